@@ -1,0 +1,1 @@
+"""What every other package needs: sources and spans, errors, safe files, the cache, templates."""

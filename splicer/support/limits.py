@@ -1,0 +1,35 @@
+"""Limits on input, each far above real use, so that a damaged file is refused before it costs time or memory."""
+
+from dataclasses import dataclass
+
+from splicer.support.errors import SpliceError
+from splicer.support.source import Span
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+@dataclass(frozen=True)
+class Limit:
+    what: str
+    most: int
+
+    def check(self, amount: int, span: Span | None = None, *, of: str = "") -> None:
+        if amount > self.most:
+            raise SpliceError(
+                f"{of + ': ' if of else ''}{amount:,} {self.what}; the limit is {self.most:,}",
+                span,
+                code="limit",
+                hint="real inputs stay far below this, so check that the file is whole and the number is meant",
+            )
+
+
+BINARY_BYTES = Limit("bytes in a binary", 4 * GIB)
+TEXT_BYTES = Limit("bytes in a text file or an unpacked module", 512 * MIB)
+UNPACKED_BYTES = Limit("bytes unpacked from one binary", 8 * GIB)
+NESTING = Limit("levels of nesting", 256)
+REGISTERS = Limit("registers in one declaration or list", 4_000_000)
+CALL_WORDS = Limit("words crossing one call", 8192)
+GRID_BLOCKS = Limit("blocks in a grid", 1 << 24)
+BLOCK_THREADS = Limit("threads in a block", 1024)
+BUFFER_BYTES = Limit("bytes of buffers and images in one launch", 4 * GIB)

@@ -1,0 +1,126 @@
+"""Typed access to a TOML file, with errors that point at the key's line."""
+
+import re
+import tomllib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from splicer.support.errors import SpliceError, suggest
+from splicer.support.files import read_source, resolve
+from splicer.support.source import Source, Span
+
+T = TypeVar("T")
+
+_KIND_NAMES = {
+    str: "a string",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a table",
+}
+# A quoted Windows path: a backslash, and none that is already doubled or escapes a quote.
+_WINDOWS_PATH = re.compile(r'"(?:[^"\\\n\']+\\(?![\\"]))+[^"\\\n\']*"')
+_PATH_LINE = re.compile(r"^.*\b(?:file|launch|source|include)\s*=.*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """One TOML table. `start` is where its text begins, which is as much as tomllib lets us know."""
+
+    values: dict[str, Any]
+    source: Source
+    start: int = 0
+    title: str = "the file"
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.values)
+
+    def span(self, key: str | None = None) -> Span:
+        if key is not None:
+            name = rf"""(?:^|[\[{{,.])[ \t]*(["']?{re.escape(key)}["']?)[ \t]*[=.\]]"""
+            if found := re.compile(name, re.MULTILINE).search(self.source.text, self.start):
+                return Span(self.source, *found.span(1))
+        return self.source.line_span(self.source.line_of(self.start))
+
+    def error(self, key: str | None, message: str, hint: str | None = None) -> SpliceError:
+        return SpliceError(message, self.span(key), hint=hint)
+
+    def allow(self, keys: Collection[str]) -> None:
+        for key in self.values:
+            if key not in keys:
+                raise self.error(key, f"unknown key `{key}` in {self.title}", suggest(key, keys))
+
+    def optional(self, key: str, kind: type[T]) -> T | None:
+        return self.require(key, kind) if key in self.values else None
+
+    def get(self, key: str, kind: type[T], default: T) -> T:
+        return self.require(key, kind) if key in self.values else default
+
+    def require(self, key: str, kind: type[T]) -> T:
+        if key not in self.values:
+            raise self.error(None, f"{self.title} has no `{key}`", f"add `{key}`, {_KIND_NAMES[kind]}")
+        return self._checked(key, self.values[key], kind, f"`{key}`")
+
+    def list_of(self, key: str, kind: type[T]) -> list[T]:
+        return [self._checked(key, item, kind, f"each item of `{key}`") for item in self.require(key, list)]
+
+    def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
+        value = self.require(key, str) if default is None else self.get(key, str, default)
+        if value not in choices:
+            raise self.error(key, f"unknown {key} `{value}`", suggest(value, choices))
+        return value
+
+    def path(self, written: str) -> Path:
+        """A path relative to this file."""
+        return resolve(self.source.path.parent if self.source.path else Path(), written)
+
+    def table(self, key: str) -> "Table":
+        """A sub-table; an absent one is empty."""
+        return Table(self.get(key, dict, {}), self.source, self._line_start(self.span(key)), f"`{key}`")
+
+    def tables(self, key: str) -> list["Table"]:
+        """An array of tables; an absent one is empty."""
+        if key not in self.values:
+            return []
+        if isinstance(self.values[key], dict):
+            raise self.error(key, f"`{key}` must be a list of tables", f"write [[{key}]], with two brackets")
+        first = self._line_start(self.span(key))
+        header = re.compile(rf"^[ \t]*\[\[[^\]\n]*\b{re.escape(key)}[ \t]*\]\]", re.MULTILINE)
+        starts = (found.start() for found in header.finditer(self.source.text, first))
+        return [Table(item, self.source, next(starts, first), f"[[{key}]]") for item in self.list_of(key, dict)]
+
+    def _line_start(self, span: Span) -> int:
+        return self.source.line_start(span.line)
+
+    def _checked(self, key: str, value: Any, kind: type[T], subject: str) -> T:
+        if kind is float and type(value) is int:
+            value = float(value)
+        if type(value) is not kind:
+            raise self.error(key, f"{subject} must be {_KIND_NAMES[kind]}, not {value!r:.60}")
+        return value
+
+
+def read_table(path: Path, *, named_at: Span | None = None) -> Table:
+    source = read_source(path, named_at=named_at)
+    if not source.text.strip():
+        raise SpliceError(f"{path} is empty", named_at, code="empty", hint="check that it was saved whole")
+    try:
+        return Table(tomllib.loads(with_literal_paths(source.text)), source)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
+        line = int(place[1]) if place and place[1] else source.line_count
+        reason = str(error)[: place.start() if place else None]
+        raise SpliceError(f"not valid TOML: {reason}", source.line_span(line), code="syntax") from None
+    except (RecursionError, ValueError):
+        raise SpliceError(f"{path} nests too deeply or holds too long a number", code="limit") from None
+
+
+def with_literal_paths(text: str) -> str:
+    r"""Requote "..\new\a.ptx" as a literal string. In a path, \n is a folder's first letter and never a newline."""
+    return _PATH_LINE.sub(lambda line: _WINDOWS_PATH.sub(lambda path: f"'{path[0][1:-1]}'", line[0]), text)

@@ -1,0 +1,39 @@
+"""Rendering of `templates/`, from which all generated text comes."""
+
+import json
+import re
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+
+from splicer.support.bundled import TEMPLATES
+
+
+def render(template: str, /, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def macros(template: str) -> Any:
+    """A template's macros as attributes, for text that is generated a piece at a time."""
+    return _environment().get_template(template).module
+
+
+def comment_text(text: object) -> str:
+    """A user's text made harmless inside a one-line comment of C, PTX or TOML."""
+    return re.sub(r"[^ -~]|\\|\*/", "?", str(text))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        undefined=StrictUndefined,
+        autoescape=select_autoescape(["html", "html.j2", "svg.j2"]),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["comment"] = comment_text
+    environment.filters["quoted"] = lambda text: json.dumps(str(text), ensure_ascii=False)
+    return environment
