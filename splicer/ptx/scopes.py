@@ -1,0 +1,96 @@
+"""What a name means at a place in a function."""
+
+import re
+from collections.abc import Mapping
+
+from splicer.ptx.declarations import Declared
+from splicer.ptx.operands import Immediate, Modified, Operand, Register, Sink, Special, Target, Vector
+from splicer.ptx.syntax import Malformed, parse_number
+
+_SPECIAL = re.compile(
+    r"%(?:(?:n?tid|n?ctaid|n?clusterid|cluster_n?ctaid)(?:\.[xyzw])?|laneid|n?warpid|n?smid|gridid"
+    r"|lanemask_(?:eq|le|lt|ge|gt)|clock(?:64|_hi)?|globaltimer(?:_lo|_hi)?|pm\d(?:_64)?|envreg\d+"
+    r"|(?:total|aggr|dynamic)_smem_size|reserved_smem_offset_\w+|cluster_n?ctarank|is_explicit_cluster"
+    r"|current_graph_exec)"
+)
+_LANE_NAMES = ("x", "y", "z", "w", "4", "5", "6", "7")
+_LANE_OF = {name: lane for names in (_LANE_NAMES, "rgba") for lane, name in enumerate(names)}
+_BUILT_IN: dict[str, Operand] = {"_": Sink(), "WARP_SZ": Immediate(32)}
+
+
+class Scope:
+    """The declarations between one pair of braces. Registers of a run such as `%r<50000>` are made on first use."""
+
+    __slots__ = ("known", "labels", "names", "parent", "registers", "runs")
+
+    def __init__(self, parent: "Scope | None", outer: Mapping[str, Operand] | None = None) -> None:
+        self.parent = parent
+        self.registers: list[Register] = parent.registers if parent else []
+        self.names: dict[str, Operand] = dict(outer) if outer else {}
+        self.runs: dict[str, tuple[Declared, int]] = {}
+        self.labels: dict[str, Target] = {}
+        # Answers already given. Most scopes declare nothing, so they share their parent's until they do.
+        self.known: dict[str, Operand] = parent.known if parent else {}
+
+    def declare(self, name: str, meaning: Operand) -> None:
+        self.names[name] = meaning
+        self._forget(name)
+
+    def declare_registers(self, declared: Declared, position: int) -> None:
+        if declared.run is None:
+            self.declare(declared.name, self._new_register(declared.name, declared, position))
+        else:
+            self.runs[declared.name] = (declared, position)
+            self.known = {}
+
+    def resolve(self, atom: str) -> Operand | None:
+        """None for a label, which may be defined further down, and for a name that nothing declares."""
+        meaning = parse_number(atom) if atom[0].isdigit() else self._declared(atom) or self._undeclared(atom)
+        if meaning is not None:
+            self.known[atom] = meaning
+        return meaning
+
+    def label(self, name: str) -> Target | None:
+        scope: Scope | None = self
+        while scope and name not in scope.labels:
+            scope = scope.parent
+        return scope.labels[name] if scope else None
+
+    def _forget(self, name: str) -> None:
+        if (self.parent and self.known is self.parent.known) or name in self.known:
+            self.known = {}
+
+    def _declared(self, name: str) -> Operand | None:
+        stem = len(name.rstrip("0123456789"))
+        scope: Scope | None = self
+        while scope:
+            if name in scope.names:
+                return scope.names[name]
+            for cut in range(stem, min(len(name), stem + 10)) if scope.runs else ():
+                run = scope.runs.get(name[:cut])
+                if run and len(name) - cut < 10 and int(name[cut:]) < (run[0].run or 0):
+                    register = scope.names[name] = self._new_register(name, *run)
+                    return register
+            scope = scope.parent
+        return None
+
+    def _undeclared(self, atom: str) -> Operand | None:
+        if atom in _BUILT_IN:
+            return _BUILT_IN[atom]
+        if _SPECIAL.fullmatch(atom):
+            return Special(atom)
+        name, _, suffix = atom.partition(".")
+        whole = self._declared(name) if suffix else None
+        if isinstance(whole, Vector):
+            if _LANE_OF.get(suffix, len(whole.items)) >= len(whole.items):
+                raise Malformed(f"`{name}` has no element `{suffix}`")
+            return whole.items[_LANE_OF[suffix]]
+        return Modified(whole, selector=suffix) if isinstance(whole, Register) else None
+
+    def _new_register(self, name: str, declared: Declared, position: int) -> Operand:
+        if declared.vector == 1:
+            self.registers.append(Register(name, declared.type, len(self.registers), position))
+            return self.registers[-1]
+        for lane in _LANE_NAMES[: declared.vector]:
+            self.registers.append(Register(f"{name}.{lane}", declared.type, len(self.registers), position))
+        return Vector(tuple(self.registers[-declared.vector :]))

@@ -1,0 +1,61 @@
+"""The lark grammar, the lexical rules that the scanner shares with it, and numbers."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from lark import Lark, Token, Tree, UnexpectedInput
+
+from splicer.ptx.operands import Immediate
+from splicer.support.errors import SpliceError
+from splicer.support.source import Span
+
+NAME = r"[%A-Za-z_$][\w$]*+"
+COMMENT = r"//[^\n]*+|/\*[\s\S]*?\*/"
+STRING = r'"(?:[^"\\\n]|\\.)*+"'
+BLANK = rf"(?:\s++|{COMMENT})*+"
+
+_COMMENT_OR_STRING = re.compile(rf"({STRING})|{COMMENT}")
+_NUMBER = re.compile(
+    r"0[fF](?P<f32>[0-9a-fA-F]{8})|0[dD](?P<f64>[0-9a-fA-F]{16})"
+    r"|(?:(?P<prefixed>0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,128})|(?P<octal>0[0-7]{0,43})|(?P<decimal>[1-9]\d{0,39}))[uU]?"
+    r"|(?P<real>\d+(?:\.\d*(?:[eE][+-]?\d+)?|[eE][+-]?\d+))",
+    re.ASCII,
+)
+
+
+class Malformed(Exception):
+    """A statement that does not parse. Results are shared between statements, so the caller adds the place."""
+
+    def at(self, span: Span) -> SpliceError:
+        hint = "check this statement, and that it and the one before it end in `;`"
+        return SpliceError(str(self), span, code="syntax", hint=hint)
+
+
+def parse_as(rule: str, text: str) -> Tree[Token]:
+    try:
+        return _parser().parse(text, start=rule)
+    except UnexpectedInput:
+        raise Malformed(f"cannot read this statement's {rule.replace('_', ' ')}") from None
+
+
+def without_comments(text: str) -> str:
+    return _COMMENT_OR_STRING.sub(lambda found: found[1] or " ", text) if "/" in text else text
+
+
+def parse_number(text: str) -> Immediate:
+    found = _NUMBER.fullmatch(text)
+    if not found or not found.lastgroup:
+        raise Malformed(f"`{text:.40}` is not a number")
+    kind, digits = found.lastgroup, found[found.lastgroup]
+    if kind in ("f32", "f64"):
+        return Immediate(int(digits, 16), int(kind[1:]))
+    if kind == "real":
+        return Immediate.of_float(float(digits))
+    return Immediate(int(digits, 8 if kind == "octal" else 0))
+
+
+@cache
+def _parser() -> Lark:
+    grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    return Lark(grammar, parser="lalr", start=["operands", "call_operands", "declaration", "header"])
