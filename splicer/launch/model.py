@@ -1,0 +1,166 @@
+"""What a launch consists of. Everything here can be built from Python as well as read from a file."""
+
+import re
+import struct
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+
+from splicer.support.source import Span
+
+# The `struct` code of each type that a parameter's field can have.
+SCALAR_CODES = {
+    **dict(zip(("u8", "u16", "u32", "u64", "s8", "s16", "s32", "s64"), "BHIQbhiq", strict=True)),
+    **{"f16": "e", "f32": "f", "f64": "d"},
+}
+FILL_BYTES = {**{name: struct.calcsize(code) for name, code in SCALAR_CODES.items()}, "bf16": 2, "e4m3": 1, "e5m2": 1}
+FILTERS = ("point", "linear")
+ADDRESS_MODES = ("clamp", "wrap", "mirror", "border")
+
+_PIXEL_FORMAT = re.compile(r"(rgba|rg|r)(8|16|32)(f|u|i|unorm|snorm)")
+_NO_SUCH_CHANNEL = (("8", "f"), ("32", "unorm"), ("32", "snorm"))
+
+
+@dataclass(frozen=True)
+class Fill:
+    """Elements written over part of a buffer or image: normal, uniform, constant, or else random bits."""
+
+    type: str
+    seed: int = 0
+    offset: int = 0  # bytes
+    count: int | None = None  # elements; None fills to the end
+    mean: float | None = None
+    std: float | None = None
+    min: float | None = None
+    max: float | None = None
+    value: float | None = None
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """`size` bytes: zeros, overlaid from the start by `data` or `file`, then by each fill in turn."""
+
+    size: int
+    data: bytes | None = field(default=None, repr=False)
+    file: Path | None = None
+    fills: tuple[Fill, ...] = ()
+
+    @classmethod
+    def of(cls, data: bytes) -> "Buffer":
+        return cls(len(data), data)
+
+
+@dataclass(frozen=True)
+class PixelFormat:
+    channels: int
+    bits: int
+    kind: str  # f, u, i, unorm or snorm
+
+    @classmethod
+    def named(cls, name: str) -> "PixelFormat | None":
+        found = _PIXEL_FORMAT.fullmatch(name)
+        if not found or (found[2], found[3]) in _NO_SUCH_CHANNEL:
+            return None
+        return cls(len(found[1]), int(found[2]), found[3])
+
+    @property
+    def size(self) -> int:
+        return self.channels * self.bits // 8
+
+
+@dataclass(frozen=True)
+class Image:
+    """A 2D image with tight rows, filled as a Buffer is. The same image can serve as a texture and as a surface."""
+
+    width: int
+    height: int
+    format: str
+    data: bytes | None = field(default=None, repr=False)
+    file: Path | None = None
+    fills: tuple[Fill, ...] = ()
+    filter: str = "point"
+    normalized: bool = False
+    address: str = "clamp"
+
+    @property
+    def pixel(self) -> PixelFormat:
+        pixel = PixelFormat.named(self.format)
+        if pixel is None:
+            raise ValueError(f"{self.format!r} is not a pixel format")
+        return pixel
+
+    @property
+    def size(self) -> int:
+        return self.width * self.height * self.pixel.size
+
+
+@dataclass(frozen=True)
+class Scalar:
+    type: str
+    value: float
+
+    @property
+    def data(self) -> bytes:
+        return struct.pack("<" + SCALAR_CODES[self.type], self.value)
+
+
+@dataclass(frozen=True)
+class Pointer:
+    buffer: str
+    offset: int = 0
+
+
+@dataclass(frozen=True)
+class Texture:
+    image: str
+
+
+@dataclass(frozen=True)
+class Surface:
+    image: str
+
+
+Field = Scalar | Pointer | Texture | Surface
+
+
+def field_size(item: Field) -> int:
+    return len(item.data) if isinstance(item, Scalar) else 8
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`params` has one mapping for each kernel parameter, from a byte offset in it to what stands there."""
+
+    entry: str
+    grid: tuple[int, int, int] = (1, 1, 1)
+    block: tuple[int, int, int] = (1, 1, 1)
+    shared: int = 0
+    buffers: Mapping[str, Buffer] = field(default_factory=dict)
+    images: Mapping[str, Image] = field(default_factory=dict)
+    params: tuple[Mapping[int, Field], ...] = ()
+    path: Path | None = field(default=None, compare=False)
+    # Where the file says "entry", "block", "shared", "params" and "params.INDEX.OFFSET", for errors found later.
+    spans: Mapping[str, Span] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def memory(self) -> dict[str, Buffer | Image]:
+        return {**self.buffers, **self.images}
+
+    @property
+    def block_count(self) -> int:
+        return prod(self.grid)
+
+    @property
+    def warps(self) -> int:
+        """Warps in one block."""
+        return -(-prod(self.block) // 32)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that the launch is read from."""
+        return [path for path in (self.path, *(item.file for item in self.memory.values())) if path]
+
+    def block_at(self, index: int) -> tuple[int, int, int]:
+        """The coordinates of a block, given its number. Blocks are numbered from 0, x fastest."""
+        return index % self.grid[0], index // self.grid[0] % self.grid[1], index // (self.grid[0] * self.grid[1])

@@ -1,0 +1,196 @@
+"""Reading and checking a launch file."""
+
+import math
+import re
+import struct
+from collections.abc import Collection
+from pathlib import Path
+
+from splicer.launch.model import (
+    ADDRESS_MODES,
+    FILL_BYTES,
+    FILTERS,
+    SCALAR_CODES,
+    Buffer,
+    Field,
+    Fill,
+    Image,
+    Launch,
+    PixelFormat,
+    Pointer,
+    Scalar,
+    Surface,
+    Texture,
+    field_size,
+)
+from splicer.support import limits
+from splicer.support.errors import suggest
+from splicer.support.source import Span
+from splicer.support.tables import Table, read_table
+
+# Each name becomes a file, NAME.bin, so it must be a plain file name on every system.
+_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))\w[\w.-]{0,99}", re.ASCII | re.IGNORECASE)
+_DISTRIBUTIONS = (("mean", "std"), ("min", "max"), ("value",))
+
+
+def read_launch(path: Path, *, named_at: Span | None = None) -> Launch:
+    table = read_table(path, named_at=named_at)
+    table.allow(("format", "entry", "grid", "block", "shared", "buffers", "images", "params"))
+    if table.get("format", int, 1) != 1:
+        raise table.error("format", "this launch format is not known", "this version reads `format = 1`")
+    entry = table.require("entry", str)
+    grid, block = _extent(table, "grid", limits.GRID_BLOCKS), _extent(table, "block", limits.BLOCK_THREADS)
+    shared = _whole(table, "shared", 0, default=0)
+    limits.SHARED_BYTES.check(shared, table.span("shared"))
+
+    taken: set[str] = set()
+    buffers = {name: _buffer(item) for name, item in _named(table.table("buffers"), taken)}
+    images = {name: _image(item) for name, item in _named(table.table("images"), taken)}
+    total = sum(buffer.size for buffer in buffers.values()) + sum(image.size for image in images.values())
+    limits.BUFFER_BYTES.check(total, table.span("buffers" if buffers else "images"))
+
+    spans = {key: table.span(key) for key in ("entry", "grid", "block", "shared", "params")}
+    params = []
+    for index, param in enumerate(table.tables("params")):
+        params.append(_fields(param, buffers, images))
+        spans.update({f"params.{index}.{int(key)}": param.span(key) for key in param})
+    return Launch(entry, grid, block, shared, buffers, images, tuple(params), path, spans)
+
+
+def _whole(table: Table, key: str, least: int, default: int | None = None) -> int:
+    value = table.require(key, int) if default is None else table.get(key, int, default)
+    if value < least:
+        raise table.error(key, f"`{key}` is {value}", f"it must be at least {least}")
+    return value
+
+
+def _extent(table: Table, key: str, limit: limits.Limit) -> tuple[int, int, int]:
+    sizes = table.list_of(key, int)
+    if not 1 <= len(sizes) <= 3 or min(sizes) < 1:
+        raise table.error(key, f"`{key}` must hold one to three positive numbers", f"write `{key} = [x, y, z]`")
+    limit.check(math.prod(sizes), table.span(key))
+    x, y, z = (*sizes, 1, 1)[:3]
+    return x, y, z
+
+
+def _named(group: Table, taken: set[str]) -> list[tuple[str, Table]]:
+    for name in group:
+        if not _NAME.fullmatch(name):
+            raise group.error(name, f"`{name}` cannot be a file's name", "use letters, digits, `_`, `-` and `.`")
+        if name.lower() in taken:
+            raise group.error(name, f"two buffers or images are named `{name}`", "names must differ in more than case")
+        taken.add(name.lower())
+    return [(name, group.table(name)) for name in group]
+
+
+def _file(table: Table) -> tuple[Path | None, int]:
+    if "file" not in table:
+        return None, 0
+    path = table.path(table.require("file", str))
+    try:
+        if path.is_file():
+            return path, path.stat().st_size
+    except OSError:
+        pass
+    raise table.error("file", f"cannot read {path}: there is no such file", "paths are relative to the launch file")
+
+
+def _buffer(table: Table) -> Buffer:
+    table.allow(("file", "size", "fill"))
+    if "file" not in table and "size" not in table:
+        raise table.error(None, f"the buffer {table.title} has no contents", "give it a `file` or a `size`")
+    file, stored = _file(table)
+    size = _whole(table, "size", 0, default=stored)
+    limits.BUFFER_BYTES.check(size, table.span("size" if "size" in table else "file"))
+    if stored > size:
+        raise table.error("size", f"{file} holds {stored:,} bytes, more than `size`", "raise `size` or leave it out")
+    return Buffer(size, None, file, _fills(table, size))
+
+
+def _image(table: Table) -> Image:
+    table.allow(("width", "height", "format", "file", "fill", "filter", "normalized", "address"))
+    width, height, name = _whole(table, "width", 1), _whole(table, "height", 1), table.require("format", str)
+    pixel = PixelFormat.named(name)
+    if pixel is None:
+        hint = "write r, rg or rgba, then one of 16f, 32f, 8u, 16u, 32u, 8i, 16i, 32i, 8unorm, 16unorm, 8snorm, 16snorm"
+        raise table.error("format", f"unknown format `{name}`", hint)
+    size = width * height * pixel.size
+    limits.BUFFER_BYTES.check(size, table.span("width"))
+    file, stored = _file(table)
+    if file and stored != size:
+        message = f"{file} holds {stored:,} bytes, but a {width}x{height} {name} image takes {size:,}"
+        raise table.error("file", message, "check the size and the format; rows have no padding")
+    sampling = table.choice("filter", FILTERS, "point"), table.get("normalized", bool, False)
+    if sampling[0] == "linear" and pixel.kind in ("u", "i"):
+        raise table.error("filter", "an integer image cannot be filtered", 'use `filter = "point"`')
+    address = table.choice("address", ADDRESS_MODES, "clamp")
+    return Image(width, height, name, None, file, _fills(table, size), *sampling, address)
+
+
+def _fills(table: Table, size: int) -> tuple[Fill, ...]:
+    items = [table.table("fill")] if isinstance(table.values.get("fill"), dict) else table.tables("fill")
+    return tuple(_fill(item, size) for item in items)
+
+
+def _fill(table: Table, size: int) -> Fill:
+    table.allow(("type", "seed", "offset", "count", *(key for keys in _DISTRIBUTIONS for key in keys)))
+    type_name = table.choice("type", FILL_BYTES)
+    chosen = [keys for keys in _DISTRIBUTIONS if any(key in table for key in keys)]
+    if len(chosen) > 1:
+        raise table.error(None, "this fill has two distributions", "keep `mean` and `std`, `min` and `max`, or `value`")
+    keys = [key for key in chosen[0] if key in table or key in ("min", "max")] if chosen else []
+    exact = type_name[0] in "us" and "mean" not in table and "std" not in table
+    numbers = {key: _number(table, key, type_name) if exact else table.require(key, float) for key in keys}
+    if "value" not in numbers and not all(map(math.isfinite, numbers.values())):
+        raise table.error(keys[0], "a random fill needs finite numbers", "use `value` for infinity or NaN")
+    if numbers.get("std", 0) < 0 or numbers.get("min", 0) > numbers.get("max", 0):
+        raise table.error(keys[-1], "this fill's range is empty", "`std` cannot be negative, nor `max` below `min`")
+    offset = _whole(table, "offset", 0, default=0)
+    count = _whole(table, "count", 0) if "count" in table else None
+    end = offset + (1 if count is None else count) * FILL_BYTES[type_name]
+    if end > size:
+        raise table.error(None, f"this fill reaches byte {end:,} of {size:,}", "lower its `offset` or `count`")
+    return Fill(type_name, table.get("seed", int, 0), offset, count, **numbers)
+
+
+def _number(table: Table, key: str, type_name: str) -> float:
+    value = table.require(key, float) if type_name[0] == "f" else table.require(key, int)
+    try:
+        _ = Scalar(type_name, value).data
+    except (struct.error, OverflowError):
+        raise table.error(key, f"{value} does not fit in {type_name}", "use a wider or a signed type") from None
+    return value
+
+
+def _fields(param: Table, buffers: dict[str, Buffer], images: Collection[str]) -> dict[int, Field]:
+    for key in param:
+        if not re.fullmatch(r"[0-9]{1,9}", key):
+            raise param.error(key, f"`{key}` is not a byte offset", 'write, for example, `8 = { buffer = "a" }`')
+    fields, end = {}, 0
+    for key in sorted(param, key=int):
+        if int(key) < end:
+            raise param.error(key, f"the field at {key} overlaps the one before it", f"that one ends at byte {end}")
+        fields[int(key)] = _field(param.table(key), buffers, images)
+        end = int(key) + field_size(fields[int(key)])
+    return fields
+
+
+def _field(table: Table, buffers: dict[str, Buffer], images: Collection[str]) -> Field:
+    kinds = ("buffer", "texture", "surface", *SCALAR_CODES)
+    table.allow((*kinds, "offset") if "buffer" in table else kinds)
+    given = [key for key in table if key != "offset"]
+    if len(given) != 1:
+        raise table.error(None, "a field holds exactly one value", suggest("?", kinds))
+    kind = given[0]
+    if kind in SCALAR_CODES:
+        return Scalar(kind, _number(table, kind, kind))
+    name = table.require(kind, str)
+    what, known = ("buffer", buffers) if kind == "buffer" else ("image", images)
+    if name not in known:
+        raise table.error(kind, f"there is no {what} `{name}`", suggest(name, known))
+    if kind != "buffer":
+        return Texture(name) if kind == "texture" else Surface(name)
+    offset = _whole(table, "offset", 0, default=0)
+    if offset > buffers[name].size:
+        raise table.error("offset", f"`{name}` has only {buffers[name].size:,} bytes", "lower the offset")
+    return Pointer(name, offset)

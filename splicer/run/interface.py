@@ -1,0 +1,99 @@
+"""What a run is asked for and what it gives back, whichever device it is on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from splicer.ptx import Register
+from splicer.support.errors import Diagnostic, Refused
+
+NUMERICS = ("amd", "hopper")
+DEVICES = ("cpu", "cuda")
+DEFAULT_STEP_LIMIT = 100_000_000
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Record these registers each time a warp is about to run the statement at `position` of the entry's body.
+
+    The statement can be of any kind, and `len(statements)` is the body's end. A branch to a label fires the watches
+    at that label and after it, but not those before it.
+    """
+
+    position: int
+    registers: tuple[Register, ...]
+
+
+@dataclass(frozen=True)
+class Options:
+    numerics: str = "amd"
+    device: str = "cpu"
+    checks: bool = False  # the costly ones: races and unset values. Faults are always caught
+    blocks: Sequence[int] | None = None  # run only these, numbered from 0 with x fastest
+    step_limit: int = DEFAULT_STEP_LIMIT  # warp instructions in one block
+    watches: Sequence[Watch] = ()
+    count_statements: bool = False
+    threads: int | None = None  # None uses every core
+
+
+@dataclass(frozen=True)
+class Visits:
+    """What one watch saw: a row for each time a warp arrived, sorted by block, warp and visit."""
+
+    watch: Watch
+    block: NDArray[np.uint32]
+    warp: NDArray[np.uint32]
+    visit: NDArray[np.uint32]  # from 0, in each warp
+    mask: NDArray[np.uint32]  # the active lanes
+    values: NDArray[np.uint64]  # [row, register, lane], zero-extended; 0 in a lane that is not active
+    unset: NDArray[np.uint32]  # [row, register]: the lanes whose value stems from an unset one. 0 without checks
+
+    def __len__(self) -> int:
+        return len(self.block)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A warning from the checks, given once for each statement and kind however often it happened.
+
+    Its code is `shared-race`, `unset-stored`, `unset-address` or `unset-branch`.
+    """
+
+    diagnostic: Diagnostic
+    function: str
+    position: int  # of the statement in that function's body
+    subject: str  # the buffer, image or shared array that was touched, or ""
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """What stays the same when the code moves into another function or is compiled anew."""
+        return self.diagnostic.code, self.subject
+
+
+@dataclass(frozen=True)
+class Outcome:
+    memory: Mapping[str, NDArray[np.uint8]]  # the final bytes of every buffer and image
+    warnings: Sequence[Finding] = ()
+    visits: Sequence[Visits] = ()  # in the order of `Options.watches`
+    warp_instructions: int = 0  # the counts are 0 on a GPU
+    thread_instructions: int = 0
+    # With `count_statements`: for each function that could be reached, how many warps ran each of its statements.
+    statement_counts: Mapping[str, NDArray[np.uint64]] = field(default_factory=dict)
+    seconds: float = 0.0  # of the kernels alone
+    device: str = "cpu"  # or the GPU's name
+
+
+class Fault(Refused):
+    """The kernel did something that has no defined result.
+
+    The code is `out-of-bounds`, `misaligned`, `barrier`, `step-limit`, `trap`, `partial-warp`, `wmma-halves`,
+    `bad-handle`, `bad-branch`, or on a GPU `device-fault`.
+    """
+
+    default_code = "fault"
+    block: tuple[int, int, int] | None = None
+    warp: int | None = None
+    lane: int | None = None
+    function: str | None = None
