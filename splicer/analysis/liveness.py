@@ -1,0 +1,81 @@
+"""Which registers may still be read, at any place in a flow graph."""
+
+from collections.abc import Iterable, Iterator
+
+from splicer.analysis.flow import Block, Flow
+from splicer.ptx import Effect, Instruction, Register
+
+# The carry flag is live and dead just as a register is.
+CARRY = Register("the carry flag", "pred", -1, -1)
+_CARRY_EFFECTS = Effect.CARRY_IN | Effect.CARRY_OUT
+
+
+class Liveness:
+    """Only registers that are live across a block's edge get a bit, which keeps the sets small."""
+
+    def __init__(self, flow: Flow, live_at_exit: Iterable[Register] = ()) -> None:
+        self.flow = flow
+        forms = {instruction.shape.form for instruction in flow.instructions}
+        self._carrying = {form for form in forms if form.effects & _CARRY_EFFECTS}
+        exposed = {block: self._walk(set(), block.instructions) for block in flow.blocks}
+        exposed[flow.exit] = set(live_at_exit)
+        self._registers = list({register for registers in exposed.values() for register in registers})
+        self._bit = {register: bit for bit, register in enumerate(self._registers)}
+        self._live_in = {block: self._mask(exposed[block]) for block in flow.blocks}
+        kept = {block: ~self._mask(self._killed(block)) for block in flow.blocks}
+
+        pending = dict.fromkeys(flow.blocks)
+        while pending:
+            block, _ = pending.popitem()
+            live = self._live_in[block] | self._live_out(block) & kept[block]
+            if live != self._live_in[block]:
+                self._live_in[block] = live
+                pending.update(dict.fromkeys(block.predecessors))
+
+    def at_start(self, block: Block) -> set[Register]:
+        return self._set(self._live_in[block])
+
+    def before(self, position: int) -> set[Register]:
+        block = self.flow.block_at(position)
+        if position <= block.start or block is self.flow.exit:
+            return self.at_start(block)
+        tail = [instruction for instruction in block.instructions if instruction.position >= position]
+        return self._walk(self._set(self._live_out(block)), tail)
+
+    def counts(self) -> Iterator[tuple[Instruction, int]]:
+        """How many registers are live before each instruction, last instruction first."""
+        for block in reversed(self.flow.blocks):
+            live = self._set(self._live_out(block))
+            for instruction in reversed(block.instructions):
+                yield instruction, len(self._walk(live, [instruction]))
+
+    def _walk(self, live: set[Register], instructions: list[Instruction]) -> set[Register]:
+        for instruction in reversed(instructions):
+            if instruction.always_writes:
+                live.difference_update(instruction.writes)
+            live.update(instruction.reads)
+            if instruction.shape.form in self._carrying:
+                if instruction.form.effects & Effect.CARRY_IN:
+                    live.add(CARRY)
+                elif instruction.always_writes:
+                    live.discard(CARRY)
+        return live
+
+    def _killed(self, block: Block) -> Iterator[Register]:
+        for instruction in block.instructions:
+            if instruction.always_writes:
+                yield from instruction.writes
+                if instruction.shape.form in self._carrying and instruction.form.effects & Effect.CARRY_OUT:
+                    yield CARRY
+
+    def _live_out(self, block: Block) -> int:
+        live = 0
+        for successor in block.successors:
+            live |= self._live_in[successor]
+        return live
+
+    def _mask(self, registers: Iterable[Register]) -> int:
+        return sum(1 << bit for bit in {self._bit[register] for register in registers if register in self._bit})
+
+    def _set(self, mask: int) -> set[Register]:
+        return {self._registers[bit] for bit, digit in enumerate(reversed(f"{mask:b}")) if digit == "1"}

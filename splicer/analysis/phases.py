@@ -1,0 +1,125 @@
+"""Phases: runs of consecutive mma, and the shape of the product that their accumulator chains make."""
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from splicer.ptx import Body, Instruction, Label, Operand, elements
+from splicer.support.errors import SpliceError
+
+# Names the value that an operand holds at an mma. Equal names mean equal values.
+Namer = Callable[[Operand, "Mma"], Hashable]
+
+
+@dataclass(frozen=True, eq=False)
+class Mma:
+    """D = A x B + C, with each matrix as the operands that one lane holds."""
+
+    instruction: Instruction
+    m: int
+    n: int
+    k: int
+    d: tuple[Operand, ...]
+    a: tuple[Operand, ...]
+    b: tuple[Operand, ...]
+    c: tuple[Operand, ...]
+
+    @classmethod
+    def of(cls, instruction: Instruction) -> "Mma":
+        shape, operands = re.search(r"\.m(\d+)n(\d+)k(\d+)", instruction.form.text), instruction.operands
+        if shape is None or len(operands) < 4:
+            raise SpliceError("an mma needs a shape and the operands D, A, B and C", instruction.span, code="syntax")
+        d, a, b, c = map(elements, operands[:4])
+        return cls(instruction, int(shape[1]), int(shape[2]), int(shape[3]), d, a, b, c)
+
+
+@dataclass(frozen=True)
+class Chain:
+    """mma linked D to C, which together make one tile of a result. `a` and `b` name the fragments it consumes."""
+
+    mmas: list[Mma]
+    a: frozenset[Hashable]
+    b: frozenset[Hashable]
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """When `is_dense` is false, the chains do not fill the M x N result, or differ in length."""
+
+    m: int
+    n: int
+    k: int
+    is_dense: bool
+
+    @classmethod
+    def of(cls, chains: Sequence[Chain]) -> "Dimensions":
+        rows = {chain.a: chain.mmas[0].m for chain in chains}
+        columns = {chain.b: chain.mmas[0].n for chain in chains}
+        depths = {sum(mma.k for mma in chain.mmas) for chain in chains}
+        is_dense = len(depths) == 1 and len(chains) == len(rows) * len(columns)
+        return cls(sum(rows.values()), sum(columns.values()), max(depths), is_dense)
+
+
+@dataclass(frozen=True, eq=False)
+class Phase:
+    index: int
+    instructions: list[Instruction]
+
+    @property
+    def start(self) -> int:
+        return self.instructions[0].position
+
+    @property
+    def end(self) -> int:
+        return self.instructions[-1].position + 1
+
+    @property
+    def lines(self) -> tuple[int, int]:
+        return self.instructions[0].line, self.instructions[-1].last_line
+
+    @cached_property
+    def mmas(self) -> list[Mma]:
+        return [Mma.of(instruction) for instruction in self.instructions]
+
+    @cached_property
+    def chains(self) -> list[Chain]:
+        # Inside a phase only mma write, so a value is a register and the mma that last wrote it.
+        last_writer: dict[Operand, Mma] = {}
+        names: dict[tuple[Operand, Mma], Hashable] = {}
+        for mma in self.mmas:
+            for operand in (*mma.a, *mma.b, *mma.c):
+                names[operand, mma] = (last_writer[operand].instruction, operand) if operand in last_writer else operand
+            last_writer.update(dict.fromkeys(mma.d, mma))
+        return link_chains(self.mmas, lambda operand, mma: names[operand, mma])
+
+    @cached_property
+    def dimensions(self) -> Dimensions:
+        return Dimensions.of(self.chains)
+
+
+def find_phases(body: Body) -> list[Phase]:
+    runs: list[list[Instruction]] = [[]]
+    for statement in body.statements:
+        if type(statement) is Instruction and statement.shape.form.opcode == "mma":
+            runs[-1].append(statement)
+        elif runs[-1] and isinstance(statement, Instruction | Label):
+            runs.append([])
+    return [Phase(index, run) for index, run in enumerate(runs, 1) if run]
+
+
+def link_chains(mmas: Sequence[Mma], name: Namer) -> list[Chain]:
+    """`name` must call a result `(instruction, register)`."""
+    runs: list[list[Mma]] = []
+    open_ends: dict[Hashable, list[Mma]] = {}
+    for mma in mmas:
+        run = open_ends.pop(tuple(name(operand, mma) for operand in mma.c), None)
+        if run is None:
+            runs.append(run := [])
+        run.append(mma)
+        open_ends[tuple((mma.instruction, operand) for operand in mma.d)] = run
+
+    def fragments(run: list[Mma], matrix: str) -> frozenset[Hashable]:
+        return frozenset(tuple(name(operand, mma) for operand in getattr(mma, matrix)) for mma in run)
+
+    return [Chain(run, fragments(run, "a"), fragments(run, "b")) for run in runs]

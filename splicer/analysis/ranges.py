@@ -1,0 +1,131 @@
+"""Ranges of a kernel's statements: what crosses their ends, and what they hold."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from splicer.analysis.flow import Flow, ends_block, reach
+from splicer.analysis.kernel import Kernel
+from splicer.analysis.liveness import CARRY, Liveness
+from splicer.analysis.phases import Phase
+from splicer.ptx import Declaration, Effect, Form, Instruction, Register, Statement, Variable
+
+
+@dataclass(frozen=True)
+class Range:
+    """The statements at positions `start` up to, but not including, `end`."""
+
+    kernel: Kernel
+    start: int
+    end: int
+
+    @classmethod
+    def of_lines(cls, kernel: Kernel, first: int, last: int) -> "Range":
+        """Every statement with a character on those lines."""
+        statements, source = kernel.statements, kernel.source
+        start = bisect_right(statements, source.line_start(first), key=lambda statement: statement.end)
+        end = bisect_left(statements, source.line_start(last + 1), key=lambda statement: statement.start)
+        return cls(kernel, start, max(start, end))
+
+    @classmethod
+    def whole(cls, kernel: Kernel) -> "Range":
+        """All of an entry but the declarations at its top."""
+        first = (s.position for s in kernel.statements if not isinstance(s, Declaration))
+        return cls(kernel, next(first, 0), len(kernel.statements))
+
+    def __contains__(self, position: int) -> bool:
+        return self.start <= position < self.end
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return self.kernel.statements[self.start : self.end]
+
+    @cached_property
+    def instructions(self) -> list[Instruction]:
+        return [statement for statement in self.statements if type(statement) is Instruction]
+
+    @property
+    def lines(self) -> tuple[int, int]:
+        return self.statements[0].line, self.statements[-1].last_line
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.kernel.body, self.start, self.end)
+
+    @property
+    def phases(self) -> list[Phase]:
+        return [phase for phase in self.kernel.phases if phase.start < self.end and phase.end > self.start]
+
+    @cached_property
+    def forms(self) -> Counter[Form]:
+        return Counter(instruction.shape.form for instruction in self.instructions)
+
+    @property
+    def mma_count(self) -> int:
+        return sum(count for form, count in self.forms.items() if form.opcode == "mma")
+
+    @cached_property
+    def effects(self) -> Effect:
+        found = Effect.NONE
+        for form in self.forms:
+            found |= form.effects
+        return found
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        """The parameters and arrays that the range names, in order of first use."""
+        atoms = (atom for instruction in self.instructions for atom in instruction.atoms)
+        return list(dict.fromkeys(atom for atom in atoms if type(atom) is Variable))
+
+    @property
+    def runs_to_end(self) -> bool:
+        return self.kernel.body.instructions[-1].position < self.end
+
+    @cached_property
+    def continuation(self) -> int:
+        """Position of the first instruction after the range. A jump to any label before it just leaves the range."""
+        statements = self.kernel.statements
+        after = (position for position in range(self.end, len(statements)) if type(statements[position]) is Instruction)
+        return next(after, len(statements))
+
+    @cached_property
+    def live_out(self) -> list[Register]:
+        """Registers that the range may write and that may be read afterwards."""
+        written = {register for instruction in self.instructions for register in instruction.writes}
+        return _in_order(written & self.kernel.liveness.before(self.continuation))
+
+    @cached_property
+    def needed(self) -> list[Register]:
+        """Registers whose value on entry the range may read or pass on, whether or not they have one."""
+        return _in_order(Liveness(self.flow, self.live_out).at_start(self.flow.entry) - {CARRY})
+
+    @cached_property
+    def live_in(self) -> list[Register]:
+        """The needed registers that can hold a value on entry, by a path that passes outside the range."""
+        return _in_order({register for register in self.needed if self._arrives(register)})
+
+    def _arrives(self, register: Register) -> bool:
+        # A loop that begins on the range's first line brings its own writes back there; those never cross the call.
+        writers = self.kernel.definitions.writers.get(register, ())
+        if not self._is_reentered and all(writer.position in self for writer in writers):
+            return False
+        return register in self._hold_values
+
+    @cached_property
+    def _hold_values(self) -> set[Register]:
+        return self.kernel.definitions.may_hold_value(self.needed, self.instructions[0].position)
+
+    @cached_property
+    def _is_reentered(self) -> bool:
+        flow = self.kernel.flow
+        after, first = flow.block_at(self.continuation), flow.block_at(self.instructions[0].position)
+        starts = after.successors if after is first and not any(map(ends_block, self.instructions)) else [after]
+        return first in reach(starts, lambda block: block.successors)
+
+
+def _in_order(registers: set[Register]) -> list[Register]:
+    def key(register: Register) -> tuple[int, str, int, str]:
+        return register.declared_at, register.name.rstrip("0123456789"), len(register.name), register.name
+
+    return sorted(registers, key=key)
