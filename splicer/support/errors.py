@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import IntEnum
+from typing import ClassVar
 
 from splicer.support.source import Span
 
@@ -57,6 +58,7 @@ class SpliceError(Exception):
 
     exit_code = Exit.BAD_INPUT
     default_code = "bad-input"
+    json_keys: ClassVar[dict[str, str]] = {}  # added to what `--json` prints
 
     def __init__(
         self,
@@ -96,6 +98,7 @@ class Inconclusive(SpliceError):
 
     exit_code = Exit.INCONCLUSIVE
     default_code = "unsupported"
+    json_keys: ClassVar[dict[str, str]] = {"verdict": "inconclusive"}
 
 
 def suggest(wrong: str, choices: Iterable[str]) -> str:

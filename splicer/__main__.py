@@ -1,0 +1,3 @@
+from splicer.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The pipelines behind the commands, each a short list of calls."""

@@ -1,0 +1,72 @@
+"""The `splice` command."""
+
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from splicer import __version__
+from splicer.cli.output import print_json, show_diagnostics
+from splicer.support.errors import Exit, SpliceError
+
+# In the order of `--help`. Each is a module of this package with a function of the same name.
+COMMANDS: tuple[str, ...] = (
+    # one a line
+)
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for _name in COMMANDS:
+    app.command(_name)(getattr(import_module(f"{__name__}.{_name}"), _name))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"splice {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def splice(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Cut the matrix phases out of NVIDIA PTX, call native AMD code instead, and prove the result unchanged.
+
+    Exit status: 0 done or identical, 1 unsafe or different, 2 bad input, 3 inconclusive.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a name or a comment need not fit the terminal's encoding
+            stream.reconfigure(errors="replace")
+    try:
+        sys.exit(dispatch(sys.argv[1:]))
+    except BrokenPipeError:  # as in `splice diff dec4 | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def dispatch(arguments: list[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        return int(app(arguments, prog_name="splice", standalone_mode=False) or Exit.DONE)
+    except SpliceError as error:
+        failure = error
+    except typer.TyperException as error:
+        message = getattr(error, "format_message", error.__str__)()
+        if not arguments:
+            typer.echo(message, err=True)
+            return Exit.BAD_INPUT
+        failure = SpliceError(message, code="usage", hint="see `splice --help`, or `splice COMMAND --help`")
+    except typer.Abort:
+        return 130
+    if "--json" in arguments:
+        problems = [diagnostic.to_json() for diagnostic in failure.diagnostics]
+        print_json({"ok": False, "error": problems[0], "problems": problems, **failure.json_keys})
+    else:
+        show_diagnostics(failure.diagnostics, "error")
+    return failure.exit_code

@@ -1,0 +1,69 @@
+"""Running tools in child processes, so that a crash in one becomes an error message."""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from splicer.support.bundled import PACKAGE
+from splicer.support.errors import SpliceError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_SHOWN_LINES = 40
+
+
+class ToolError(SpliceError):
+    default_code = "tool-failed"
+
+
+def run_tool(
+    name: str,
+    command: Sequence[str | Path],
+    *,
+    folder: Path | None = None,
+    stdin: bytes = b"",
+    environment: Mapping[str, str] | None = None,
+    hint: str | None = None,
+) -> bytes:
+    """The tool's standard output. No shell is involved, so a user's names stay text."""
+    try:
+        done = subprocess.run(command, input=stdin, capture_output=True, cwd=folder, env=environment, check=False)
+    except OSError as error:
+        raise ToolError(f"cannot run {name}: {error.strerror}", hint="run `splice doctor`") from None
+    if done.returncode == 0:
+        return done.stdout
+    said = done.stderr.decode(errors="replace").strip().splitlines()[:_SHOWN_LINES]
+    outcome = "failed" if 0 < done.returncode < 128 else f"crashed (status {done.returncode})"
+    raise ToolError("\n".join([f"{name} {outcome}:" if said else f"{name} {outcome}", *said]), hint=hint)
+
+
+def isolated(function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
+    """Call a module-level function in a fresh Python. LLVM aborts its whole process on code it cannot compile."""
+    search_path = os.pathsep.join([str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])])
+    reply = run_tool(
+        "LLVM",
+        [sys.executable, "-P", "-m", __name__],
+        stdin=pickle.dumps((function, arguments, keywords)),
+        environment={**os.environ, "PYTHONPATH": search_path},
+        hint="check that the body uses only instructions that the target has",
+    )
+    result: T = pickle.loads(reply)
+    return result
+
+
+def _serve() -> None:
+    function, arguments, keywords = pickle.load(sys.stdin.buffer)
+    try:
+        result = function(*arguments, **keywords)
+    except RuntimeError as error:  # how llvmlite reports invalid IR
+        sys.exit(str(error))
+    pickle.dump(result, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _serve()

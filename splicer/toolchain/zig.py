@@ -1,0 +1,43 @@
+"""clang and lld 19, which the ziglang wheel carries inside one executable."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from splicer.support.files import encode
+from splicer.toolchain.process import ToolError, run_tool
+
+
+@cache
+def zig_folder() -> Path:
+    spec = find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise ToolError("the ziglang package, which holds the compiler, is not installed", hint="reinstall ptx-splicer")
+    return Path(spec.origin).parent
+
+
+@cache
+def tool_versions() -> str:
+    """Part of every cache key."""
+    return f"ziglang {version('ziglang')}, llvmlite {version('llvmlite')}"
+
+
+def run_zig(
+    tool: str,
+    arguments: Sequence[str],
+    files: Mapping[str, str | bytes],
+    outputs: Sequence[str],
+    hint: str | None = None,
+) -> list[bytes]:
+    """Run `clang` or `ld.lld` in a fresh folder that holds `files`, and return the files named in `outputs`."""
+    executable = zig_folder() / ("zig.exe" if os.name == "nt" else "zig")
+    with TemporaryDirectory(prefix="splice-") as name:
+        folder = Path(name)
+        for file, content in files.items():
+            (folder / file).write_bytes(encode(content))
+        run_tool(tool, [executable, tool, *arguments], folder=folder, hint=hint)
+        return [(folder / output).read_bytes() for output in outputs]

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from splicer.cli import dispatch
+from tests.helpers import ROOT, Ran
+
+# Tests share one cache, apart from the user's, and ignore the user's settings.
+os.environ.setdefault("SPLICE_CACHE_DIR", str(ROOT / "build" / "test-cache"))
+for name in [name for name in os.environ if name.startswith("D4R_")]:
+    del os.environ[name]
+
+
+@pytest.fixture
+def splice(capsys, tmp_path, monkeypatch):
+    """Runs a `splice` command line in a fresh working folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        code = dispatch([str(argument) for argument in arguments])
+        return Ran(code, *capsys.readouterr())
+
+    return run
