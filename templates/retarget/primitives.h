@@ -1,0 +1,60 @@
+// The three things that shims need from a warp: which lanes are active, another lane's value, and WMMA.
+//
+// The CPU executor does each in one step. With ON_GPU they are PTX code that needs all 32 lanes, and with FULL_WARPS
+// the CPU traps where that code would not be valid.
+
+using accumulator = vec<float, 8>;
+
+INLINE u32 this_lane() { return __nvvm_read_ptx_sreg_laneid(); }
+
+#ifdef ON_GPU
+
+INLINE u32 active_lanes() { return ~0u; }
+INLINE u32 read_lane(u32 value, u32 lane) { return __nvvm_shfl_sync_idx_i32(~0u, value, lane & 31, 31); }
+
+#include "exact_wmma.h"
+
+#define WMMA_PRIMITIVE(kind, words, A, B)                                                                              \
+  OUTLINE accumulator wmma_##kind(vec<u32, words> a, vec<u32, words> b, accumulator c) {                               \
+    return exact_wmma<A, B, words>(a, b, c);                                                                           \
+  }
+
+#else
+
+INLINE u32 active_lanes() {
+  u32 mask;
+  asm volatile("activemask.b32 %0;" : "=r"(mask));
+#ifdef FULL_WARPS
+  asm volatile("{ .reg .pred %%partial; setp.ne.u32 %%partial, %0, -1; @%%partial trap; }" : : "r"(mask));
+#endif
+  return mask;
+}
+
+extern "C" u32 __splice_lane_read(u32 value, u32 lane);
+
+// The value in `lane & 31`, or 0 if that lane is not active.
+INLINE u32 read_lane(u32 value, u32 lane) {
+#ifdef FULL_WARPS
+  active_lanes();
+#endif
+  return __splice_lane_read(value, lane);
+}
+
+#define WMMA_PRIMITIVE(kind, words, A, B)                                                                              \
+  extern "C" accumulator __splice_wmma_##kind(vec<u32, words>, vec<u32, words>, accumulator);                          \
+  INLINE accumulator wmma_##kind(vec<u32, words> a, vec<u32, words> b, accumulator c) {                                \
+    return __splice_wmma_##kind(a, b, c);                                                                              \
+  }
+
+#endif
+
+WMMA_PRIMITIVE(gfx11_f16, 8, F16, F16)
+WMMA_PRIMITIVE(gfx11_bf16, 8, BF16, BF16)
+WMMA_PRIMITIVE(gfx12_f16, 4, F16, F16)
+WMMA_PRIMITIVE(gfx12_bf16, 4, BF16, BF16)
+WMMA_PRIMITIVE(gfx12_fp8_fp8, 2, E4M3, E4M3)
+WMMA_PRIMITIVE(gfx12_fp8_bf8, 2, E4M3, E5M2)
+WMMA_PRIMITIVE(gfx12_bf8_fp8, 2, E5M2, E4M3)
+WMMA_PRIMITIVE(gfx12_bf8_bf8, 2, E5M2, E5M2)
+
+INLINE bool is_active(u32 lane) { return active_lanes() >> (lane & 31) & 1; }
