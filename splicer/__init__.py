@@ -3,15 +3,22 @@
 The names in `__all__` are the public API. Each is imported on first use, so that the command starts quickly.
 """
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 __version__ = "0.1.0"
 
+# A function's name differs from its command's, because `splicer.extract` and its like are subpackages.
 _HOMES = {
-    "Inconclusive": "splicer.support.errors",
-    "Refused": "splicer.support.errors",
-    "SpliceError": "splicer.support.errors",
+    "BuildOptions": "splicer.api.build:BuildOptions",
+    "Inconclusive": "splicer.support.errors:Inconclusive",
+    "Refused": "splicer.support.errors:Refused",
+    "SpliceError": "splicer.support.errors:SpliceError",
+    "build_recipe": "splicer.api.build:build",
+    "check_recipe": "splicer.api.check:check",
+    "extract_ptx": "splicer.api.extract:extract",
+    "find_phases": "splicer.api.phases:phases",
+    "new_recipe": "splicer.api.new:new",
 }
 __all__ = list(_HOMES)
 
@@ -19,4 +26,4 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'splicer' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return resolve_name(_HOMES[name])

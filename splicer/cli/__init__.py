@@ -14,6 +14,11 @@ from splicer.support.errors import Exit, SpliceError
 
 # In the order of `--help`. Each is a module of this package with a function of the same name.
 COMMANDS: tuple[str, ...] = (
+    "extract",
+    "phases",
+    "new",
+    "check",
+    "build",
     # one a line
 )
 

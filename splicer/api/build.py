@@ -1,0 +1,185 @@
+"""`splice build`: a plan to spliced PTX, bitcode, a report and, where it can be made, a code object."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from splicer.api.check import describe_cut, load_plan
+from splicer.emit.kernel import calling_kernel
+from splicer.emit.sources import BodySource, body_source
+from splicer.emit.spliced import Spliced, splice_module
+from splicer.plan import Cut, Plan
+from splicer.plan.traps import strict_fp_causes, thread_bound
+from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.files import PathLike, encode, write_files
+from splicer.support.gpus import DEFAULT_GPU, Gpu
+from splicer.toolchain import zluda
+from splicer.toolchain.bitcode import link_bodies
+from splicer.toolchain.codegen import MachineCode, code_object, generate
+from splicer.toolchain.process import ToolError
+
+BUILDS = Path("build")
+_NO_COST = dict.fromkeys(MachineCode("").cost())
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """`fp8` is "native" or "widened". `zluda` is the path of `d4r_emit`, by default from D4R_ZLUDA_EMIT."""
+
+    target: str = DEFAULT_GPU
+    fp8: str | None = None
+    accuracy: bool = False
+    zluda: PathLike | None = None
+
+    @property
+    def gpu(self) -> Gpu:
+        return Gpu.named(self.target, self.fp8)
+
+    @property
+    def zluda_path(self) -> Path | None:
+        named = self.zluda or os.environ.get("D4R_ZLUDA_EMIT")
+        found = named and (shutil.which(Path(named).absolute()) or shutil.which(named))
+        if named and not found:
+            raise SpliceError(f"{named} is not an executable", code="no-zluda", hint="give the path of `d4r_emit`")
+        return Path(found) if found else None
+
+
+@dataclass(eq=False)
+class Build:
+    """Everything that a build makes. Each part is made on first use, and `write` puts all on disk."""
+
+    plan: Plan
+    options: BuildOptions
+    spliced: Spliced
+    bodies: dict[str, BodySource] = field(repr=False)
+
+    @cached_property
+    def is_outlined(self) -> bool:
+        """In a strict-FP module, LLVM's back end fails on some inlined float code. Such bodies stay calls."""
+        if not strict_fp_causes(self.plan):
+            return False
+        inlined = link_bodies(list(self.bodies.values()), self.options.gpu)
+        try:
+            self._generate(inlined)
+        except ToolError:
+            return True
+        return False
+
+    @cached_property
+    def bitcode(self) -> bytes:
+        return link_bodies(list(self.bodies.values()), self.options.gpu, outline=self.is_outlined)
+
+    @cached_property
+    def machine_code(self) -> dict[str, MachineCode]:
+        return self._generate(self.bitcode)
+
+    @cached_property
+    def code_object(self) -> bytes | None:
+        plan, gpu = self.plan, self.options.gpu
+        if executable := self.options.zluda_path:
+            settings = zluda.settings(gpu, self.options.accuracy, thread_bound(plan))
+            inlined = [] if self.is_outlined else [body.signature.symbol for body in self.bodies.values()]
+            ptx, entry = self.spliced.text, plan.kernel.name
+            return zluda.translate(executable, ptx, self.bitcode, gpu, settings, entry, inlined).code_object
+        whole = [self.machine_code[cut.name] for cut in self._native_cuts if cut.spec.whole]
+        return code_object(whole[0], gpu) if whole else None
+
+    @property
+    def assumptions(self) -> list[str]:
+        return list(dict.fromkeys(text for body in self.bodies.values() for text in body.assumptions))
+
+    @cached_property
+    def warnings(self) -> list[Diagnostic]:
+        notes = [note for body in self.bodies.values() for note in body.notes]
+        return [*self.plan.warnings, *notes, *self._code_warnings()]
+
+    @cached_property
+    def files(self) -> dict[str, str | bytes]:
+        """All but the report."""
+        files: dict[str, str | bytes] = {"spliced.ptx": self.spliced.text, "extra.bc": self.bitcode}
+        for body in self.bodies.values():
+            files |= body.files
+        files |= {f"{name}.s": code.assembly for name, code in self.machine_code.items()}
+        return files | ({self._code_object_name: self.code_object} if self.code_object else {})
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "ok": True,
+            "recipe": str(self.plan.recipe.path),
+            "kernel": {**self.plan.origin.to_json(), "sha256": self.plan.kernel.module.sha256},
+            "target": self.options.gpu.name,
+            "fp8": self.options.gpu.fp8,
+            "accuracy": self.options.accuracy,
+            "max_threads": thread_bound(self.plan),
+            "cuts": [self._describe(cut) for cut in self.plan.cuts],
+            "hsaco": self._code_object_name if self.code_object else None,
+            "files": {name: hashlib.sha256(encode(content)).hexdigest() for name, content in self.files.items()},
+            "assumptions": self.assumptions,
+            "warnings": [warning.to_json() for warning in self.warnings],
+        }
+
+    def write(self, folder: Path) -> None:
+        inputs = [*self.plan.recipe.inputs, self.plan.origin.path]
+        write_files(folder, {**self.files, "report.json": json.dumps(self.to_json(), indent=2) + "\n"}, inputs=inputs)
+        if not self.code_object:  # one left from an earlier build would pass for this one's
+            (folder / self._code_object_name).unlink(missing_ok=True)
+
+    @property
+    def _code_object_name(self) -> str:
+        return f"{self.plan.kernel.name[:200]}.hsaco"
+
+    @property
+    def _native_cuts(self) -> list[Cut]:
+        return [cut for cut in self.plan.cuts if cut.name in self.bodies]
+
+    def _generate(self, bitcode: bytes) -> dict[str, MachineCode]:
+        threads, is_strict = thread_bound(self.plan), bool(strict_fp_causes(self.plan))
+        kernels = {cut.name: calling_kernel(cut, threads, is_strict=is_strict) for cut in self._native_cuts}
+        return {name: generate(kernel, [bitcode], self.options.gpu) for name, kernel in kernels.items()}
+
+    def _describe(self, cut: Cut) -> dict[str, object]:
+        signature, code = cut.signature, self.machine_code.get(cut.name)
+        return {
+            **describe_cut(cut),
+            "symbol": signature.symbol,
+            "words_in": signature.words_in,
+            "words_out": signature.words_out,
+            "lanes": self.bodies[cut.name].lanes if code else None,
+            **(code.cost() if code else _NO_COST),
+        }
+
+    def _code_warnings(self) -> Iterator[Diagnostic]:
+        if self.is_outlined:
+            message = "the bodies do not compile inside this strict-FP kernel, so they stay calls and use scratch"
+            yield Diagnostic("outlined", message, hint="remove the instructions that force strict-FP")
+        for cut in self._native_cuts:
+            code = self.machine_code[cut.name]
+            arrays = [v for v in cut.signature.environment if v.space == "shared" and v.size]
+            if arrays and code.touches_lds and not code.cost()["lds_bytes"]:
+                message = f"`{cut.name}` uses shared memory but not the address of `{arrays[0]}`, which ZLUDA may drop"
+                yield Diagnostic("dropped-shared", message, cut.spec.table.span("source"), "start from that word")
+
+
+def build(
+    recipe: PathLike, output: PathLike | None = None, options: BuildOptions | None = None, *, entry: str | None = None
+) -> Build:
+    """Build a recipe into the folder `output`, by default build/RECIPE."""
+    made = prepare(load_plan(recipe, entry=entry), options or BuildOptions())
+    made.write(Path(output) if output else default_folder(made.plan))
+    return made
+
+
+def prepare(plan: Plan, options: BuildOptions) -> Build:
+    plan.require_safe()
+    bodies = {cut.name: body_source(cut, options.gpu) for cut in plan.cuts if cut.spec.body != "ptx"}
+    return Build(plan, options, splice_module(plan), bodies)
+
+
+def default_folder(plan: Plan) -> Path:
+    return BUILDS / plan.recipe.name

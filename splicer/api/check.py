@@ -1,0 +1,63 @@
+"""`splice check`: a recipe to a plan, with its problems."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from splicer.analysis.traffic import side_effects
+from splicer.launch import Launch, read_launch
+from splicer.lift.support import unliftable
+from splicer.plan import Cut, Plan, make_plan
+from splicer.ptx import read_module
+from splicer.recipe import Recipe, find_kernel, find_recipe, read_recipe
+from splicer.support.files import PathLike
+
+
+@dataclass(frozen=True)
+class Checked:
+    plan: Plan
+
+    @property
+    def ok(self) -> bool:
+        return not self.plan.problems
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "ok": self.ok,
+            "kernel": self.plan.origin.to_json(),
+            "cuts": [describe_cut(cut) for cut in self.plan.cuts],
+            "problems": [problem.to_json() for problem in self.plan.problems],
+            "warnings": [warning.to_json() for warning in self.plan.warnings],
+        }
+
+
+def check(recipe: PathLike, *, entry: str | None = None) -> Checked:
+    """Check a recipe, given by path or by its layer's name. Unsafe cuts are reported in the result, not raised."""
+    return Checked(load_plan(recipe, entry=entry))
+
+
+def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: PathLike | Launch | None = None) -> Plan:
+    """`launch` replaces the recipe's. `entry` chooses among the variants that its pattern matches."""
+    if not isinstance(recipe, Recipe):
+        recipe = read_recipe(find_recipe(recipe))
+    origin = find_kernel(recipe, entry)
+    launch = launch or recipe.launch
+    if launch is not None and not isinstance(launch, Launch):
+        launch = read_launch(Path(launch))
+    plan = make_plan(recipe, origin, read_module(origin.path), launch)
+    plan.problems += (problem for cut in plan.cuts if cut.spec.is_generated for problem in unliftable(cut.range))
+    return plan
+
+
+def describe_cut(cut: Cut) -> dict[str, object]:
+    phases = cut.range.phases
+    return {
+        "name": cut.name,
+        "body": cut.spec.body,
+        "lines": list(cut.range.lines),
+        "widened_from": cut.widened_from and list(cut.widened_from),
+        "phases": [phases[0].index, phases[-1].index] if phases else None,
+        "mma": cut.range.mma_count,
+        "live_in": [register.name for register in cut.range.live_in],
+        "live_out": [register.name for register in cut.range.live_out],
+        "effects": side_effects(cut.range.forms),
+    }

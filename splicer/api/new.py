@@ -1,0 +1,90 @@
+"""`splice new`: write a recipe for a range of a kernel."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from splicer.analysis.kernel import Kernel
+from splicer.api.check import Checked, check
+from splicer.launch import read_launch
+from splicer.lift.support import unliftable
+from splicer.plan.resolve import resolve_range
+from splicer.ptx import Function, Module, read_module
+from splicer.recipe.model import FORMAT, GENERATED_BODIES
+from splicer.recipe.reader import name_problem
+from splicer.recipe.registers import as_runs
+from splicer.support.errors import Refused, SpliceError, suggest
+from splicer.support.files import PathLike, write_file
+from splicer.support.templates import render
+
+_BODIES = (*GENERATED_BODIES, "ptx")
+
+
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    checked: Checked
+
+    def to_json(self) -> dict[str, object]:
+        return {"recipe": str(self.path), **self.checked.to_json()}
+
+
+def new(
+    ptx: PathLike,
+    output: PathLike,
+    *,
+    entry: str | None = None,
+    lines: tuple[int, int] | None = None,
+    phases: tuple[int, int] | str | None = None,
+    whole: bool = False,
+    body: str = "auto",
+    launch: PathLike | None = None,
+    name: str = "body",
+) -> Written:
+    """Write a recipe with one cut: `lines`, `phases` (a pair or "all") or `whole`. An unsafe range writes nothing."""
+    ptx, output = Path(ptx), Path(output)
+    if sum(map(bool, (lines, phases, whole))) != 1:
+        raise SpliceError("give exactly one of --lines, --phases and --whole", code="usage")
+    if body not in _BODIES or name_problem(name):
+        raise SpliceError(name_problem(name) or f"unknown body `{body}`", code="usage", hint=suggest(body, _BODIES))
+    module = read_module(ptx)
+    launched = read_launch(Path(launch)).entry if launch else None
+    kernel = Kernel(module.entry(entry or launched or "") if entry or launched else _only_entry(module))
+    bounds = (1, max(1, len(kernel.phases))) if isinstance(phases, str) else phases
+    resolved = resolve_range(kernel, bounds, lines, None)
+    if problems := resolved.problems or (unliftable(resolved.range) if body in GENERATED_BODIES else []):
+        raise Refused.because(problems)
+    text = render(
+        "recipe/new.toml.j2",
+        format=FORMAT,
+        launch=launch and _relative(Path(launch), output),
+        file=_relative(ptx, output),
+        kernel=kernel,
+        name=name,
+        phases=bounds,
+        lines=lines,
+        cut=resolved.range,
+        live_in=as_runs(register.name for register in resolved.range.live_in),
+        live_out=as_runs(register.name for register in resolved.range.live_out),
+        body=body,
+    )
+    write_file(output, text, inputs=[ptx, *([Path(launch)] if launch else [])])
+    return Written(output, check(output))
+
+
+def _only_entry(module: Module) -> Function:
+    with_mma = [entry for entry in module.entries if re.search(r"\bmma\.", entry.span.text) and Kernel(entry).phases]
+    candidates = with_mma or module.entries
+    if len(candidates) != 1:
+        names = suggest("\0", (entry.name for entry in candidates))
+        message = f"{module.source.name} has {len(candidates)} entries{' with mma' if with_mma else ''}"
+        raise SpliceError(message, code="ambiguous-entry", hint=f"give --entry; {names}")
+    return candidates[0]
+
+
+def _relative(path: Path, recipe: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, recipe.parent)).as_posix()
+    except ValueError:  # on another Windows drive
+        return path.absolute().as_posix()

@@ -1,0 +1,48 @@
+from typing import TYPE_CHECKING
+
+from splicer.cli.options import Entry, RecipeName
+from splicer.cli.output import Json, finish, say, show_diagnostics
+from splicer.support.errors import Exit
+
+if TYPE_CHECKING:
+    from splicer.api.check import Checked
+    from splicer.plan import Cut
+
+_MOST_PROBLEMS = 12
+
+
+def check(recipe: RecipeName, entry: Entry = None, as_json: Json = False) -> None:
+    """Check that a recipe's cuts are safe, and show what crosses them."""
+    from splicer.api import check as api
+
+    checked = api.check(recipe, entry=entry)
+    finish(checked, as_json, show_checked, Exit.DONE if checked.ok else Exit.FAILED)
+
+
+def show_checked(checked: "Checked") -> None:
+    plan = checked.plan
+    say(plan.origin.describe())
+    for cut in plan.cuts:
+        _show_cut(cut)
+    show_diagnostics(plan.warnings, "warning")
+    show_diagnostics(plan.problems[:_MOST_PROBLEMS], "error")
+    if checked.ok:
+        say("safe", "bold green")
+    else:
+        more = f"; the first {_MOST_PROBLEMS} are shown" if len(plan.problems) > _MOST_PROBLEMS else ""
+        say(f"unsafe: {len(plan.problems)} problem{'s' * (len(plan.problems) > 1)}{more}", "bold red")
+
+
+def _show_cut(cut: "Cut") -> None:
+    from splicer.analysis.traffic import side_effects
+    from splicer.recipe.registers import as_runs
+
+    span, phases = cut.range, cut.range.phases
+    held = f", phases {phases[0].index} to {phases[-1].index}, {span.mma_count} mma" if phases else ""
+    say("cut {}: lines {} to {}{}".format(cut.name, *span.lines, held), "bold")
+    if cut.widened_from:
+        say("  widened from lines {} to {}, to the smallest safe range".format(*cut.widened_from))
+    for title, registers in (("live-in", span.live_in), ("live-out", span.live_out)):
+        say(f"  {title} ({len(registers)}): {' '.join(as_runs(map(str, registers)))}".rstrip())
+    effects = [f"{count} {kind.replace('_', ' ')}" for kind, count in side_effects(span.forms).items()]
+    say(f"  takes with it: {', '.join(effects) or 'no stores, barriers or shared traffic'}")

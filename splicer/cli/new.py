@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from splicer.cli.check import show_checked
+from splicer.cli.options import Entry, PtxFile, parse_bounds
+from splicer.cli.output import Json, finish, say
+
+if TYPE_CHECKING:
+    from splicer.api.new import Written
+
+
+def new(
+    ptx: PtxFile,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="RECIPE", help="The recipe to write.")],
+    entry: Entry = None,
+    lines: Annotated[str | None, typer.Option(metavar="A:B", help="Cut exactly these lines.")] = None,
+    phases: Annotated[
+        str | None, typer.Option(metavar="A:B|all", help="Cut the safe range round these phases.")
+    ] = None,
+    whole: Annotated[bool, typer.Option("--whole", help="Cut the whole entry.")] = False,
+    body: Annotated[str, typer.Option(help="auto, gather or ptx.")] = "auto",
+    launch: Annotated[Path | None, typer.Option(help="The launch file for verify and oracle.")] = None,
+    name: Annotated[str, typer.Option(help="The cut's name.")] = "body",
+    as_json: Json = False,
+) -> None:
+    """Write a recipe that cuts a range out of a kernel."""
+    from splicer.api import new as api
+
+    written = api.new(
+        ptx,
+        output,
+        entry=entry,
+        lines=parse_bounds(lines, "--lines") if lines else None,
+        phases=phases if phases in (None, "all") else parse_bounds(str(phases), "--phases"),
+        whole=whole,
+        body=body,
+        launch=launch,
+        name=name,
+    )
+    finish(written, as_json, _show)
+
+
+def _show(written: "Written") -> None:
+    show_checked(written.checked)
+    say(f"wrote {written.path}")

@@ -1,0 +1,39 @@
+"""Arguments and options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from splicer.support.gpus import GPU_NAMES
+
+
+def _recipe_names(typed: str) -> list[str]:
+    from splicer.recipe import named_recipes
+
+    return [name for name in named_recipes() if name.startswith(typed)]
+
+
+RecipeName = Annotated[
+    str, typer.Argument(metavar="RECIPE", help="A recipe's path, or a layer's name.", autocompletion=_recipe_names)
+]
+PtxFile = Annotated[Path, typer.Argument(metavar="PTX", help="A PTX module.")]
+Entry = Annotated[str | None, typer.Option("--entry", help="The entry to work on.")]
+Target = Annotated[
+    str,
+    typer.Option("--target", envvar="D4R_GPU_ARCH", help="The AMD GPU.", autocompletion=lambda: list(GPU_NAMES)),
+]
+Fp8 = Annotated[str | None, typer.Option("--fp8", help="native or widened. The default is native on gfx12.")]
+Accuracy = Annotated[bool, typer.Option("--accuracy", help="Have ZLUDA honour .ftz, as d4r's accuracy mode does.")]
+Zluda = Annotated[
+    Path | None, typer.Option("--zluda", help="The d4r_emit that makes KERNEL.hsaco. The default is D4R_ZLUDA_EMIT.")
+]
+
+
+def parse_bounds(text: str, option: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,12})(?::(\d{1,12}))?", text)
+    first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
+    if not 1 <= first <= last:
+        raise typer.BadParameter(f"write FIRST:LAST, counted from 1, not {text!r}", param_hint=option)
+    return first, last

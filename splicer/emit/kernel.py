@@ -1,0 +1,38 @@
+"""A kernel round one body. For a whole entry it is what ships; for any other cut it is where the cost is measured."""
+
+from splicer.plan import Cut
+from splicer.ptx import TYPE_BITS, Immediate, Register, Variable, initial_values
+from splicer.support.errors import Refused
+from splicer.support.templates import render
+
+
+def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False) -> str:
+    """LLVM IR. `threads` bounds the block's size, which decides how many registers the body may use."""
+    signature, kernel = cut.signature, cut.range.kernel
+    registers = [slot.value for slot in signature.inputs if isinstance(slot.value, Register)]
+    return render(
+        "llvm/kernel.ll.j2",
+        name=kernel.name,
+        signature=signature,
+        parameters=list(kernel.function.parameter_offsets),
+        has_registers=bool(registers or signature.outputs),
+        uniform=set(filter(cut.is_uniform, registers)),
+        initializers={v: _initializer(v, cut) for v in signature.environment if v.space in ("global", "const")},
+        threads=threads,
+        is_strict=is_strict,
+    )
+
+
+def _initializer(variable: Variable, cut: Cut) -> str:
+    values = initial_values(variable) if cut.spec.whole else []
+    numbers = [value for value in values if isinstance(value, Immediate)]
+    if len(numbers) < len(values):
+        raise Refused(
+            f"`{variable}` is initialised with addresses, which a whole-entry build cannot lay out",
+            variable.span,
+            hint="cut a range of lines, so that ZLUDA keeps the variable",
+        )
+    width = TYPE_BITS[variable.type] // 8
+    data = b"".join(number.bits(variable.type).to_bytes(width, "little") for number in numbers)
+    escaped = "".join(f"\\{byte:02X}" for byte in data[: variable.size].ljust(variable.size, b"\0"))
+    return f'c"{escaped}"' if data else "zeroinitializer"

@@ -1,0 +1,82 @@
+"""`body = "ptx"`: a cut's own instructions, moved into a PTX function as a control."""
+
+from dataclasses import replace
+
+from splicer.analysis.flow import jump_targets
+from splicer.plan import Cut
+from splicer.plan.declared import open_scopes
+from splicer.ptx import (
+    TYPE_BITS,
+    Address,
+    Declaration,
+    Edit,
+    Effect,
+    Instruction,
+    Offset,
+    Operand,
+    Symbol,
+    Variable,
+    apply_edits,
+)
+from splicer.support.source import Source
+from splicer.support.templates import render
+
+_EXIT_LABEL = "__splice_end"
+
+
+def ptx_function(cut: Cut) -> str:
+    kernel, statements = cut.range.kernel, cut.range.statements
+    environment = [slot for slot in cut.signature.inputs if not slot.is_register]
+    names: dict[Operand, str] = {slot.value: f"__splice_{slot.identifier}" for slot in environment}
+    start = statements[0].start
+    edits = []
+    for statement in statements:
+        changed = _adapted(cut, statement, names) if isinstance(statement, Instruction) else None
+        if isinstance(statement, Declaration) and any(variable in names for variable in statement.variables):
+            changed = ""  # the array stays the kernel's
+        if changed is not None:
+            edits.append(Edit(statement.start - start, statement.end - start, changed))
+
+    used = {register for i in cut.range.instructions for register in (*i.reads, *i.writes)}
+    used.update(cut.live_in, cut.live_out)
+    scopes = open_scopes(kernel, cut.range.start)
+    outside = {register.declared_at for register in used if register.declared_at not in cut.range}
+    return render(
+        "ptx/function.ptx.j2",
+        signature=cut.signature,
+        lines=cut.range.lines,
+        context=[kernel.statements[position] for position in sorted(outside | {s.position for s in scopes})],
+        depth=len(scopes),
+        unset=[r for r in cut.range.needed if r not in cut.live_in and r.declared_at not in cut.range],
+        text=apply_edits(Source(kernel.source.text[start : statements[-1].end]), edits),
+        exit_label=_EXIT_LABEL,
+    )
+
+
+def _adapted(cut: Cut, instruction: Instruction, names: dict[Operand, str]) -> str | None:
+    """New text for an instruction that leaves the range or names something that only the kernel can see."""
+    form = instruction.form
+    guard = f"@{'!' * instruction.negated}{instruction.guard} " if instruction.guard else ""
+    targets = jump_targets(cut.range.kernel.body, instruction)
+    if form.effects & Effect.EXIT or (form.opcode == "bra" and targets[0].position not in cut.range):
+        return f"{guard}bra {_EXIT_LABEL};"
+
+    is_argument = any(isinstance(a, Variable) and a.space == "param" and a not in names for a in instruction.atoms)
+    on_parameters = form.space == "param" and not is_argument
+    if not on_parameters and not any(isinstance(a, Variable) and a in names for a in instruction.atoms):
+        return None
+    # Inside the function, the kernel's parameters are reached through generic addresses.
+    modifiers = [m for m in form.modifiers if not (on_parameters and m.startswith("param"))]
+    opcode = "mov.u64" if form.opcode == "cvta" and on_parameters else ".".join([form.opcode, *modifiers])
+    bits = TYPE_BITS[form.types[-1]] if form.opcode in ("mov", "cvta") else 64
+    operands = [_renamed(operand, names, bits) for operand in instruction.operands]
+    if isinstance(operands[-1], Offset):  # only a variable's name can take an offset outside brackets
+        result, (base, offset) = operands[0], (operands[-1].base, operands[-1].offset)
+        return f"{guard}{opcode} {result}, {base}; {guard}add.u{bits} {result}, {result}, {offset};"
+    return f"{guard}{opcode} {', '.join(map(str, operands))};"
+
+
+def _renamed(operand: Operand, names: dict[Operand, str], bits: int) -> Operand:
+    if isinstance(operand, Address | Offset):
+        return replace(operand, base=_renamed(operand.base, names, bits))
+    return Symbol(f"{names[operand]}_{bits}") if isinstance(operand, Variable) and operand in names else operand

@@ -1,0 +1,57 @@
+"""The spliced module: the original with each cut replaced by its call, and every other byte as it was."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+from splicer.analysis.ranges import Range
+from splicer.emit.call_site import call_site
+from splicer.emit.ptx_body import ptx_function
+from splicer.plan import Plan
+from splicer.plan.traps import added_thread_bound, registers_to_zero
+from splicer.ptx import Edit, apply_edits
+from splicer.support.templates import render
+
+
+@dataclass(frozen=True)
+class Spliced:
+    """`sites` gives, by cut, the offsets in `text` where its call site starts and ends. `edits` made `text`."""
+
+    text: str
+    sites: dict[str, tuple[int, int]]
+    edits: list[Edit]
+
+
+def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
+    calls = {
+        cut.name: Edit(cut.range.statements[0].start, cut.range.statements[-1].end, call_site(cut)) for cut in plan.cuts
+    }
+    edits = [*_declarations(plan), *_guards(plan), *calls.values(), *more_edits]
+    edits.sort(key=lambda edit: (edit.start, edit.end))
+    source, places, growth = plan.kernel.source, {}, 0
+    for edit in edits:
+        length = len(edit.text.replace("\r\n", "\n").replace("\n", source.newline))
+        places[edit] = (edit.start + growth, edit.start + growth + length)
+        growth += length - (edit.end - edit.start)
+    return Spliced(apply_edits(source, edits), {name: places[call] for name, call in calls.items()}, edits)
+
+
+def _declarations(plan: Plan) -> Iterator[Edit]:
+    at = plan.kernel.function.span.start
+    for cut in plan.cuts:
+        is_ptx = cut.spec.body == "ptx"
+        yield Edit(at, at, ptx_function(cut) if is_ptx else render("ptx/extern.ptx.j2", signature=cut.signature))
+
+
+def _guards(plan: Plan) -> Iterator[Edit]:
+    kernel = plan.kernel
+    if threads := added_thread_bound(plan):
+        at = kernel.function.header_span.end
+        yield Edit(at, at, f".maxntid {threads}, 1, 1\n")
+    # Each register is zeroed where it comes into scope.
+    last_at_top = Range.whole(kernel).start - 1
+    places = {register: max(register.declared_at, last_at_top) for register in registers_to_zero(plan)}
+    for position, registers in groupby(sorted(places, key=places.__getitem__), key=places.__getitem__):
+        holder = next((cut.range for cut in plan.cuts if position in cut.range), None)
+        at = kernel.statements[holder.end - 1 if holder else position].end
+        yield Edit(at, at, render("ptx/zeroes.ptx.j2", registers=list(registers)).rstrip("\n"))

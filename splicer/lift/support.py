@@ -1,0 +1,5 @@
+from typing import Any
+
+
+def unliftable(cut: Any) -> list[Any]:
+    return []

@@ -1,0 +1,7 @@
+"""A recipe and its module become a checked plan, or problems."""
+
+from splicer.plan.model import Cut, Facts, Plan
+from splicer.plan.planner import make_plan
+from splicer.plan.signature import Signature, Slot
+
+__all__ = ["Cut", "Facts", "Plan", "Signature", "Slot", "make_plan"]

@@ -1,0 +1,59 @@
+"""Whether a cut's boundary costs more than the cut saves.
+
+Translation pays to move every word of every mma fragment between lanes. A cut saves that only for the fragments that
+it makes and uses itself, and pays about the same for each word that crosses the call and differs between lanes.
+"""
+
+from collections.abc import Iterator
+
+from splicer.analysis.phases import Mma
+from splicer.analysis.ranges import Range
+from splicer.analysis.safety import nearest_safe
+from splicer.plan.model import Cut, Facts
+from splicer.support.errors import Diagnostic
+
+
+def boundary_warnings(cut: Cut) -> Iterator[Diagnostic]:
+    if cut.spec.body == "ptx" or not cut.range.mma_count or _pays(cut.facts, cut.range):
+        return
+    crossing, kept = _crossing_words(cut.facts, cut.range), _kept_words(cut.range)
+    message = (
+        f"the boundary of `{cut.name}` may cost more than the cut saves: {crossing} words change lanes at each call, "
+        f"and only {kept} fragment words stay inside"
+    )
+    better = next((text for text, wider in _wider_ranges(cut.range) if _pays(cut.facts, wider)), None)
+    key = "phases" if cut.spec.phases else "lines"
+    yield Diagnostic("costly-boundary", message, cut.spec.table.span(key), better and f"a better range is {better}")
+
+
+def _pays(facts: Facts, cut: Range) -> bool:
+    kept = _kept_words(cut)
+    at_most = sum(max(1, register.bits // 32) for register in (*cut.live_in, *cut.live_out))
+    return at_most <= kept or _crossing_words(facts, cut) <= kept
+
+
+def _kept_words(cut: Range) -> int:
+    mmas = [Mma.of(instruction) for instruction in cut.instructions if instruction.shape.form.opcode == "mma"]
+    operands = {operand for mma in mmas for operand in (*mma.a, *mma.b)}
+    # A result that goes straight on to the next mma of its chain is never moved, even by translation.
+    ends = {operand for mma in mmas for operand in mma.d} ^ {operand for mma in mmas for operand in mma.c}
+    return len((operands | ends) - {*cut.live_in, *cut.live_out})
+
+
+def _crossing_words(facts: Facts, cut: Range) -> int:
+    edges = [(cut.live_in, cut.instructions[0].position), (cut.live_out, cut.continuation)]
+    return sum(
+        max(1, register.bits // 32)
+        for registers, position in edges
+        for register in registers
+        if not facts.uniformity.is_uniform(register) and not facts.invariants.of(register, position)
+    )
+
+
+def _wider_ranges(cut: Range) -> Iterator[tuple[str, Range]]:
+    phases, held = cut.kernel.phases, cut.phases
+    neighbours = (max(1, held[0].index - 1), min(len(phases), held[-1].index + 1))
+    for first, last in dict.fromkeys([neighbours, (1, len(phases))]):
+        wider = Range(cut.kernel, phases[first - 1].start, phases[last - 1].end)
+        yield f"phases = [{first}, {last}]", nearest_safe(wider)
+    yield "whole = true", Range.whole(cut.kernel)

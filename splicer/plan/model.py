@@ -1,0 +1,128 @@
+"""A recipe resolved against its kernel. What only a build needs is worked out on first use."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
+
+from splicer.analysis.addresses import Addresses
+from splicer.analysis.invariants import Invariant, Invariants
+from splicer.analysis.kernel import Kernel
+from splicer.analysis.ranges import Range
+from splicer.analysis.uniformity import BlockShape, Uniformity
+from splicer.launch import Launch
+from splicer.plan.signature import Signature, lay_out
+from splicer.ptx import Register, Variable
+from splicer.recipe import CutSpec, KernelFile, Recipe
+from splicer.support.errors import Diagnostic, Refused
+
+
+@dataclass(eq=False)
+class Facts:
+    """The analyses that a kernel's cuts share. `shape` is the block that it is launched with, if known."""
+
+    kernel: Kernel
+    shape: BlockShape | None
+
+    @cached_property
+    def uniformity(self) -> Uniformity:
+        return Uniformity(self.kernel, self.shape)
+
+    @cached_property
+    def invariants(self) -> Invariants:
+        return Invariants(self.kernel)
+
+    @cached_property
+    def addresses(self) -> Addresses:
+        return Addresses(self.kernel)
+
+
+@dataclass(eq=False)
+class Cut:
+    """`live_in` and `live_out` are in the recipe's order; the analysis's exact sets are on `range`."""
+
+    spec: CutSpec
+    facts: Facts
+    range: Range
+    live_in: list[Register]
+    live_out: list[Register]
+    extra_environment: list[Variable] = field(default_factory=list)
+    widened_from: tuple[int, int] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def entry_position(self) -> int:
+        return self.range.instructions[0].position
+
+    @cached_property
+    def recomputable_in(self) -> dict[Register, Invariant]:
+        """Live-ins that derive from ids, constants and parameters. A generated body works them out itself."""
+        return self._invariants(self.range.live_in, self.entry_position)
+
+    @cached_property
+    def recomputed_out(self) -> dict[Register, Invariant]:
+        """Live-outs that the call site works out again, so that they need not cross."""
+        is_free = self.spec.is_generated and self.spec.live_out is None
+        return self._invariants(self.live_out, self.range.continuation) if is_free else {}
+
+    def is_uniform(self, register: Register) -> bool:
+        return self.facts.uniformity.is_uniform(register)
+
+    @cached_property
+    def signature(self) -> Signature:
+        recomputed = self.recomputable_in if self.spec.is_generated else {}
+        inputs = [r for r in self.live_in if r not in recomputed or self.spec.live_in is not None]
+        outputs = [register for register in self.live_out if register not in self.recomputed_out]
+        named = [*self.range.variables, *(v for invariant in recomputed.values() for v in invariant.variables)]
+        environment = [v for v in dict.fromkeys([*named, *self.extra_environment]) if self._must_be_passed(v)]
+        environment.sort(key=lambda variable: (variable.space != "param", variable.span.start, self._rank(variable)))
+        window = self.facts.addresses.window
+        return Signature(
+            self.name,
+            lay_out([*inputs, *environment], {r: window(r, self.entry_position) for r in inputs}),
+            lay_out(outputs, {r: window(r, self.range.continuation) for r in outputs}),
+        )
+
+    def _must_be_passed(self, variable: Variable) -> bool:
+        if variable.space == "param" and variable.declared_at >= 0:  # an argument of a call inside the cut
+            return False
+        # A PTX function sees the module's variables for itself.
+        return self.spec.body != "ptx" or self.facts.kernel.module.variables.get(variable.name) is not variable
+
+    def _rank(self, variable: Variable) -> int:
+        return self.facts.kernel.function.parameter_offsets.get(variable, 0)
+
+    def _invariants(self, registers: list[Register], position: int) -> dict[Register, Invariant]:
+        found = {register: self.facts.invariants.of(register, position) for register in registers}
+        return {register: invariant for register, invariant in found.items() if invariant}
+
+
+@dataclass(eq=False)
+class Plan:
+    """With problems, `cuts` holds only those whose range is safe."""
+
+    recipe: Recipe
+    origin: KernelFile
+    facts: Facts
+    launch: Launch | None
+    cuts: list[Cut] = field(default_factory=list)
+    problems: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.facts.kernel
+
+    @property
+    def stated_threads(self) -> int | None:
+        """The most threads in a block, if the PTX says."""
+        tuning = self.kernel.function.header.tuning
+        bounds = tuning.get("reqntid") or tuning.get("maxntid")
+        return prod(bounds) if bounds else None
+
+    def require_safe(self) -> "Plan":
+        if self.problems:
+            raise Refused.because(self.problems)
+        return self

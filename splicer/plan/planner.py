@@ -1,0 +1,92 @@
+"""Recipe and module to a checked plan."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import pairwise
+
+from splicer.analysis.kernel import Kernel
+from splicer.analysis.uniformity import BlockShape
+from splicer.launch import Launch
+from splicer.plan.boundary import boundary_warnings
+from splicer.plan.declared import list_problems, list_warnings, registers_named, variables_named
+from splicer.plan.model import Cut, Facts, Plan
+from splicer.plan.resolve import resolve_range
+from splicer.plan.signature import SYMBOL_PREFIX
+from splicer.plan.traps import trap_warnings
+from splicer.ptx import Module
+from splicer.recipe import CutSpec, KernelFile, Recipe
+from splicer.support import limits
+from splicer.support.errors import Diagnostic
+
+
+def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch | None) -> Plan:
+    kernel = Kernel(module.entry(origin.entry))
+    plan = Plan(recipe, origin, Facts(kernel, _block_shape(kernel, launch)), launch)
+    plan.problems += _wrong_kernel(plan)
+    if plan.problems:  # its lines and phases are about other code
+        return plan
+    for spec in recipe.cuts:
+        _add_cut(plan, spec)
+    plan.problems += _overlaps(plan)
+    if not plan.problems:
+        plan.warnings += trap_warnings(plan)
+        plan.warnings += (warning for cut in plan.cuts for warning in boundary_warnings(cut))
+    return plan
+
+
+def _add_cut(plan: Plan, spec: CutSpec) -> None:
+    kernel, table = plan.kernel, spec.table
+    if SYMBOL_PREFIX + spec.name in kernel.module.functions:
+        raise table.error("name", f"the module already has a `{SYMBOL_PREFIX}{spec.name}`", "choose another name")
+    resolved = resolve_range(kernel, spec.phases, spec.lines, table.span("phases" if spec.phases else "lines"))
+    plan.problems += resolved.problems
+    if resolved.problems:
+        return
+    span = resolved.range
+    live_in, live_out = span.live_in, span.live_out
+    if spec.live_in is not None:
+        live_in = registers_named(kernel, spec.live_in, span.start, table, "live_in", live_in)
+    if spec.live_out is not None:
+        live_out = registers_named(kernel, spec.live_out, span.end, table, "live_out", live_out)
+    limits.CALL_WORDS.check(max(len(live_in), len(live_out)), table.span())
+    plan.problems += list_problems(span, spec, live_in, live_out)
+    plan.warnings += list_warnings(span, spec, live_in, live_out)
+    plan.cuts.append(
+        Cut(spec, plan.facts, span, live_in, live_out, variables_named(kernel, spec), resolved.widened_from)
+    )
+
+
+def _block_shape(kernel: Kernel, launch: Launch | None) -> BlockShape | None:
+    if required := kernel.function.header.tuning.get("reqntid"):
+        x, y, z = (*required, 1, 1)[:3]
+        return x, y, z
+    return launch.block if launch else None
+
+
+def _wrong_kernel(plan: Plan) -> Iterator[Diagnostic]:
+    recipe, kernel = plan.recipe, plan.kernel
+    if recipe.sha256 and recipe.sha256.lower() not in _hashes(kernel.module):
+        message = f"{plan.origin.path} is not the module that this recipe is pinned to: it has {kernel.module.sha256}"
+        span = recipe.table.table("kernel").span("sha256")
+        yield Diagnostic("wrong-module", message, span, "`splice rebase` carries a recipe to another build")
+    for key, expected in recipe.expect.items():
+        found = len(kernel.phases) if key == "phases" else kernel.mma_count
+        if found != expected:
+            message = f"the recipe expects {expected} {key}, but {kernel.name} has {found}"
+            span = recipe.table.table("expect").span(key)
+            yield Diagnostic("unexpected-count", message, span, "this is another version; see `splice phases`")
+
+
+def _hashes(module: Module) -> Iterator[str]:
+    """A pin outlives a change of line endings, which moves no line."""
+    yield module.sha256
+    plain = module.data.replace(b"\r\n", b"\n")
+    yield from (hashlib.sha256(data).hexdigest() for data in (plain, plain.replace(b"\n", b"\r\n")))
+
+
+def _overlaps(plan: Plan) -> Iterator[Diagnostic]:
+    for earlier, later in pairwise(sorted(plan.cuts, key=lambda cut: cut.range.start)):
+        if later.range.start < earlier.range.end:
+            places = " and ".join("`{}` (lines {} to {})".format(c.name, *c.range.lines) for c in (earlier, later))
+            span = later.range.statements[0].span
+            yield Diagnostic("overlapping-cuts", f"the cuts {places} overlap", span, "make them one cut")

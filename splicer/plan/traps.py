@@ -1,0 +1,91 @@
+"""The ways in which ZLUDA's translation of a correct splice goes wrong, found before it does."""
+
+from collections.abc import Iterable, Iterator
+from math import prod
+
+from splicer.analysis.kernel import Kernel
+from splicer.analysis.ranges import Range
+from splicer.plan.model import Plan
+from splicer.ptx import Address, Effect, Form, Instruction, Register, is_float
+from splicer.support.errors import Diagnostic
+
+# What d4r's compiler is told to assume of a kernel without launch bounds.
+IMPLICIT_THREADS = 256
+
+
+def surviving_instructions(plan: Plan) -> list[Instruction]:
+    """The entry's instructions that ZLUDA will still translate."""
+    native = [cut.range for cut in plan.cuts if cut.spec.body != "ptx"]
+    return [i for i in plan.kernel.body.instructions if not any(i.position in cut for cut in native)]
+
+
+def forces_strict_fp(form: Form) -> bool:
+    """A directed rounding mode makes ZLUDA compile the whole module as strict-FP."""
+    return form.rounding in ("rz", "rm", "rp") and any(map(is_float, form.types))
+
+
+def strict_fp_causes(plan: Plan) -> list[Instruction]:
+    """The first surviving instruction of each form that forces strict-FP. Other entries' bodies stay unread."""
+    forcing = (i for i in reversed(surviving_instructions(plan)) if forces_strict_fp(i.form))
+    return list({instruction.form: instruction for instruction in forcing}.values())[::-1]
+
+
+def added_thread_bound(plan: Plan) -> int | None:
+    """The `.maxntid` to add to a kernel that has none: the recipe's, or a launch's that the implicit one misses."""
+    launched = prod(plan.facts.shape) if plan.facts.shape else 0
+    wanted = plan.recipe.max_threads or (launched if launched > IMPLICIT_THREADS else None)
+    return None if plan.stated_threads else wanted
+
+
+def thread_bound(plan: Plan) -> int:
+    return plan.stated_threads or added_thread_bound(plan) or IMPLICIT_THREADS
+
+
+def registers_to_zero(plan: Plan) -> list[Register]:
+    """Unset registers that LLVM would take as licence to delete code: those that cross a call or steer the kernel."""
+    kernel = plan.kernel
+    top = Range.whole(kernel).start
+    unset = kernel.liveness.before(0) if kernel.statements else set()
+    crossing = [slot.value for cut in plan.cuts for slot in cut.signature.inputs if slot.value in unset]
+    wanted = [r for r in crossing if isinstance(r, Register) and r.declared_at < top]
+    return list(dict.fromkeys([*wanted, *_steering_unwritten(kernel, surviving_instructions(plan))]))
+
+
+def trap_warnings(plan: Plan) -> Iterator[Diagnostic]:
+    kernel, survivors = plan.kernel, surviving_instructions(plan)
+    for register, reader in _steering_unwritten(kernel, survivors).items():
+        message = f"nothing writes {register}, yet it reaches a branch or an address; the spliced kernel zeroes it"
+        hint = "left unset, it would let ZLUDA fold the whole kernel to `unreachable`"
+        yield Diagnostic("never-written", message, reader.span, hint)
+    for instruction in strict_fp_causes(plan):
+        message = f"`{instruction.form}` stays in the PTX and puts ZLUDA's whole module in strict-FP mode"
+        hint = "inlined float code is slower there; take it into a cut, or try the `roundf` rewrite"
+        yield Diagnostic("strict-fp", message, instruction.span, hint)
+    if plan.cuts and not plan.stated_threads and not plan.recipe.max_threads and not plan.facts.shape:
+        message = (
+            f"the entry has no launch bounds (.maxntid), so at most {IMPLICIT_THREADS} threads a block are assumed"
+        )
+        hint = "set `max_threads` under [kernel]; with no bound at all, ZLUDA allows only 96 VGPRs"
+        yield Diagnostic("no-launch-bounds", message, kernel.function.header_span, hint)
+
+
+def _steering_unwritten(kernel: Kernel, survivors: Iterable[Instruction]) -> dict[Register, Instruction]:
+    writers = kernel.definitions.writers
+    readers = {r: i for i in reversed(list(survivors)) for r in i.reads if r not in writers}
+    return {
+        register: reader
+        for register, reader in sorted(readers.items(), key=lambda item: item[1].position)
+        if _steers(kernel, register)
+    }
+
+
+def _steers(kernel: Kernel, register: Register) -> bool:
+    tainted = {register}
+    for instruction in kernel.body.instructions:
+        if tainted.isdisjoint(instruction.reads):
+            continue
+        addresses = [leaf for o in instruction.operands if isinstance(o, Address) for leaf in o.leaves()]
+        if instruction.form.effects & Effect.BRANCH or not tainted.isdisjoint([instruction.guard, *addresses]):
+            return True
+        tainted.update(instruction.writes)
+    return False

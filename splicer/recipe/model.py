@@ -1,0 +1,76 @@
+"""What a recipe says. Each part keeps its table, so that a later problem can point at the line that caused it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from splicer.support.tables import Table
+
+FORMAT = 1
+GENERATED_BODIES = ("auto", "gather")
+REWRITES = ("surface-stores", "e4m3", "roundf", "upstream")
+
+
+@dataclass(frozen=True)
+class CutSpec:
+    """Exactly one of `phases`, `lines` and `whole` is set. `body` is auto, gather, ptx, source or template."""
+
+    table: Table = field(repr=False)
+    name: str
+    phases: tuple[int, int] | None
+    lines: tuple[int, int] | None
+    whole: bool
+    live_in: tuple[str, ...] | None
+    live_out: tuple[str, ...] | None
+    environment: tuple[str, ...]
+    body: str
+    source: Path | None
+    template: str | None
+    include: tuple[Path, ...]
+    defines: dict[str, str]
+
+    @property
+    def is_generated(self) -> bool:
+        return self.body in GENERATED_BODIES
+
+
+@dataclass(frozen=True)
+class RewriteSpec:
+    table: Table = field(repr=False)
+    use: str
+    count: int | None
+
+
+@dataclass(frozen=True)
+class StageSpec:
+    """A phase's results, or else registers as they are after a line."""
+
+    table: Table = field(repr=False)
+    name: str
+    phase: int | None
+    line: int | None
+    registers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    table: Table = field(repr=False)
+    path: Path
+    launch: Path | None
+    entry: str  # a name, or a pattern with * and ?
+    file: Path | None
+    sha256: str | None
+    max_threads: int | None
+    expect: dict[str, int]
+    cuts: tuple[CutSpec, ...]
+    rewrites: tuple[RewriteSpec, ...]
+    stages: tuple[StageSpec, ...]
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that it names, and itself: none may be overwritten."""
+        paths = [self.path, self.launch, self.file, *(cut.source for cut in self.cuts)]
+        return [path for path in paths if path]

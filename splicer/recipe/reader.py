@@ -1,0 +1,148 @@
+"""Reading a recipe file. What needs the kernel to check is left to `plan`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from splicer.recipe.model import FORMAT, GENERATED_BODIES, REWRITES, CutSpec, Recipe, RewriteSpec, StageSpec
+from splicer.recipe.registers import read_registers
+from splicer.support import limits
+from splicer.support.tables import Table, read_table
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
+_CUT_KEYS = (
+    "name", "phases", "lines", "whole", "live_in", "live_out", "environment",
+    "body", "source", "template", "include", "defines",
+)  # fmt: skip
+# A cut's name is also its C++ function's.
+_RESERVED = re.compile(
+    r"alignas|alignof|and|asm|auto|bool|break|case|catch|char|class|concept|const|constexpr|continue|decltype|default"
+    r"|delete|do|double|else|enum|explicit|export|extern|false|float|for|friend|goto|if|inline|int|long|main|mutable"
+    r"|namespace|new|noexcept|not|nullptr|operator|or|private|protected|public|register|requires|return|short|signed"
+    r"|sizeof|splice|static|struct|switch|template|this|throw|true|try|typedef|typeid|typename|union|unsigned|using"
+    r"|virtual|void|volatile|while|xor|[usf](?:8|16|32|64)|u?int\d+_t|__\w*"
+)
+
+
+def read_recipe(path: Path) -> Recipe:
+    table = read_table(path)
+    if table.require("format", int) != FORMAT:
+        raise table.error("format", f"this release reads recipes of format {FORMAT} only", "upgrade ptx-splicer")
+    table.allow(["format", "launch", "kernel", "expect", "cut", "rewrite", "stage"])
+    table.require("kernel", dict)
+    kernel, expect = table.table("kernel"), table.table("expect")
+    kernel.allow(["entry", "file", "sha256", "max_threads"])
+    expect.allow(["phases", "mma"])
+    recipe = Recipe(
+        table=table,
+        path=path,
+        launch=_path(table, "launch"),
+        entry=kernel.require("entry", str),
+        file=_path(kernel, "file"),
+        sha256=kernel.optional("sha256", str),
+        max_threads=_max_threads(kernel),
+        expect={key: expect.require(key, int) for key in expect},
+        cuts=tuple(map(_cut, table.tables("cut"))),
+        rewrites=tuple(map(_rewrite, table.tables("rewrite"))),
+        stages=tuple(map(_stage, table.tables("stage"))),
+    )
+    if not recipe.cuts and not recipe.rewrites:
+        raise table.error(None, "the recipe changes nothing", "add a [[cut]] or a [[rewrite]]; `splice new` writes one")
+    _require_distinct(recipe.cuts)
+    _require_distinct(recipe.stages)
+    return recipe
+
+
+def name_problem(name: str) -> str | None:
+    """Why this cannot be a cut's name."""
+    if not _IDENTIFIER.fullmatch(name):
+        return f"a cut's name becomes a function's, and {name!r:.60} is not an identifier"
+    return f"`{name}` is reserved in the C++ that a cut's name becomes part of" if _RESERVED.fullmatch(name) else None
+
+
+def _cut(table: Table) -> CutSpec:
+    table.allow(_CUT_KEYS)
+    name = table.require("name", str)
+    if problem := name_problem(name):
+        raise table.error("name", problem, "use letters, digits and `_`, as in `network`")
+    whole = table.get("whole", bool, False)
+    _one_of(table, ["phases", "lines", "whole"], absent=[] if whole else ["whole"])
+    kind = _one_of(table, ["body", "source", "template"], default="body")
+    for key in ("include", "defines"):
+        if key in table and kind == "body":
+            raise table.error(key, f"`{key}` is for a `source` or `template` body", "remove it")
+    return CutSpec(
+        table=table,
+        name=name,
+        phases=_bounds(table, "phases"),
+        lines=_bounds(table, "lines"),
+        whole=whole,
+        live_in=read_registers(table, "live_in"),
+        live_out=read_registers(table, "live_out"),
+        environment=tuple(table.list_of("environment", str)) if "environment" in table else (),
+        body=table.choice("body", [*GENERATED_BODIES, "ptx"], "auto") if kind == "body" else kind,
+        source=_path(table, "source"),
+        template=table.optional("template", str),
+        include=tuple(map(table.path, table.list_of("include", str))) if "include" in table else (),
+        defines=_defines(table.table("defines")),
+    )
+
+
+def _rewrite(table: Table) -> RewriteSpec:
+    table.allow(["use", "count"])
+    return RewriteSpec(table, table.choice("use", REWRITES), table.optional("count", int))
+
+
+def _stage(table: Table) -> StageSpec:
+    table.allow(["name", "phase", "line", "registers"])
+    name = table.require("name", str)
+    if not _IDENTIFIER.fullmatch(name):
+        raise table.error("name", f"the stage name {name!r:.60} is not an identifier", "use letters, digits and `_`")
+    registers = read_registers(table, "registers") or ()
+    if (_one_of(table, ["phase", "line"]) == "line") != bool(registers):
+        raise table.error(None, "a stage has a `phase`, or a `line` with `registers`")
+    return StageSpec(table, name, table.optional("phase", int), table.optional("line", int), registers)
+
+
+def _one_of(table: Table, keys: list[str], *, default: str | None = None, absent: Sequence[str] = ()) -> str:
+    given = [key for key in keys if key in table and key not in absent]
+    if len(given) > 1:
+        raise table.error(given[1], f"`{given[0]}` and `{given[1]}` exclude each other", "keep one")
+    if given or default:
+        return given[0] if given else str(default)
+    raise table.error(None, f"{table.title} needs one of " + ", ".join(f"`{key}`" for key in keys))
+
+
+def _bounds(table: Table, key: str) -> tuple[int, int] | None:
+    if key not in table:
+        return None
+    bounds = table.list_of(key, int)
+    if len(bounds) != 2 or not 1 <= bounds[0] <= bounds[1]:
+        raise table.error(key, f"`{key}` must be [first, last], counted from 1", "both ends are included")
+    return bounds[0], bounds[1]
+
+
+def _defines(table: Table) -> dict[str, str]:
+    for name, value in table.values.items():
+        if not _IDENTIFIER.fullmatch(name) or isinstance(value, dict | list) or not str(value).isprintable():
+            raise table.error(name, "a define is an identifier with a number, a boolean or one line of text")
+    return {name: str(int(value) if isinstance(value, bool) else value) for name, value in table.values.items()}
+
+
+def _max_threads(kernel: Table) -> int | None:
+    threads = kernel.optional("max_threads", int)
+    if threads is not None and not 1 <= threads <= limits.BLOCK_THREADS.most:
+        raise kernel.error("max_threads", f"a block has 1 to {limits.BLOCK_THREADS.most} threads")
+    return threads
+
+
+def _path(table: Table, key: str) -> Path | None:
+    return table.path(table.require(key, str)) if key in table else None
+
+
+def _require_distinct(parts: Sequence[CutSpec | StageSpec]) -> None:
+    seen = set()
+    for part in parts:
+        if part.name.lower() in seen:  # they name files, and Windows ignores case
+            raise part.table.error("name", f"the name `{part.name}` is used twice", "give each its own")
+        seen.add(part.name.lower())

@@ -1,0 +1,69 @@
+"""Real AMDGPU code generation: what a body costs, and loadable code objects."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from splicer.support import cache
+from splicer.support.gpus import Gpu
+from splicer.toolchain.process import isolated
+from splicer.toolchain.zig import run_zig, tool_versions
+
+_MNEMONIC = re.compile(r"^\t([a-z]\w+)", re.MULTILINE)
+_LDS_PERMUTES = ("ds_bpermute", "ds_permute", "ds_swizzle")
+
+
+@dataclass(frozen=True)
+class MachineCode:
+    """One kernel's assembly. Its counts are static: each instruction once, waits included, however often it runs."""
+
+    assembly: str
+
+    @cached_property
+    def mix(self) -> Counter[str]:
+        return Counter(_MNEMONIC.findall(self.assembly.partition(".amdgpu_metadata")[0]))
+
+    def count(self, *prefixes: str) -> int:
+        return sum(count for mnemonic, count in self.mix.items() if mnemonic.startswith(prefixes))
+
+    def metadata(self, key: str) -> int:
+        return max(map(int, re.findall(rf"^\s*(?:- )?\.{key}:\s+(\d+)", self.assembly, re.MULTILINE)), default=0)
+
+    @property
+    def touches_lds(self) -> bool:
+        return self.count("ds_") > self.count(*_LDS_PERMUTES)
+
+    def cost(self) -> dict[str, int]:
+        return {
+            "instructions": self.mix.total(),
+            "wmma": self.count("v_wmma"),
+            "lds_permutes": self.count(*_LDS_PERMUTES),
+            "vgprs": self.metadata("vgpr_count"),
+            "sgprs": self.metadata("sgpr_count"),
+            "scratch_bytes": self.metadata("private_segment_fixed_size"),
+            "lds_bytes": self.metadata("group_segment_fixed_size"),
+            "calls": self.count("s_swappc"),
+            "mixed_fma": self.count("v_fma_mix"),
+        }
+
+
+def generate(kernel_ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> MachineCode:
+    def run() -> bytes:
+        from splicer.toolchain.llvm_jobs import generate_assembly  # llvmlite is slow to import, and a hit needs none
+
+        return isolated(generate_assembly, kernel_ir, bitcodes, gpu.name).encode()
+
+    key = cache.digest(tool_versions(), gpu.name, kernel_ir, *bitcodes)
+    return MachineCode(cache.cached("assembly", key, run).decode())
+
+
+def code_object(code: MachineCode, gpu: Gpu) -> bytes:
+    """Assemble and link into an `.hsaco`."""
+    target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu.name}", "-mcumode"]
+    (unlinked,) = run_zig(
+        "clang", [*target, "-c", "kernel.s", "-o", "kernel.o"], {"kernel.s": code.assembly}, ["kernel.o"]
+    )
+    arguments = ["-shared", "--no-undefined", "kernel.o", "-o", "kernel.hsaco"]
+    return run_zig("ld.lld", arguments, {"kernel.o": unlinked}, ["kernel.hsaco"])[0]

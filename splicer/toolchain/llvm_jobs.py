@@ -1,0 +1,31 @@
+"""Work done inside LLVM. Call these through `process.isolated`."""
+
+from collections.abc import Sequence
+
+import llvmlite.binding as llvm
+
+TRIPLE = "amdgcn-amd-amdhsa"
+FEATURES = "+wavefrontsize32,-wavefrontsize64,+cumode"
+
+
+def generate_assembly(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> str:
+    """Link, optimise and generate code as ZLUDA does."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.set_option("splice", "-ignore-tti-inline-compatible")
+    machine = llvm.Target.from_triple(TRIPLE).create_target_machine(
+        cpu=gpu_name, features=FEATURES, opt=3, reloc="pic", codemodel="default"
+    )
+    module = llvm.parse_assembly(kernel_ir)
+    for part in [module, *(linked := [llvm.parse_bitcode(bitcode) for bitcode in bitcodes])]:
+        part.triple, part.data_layout = TRIPLE, str(machine.target_data)
+    for part in linked:
+        module.link_in(part)
+    for function in module.functions:
+        if not function.is_declaration and function.visibility == llvm.Visibility.hidden:
+            function.linkage = llvm.Linkage.internal
+    module.verify()
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    builder.getModulePassManager().run(module, builder)
+    assembly: str = machine.emit_assembly(module)
+    return assembly

@@ -1,0 +1,69 @@
+"""Driving `d4r_emit`, the offline compiler of d4r's ZLUDA fork, and checking what it made."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from splicer.support.errors import Refused
+from splicer.support.files import write_files
+from splicer.support.gpus import Gpu
+from splicer.toolchain.process import ToolError, run_tool
+
+_PREFIX = "D4R_ZLUDA_"
+# Left over in the user's shell, these would change the code without the build knowing.
+_CLEARED = ("PASSES", "WMMA_LAYOUT")
+
+
+@dataclass(frozen=True)
+class Translated:
+    code_object: bytes
+    settings: dict[str, str]
+
+
+def settings(gpu: Gpu, accuracy: bool, threads: int) -> dict[str, str]:
+    values = {
+        "WMMA": 1,
+        "WMMA_FP8": 1,
+        "WMMA_FP8_NATIVE": int(gpu.native_fp8),
+        "WMMA_F32ACC": 0,
+        "IGNORE_DENORMAL": int(not accuracy),
+        "FAST_MATH": 0,
+        "IMPLICIT_MAX_BLOCK": threads,
+        "WAVE64": 0,
+    }
+    return {_PREFIX + name: str(value) for name, value in values.items()}
+
+
+def translate(
+    executable: Path, ptx: str, bitcode: bytes, gpu: Gpu, values: dict[str, str], entry: str, inlined: Sequence[str]
+) -> Translated:
+    """`inlined` names the functions of which no call may be left."""
+    with TemporaryDirectory(prefix="splice-") as name:
+        folder, output = Path(name), Path(name) / "out"
+        write_files(folder, {"spliced.ptx": ptx, "extra.bc": bitcode})
+        output.mkdir()
+        environment = {key: value for key, value in os.environ.items() if key.removeprefix(_PREFIX) not in _CLEARED}
+        environment |= {**values, f"{_PREFIX}EXTRA_BC": str(folder / "extra.bc")}
+        run_tool(str(executable), [executable, folder / "spliced.ptx", output, gpu.name], environment=environment)
+        for wanted in ("opt.ll", "module.hsaco"):
+            if not (output / wanted).is_file() or not (output / wanted).stat().st_size:
+                raise ToolError(f"{executable} wrote no {wanted}", hint="`--zluda` takes d4r's `d4r_emit`")
+        check_optimised((output / "opt.ll").read_text(errors="replace"), entry, inlined)
+        return Translated((output / "module.hsaco").read_bytes(), values)
+
+
+def check_optimised(ir: str, entry: str, inlined: Sequence[str]) -> None:
+    kernel = re.search(rf'^define [^@]*@"?{re.escape(entry)}"?\(.*?\{{\n(.*?)^\}}', ir, re.MULTILINE | re.DOTALL)
+    if kernel is None:
+        hint = "ZLUDA drops a function that holds a statement it does not know"
+        raise Refused(f"ZLUDA's output has no kernel `{entry}`", code="kernel-dropped", hint=hint)
+    if not re.search(r"^\s*ret\b", kernel[1], re.MULTILINE):
+        hint = "an unset register steers it, or the body has undefined behaviour; run `splice verify`"
+        raise Refused(f"ZLUDA folded `{entry}` to `unreachable`", code="kernel-folded", hint=hint)
+    for symbol in inlined:
+        if re.search(rf'\bcall [^\n]*@"?{re.escape(symbol)}"?\(', ir):
+            hint = f"check that this ZLUDA has d4r's patch for {_PREFIX}EXTRA_BC"
+            raise Refused(f"the call to `{symbol}` survived, and was not inlined", code="call-survived", hint=hint)
