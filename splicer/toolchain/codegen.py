@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from splicer.support import cache
@@ -20,6 +20,8 @@ class MachineCode:
     """One kernel's assembly. Its counts are static: each instruction once, waits included, however often it runs."""
 
     assembly: str
+    kernel_ir: str = field(default="", repr=False)  # what it was made from
+    bitcodes: Sequence[bytes] = field(default=(), repr=False)
 
     @cached_property
     def mix(self) -> Counter[str]:
@@ -50,20 +52,21 @@ class MachineCode:
 
 
 def generate(kernel_ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> MachineCode:
-    def run() -> bytes:
-        from splicer.toolchain.llvm_jobs import generate_assembly  # llvmlite is slow to import, and a hit needs none
-
-        return isolated(generate_assembly, kernel_ir, bitcodes, gpu.name).encode()
-
-    key = cache.digest(tool_versions(), gpu.name, kernel_ir, *bitcodes)
-    return MachineCode(cache.cached("assembly", key, run).decode())
+    return MachineCode(_emit("assembly", kernel_ir, bitcodes, gpu).decode(), kernel_ir, tuple(bitcodes))
 
 
 def code_object(code: MachineCode, gpu: Gpu) -> bytes:
-    """Assemble and link into an `.hsaco`."""
-    target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu.name}", "-mcumode"]
-    (unlinked,) = run_zig(
-        "clang", [*target, "-c", "kernel.s", "-o", "kernel.o"], {"kernel.s": code.assembly}, ["kernel.o"]
-    )
+    """An `.hsaco`. It is generated afresh, because clang's older assembler cannot read this LLVM's assembly."""
+    unlinked = _emit("object", code.kernel_ir, code.bitcodes, gpu)
     arguments = ["-shared", "--no-undefined", "kernel.o", "-o", "kernel.hsaco"]
     return run_zig("ld.lld", arguments, {"kernel.o": unlinked}, ["kernel.hsaco"])[0]
+
+
+def _emit(kind: str, kernel_ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> bytes:
+    def run() -> bytes:
+        from splicer.toolchain import llvm_jobs  # llvmlite is slow to import, and a hit needs none
+
+        job = llvm_jobs.generate_object if kind == "object" else llvm_jobs.generate_assembly
+        return isolated(job, kernel_ir, bitcodes, gpu.name)
+
+    return cache.cached(kind, cache.digest(tool_versions(), gpu.name, kernel_ir, *bitcodes), run)

@@ -8,8 +8,22 @@ TRIPLE = "amdgcn-amd-amdhsa"
 FEATURES = "+wavefrontsize32,-wavefrontsize64,+cumode"
 
 
-def generate_assembly(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> str:
-    """Link, optimise and generate code as ZLUDA does."""
+def generate_assembly(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> bytes:
+    machine, module = _optimise(kernel_ir, bitcodes, gpu_name)
+    return str(machine.emit_assembly(module)).encode()
+
+
+def generate_object(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> bytes:
+    machine, module = _optimise(kernel_ir, bitcodes, gpu_name)
+    return bytes(machine.emit_object(module))
+
+
+def optimised_ir(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> str:
+    return str(_optimise(kernel_ir, bitcodes, gpu_name)[1])
+
+
+def _optimise(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> tuple[llvm.TargetMachine, llvm.ModuleRef]:
+    """Link and optimise as ZLUDA does."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.set_option("splice", "-ignore-tti-inline-compatible")
@@ -27,5 +41,4 @@ def generate_assembly(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) 
     module.verify()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     builder.getModulePassManager().run(module, builder)
-    assembly: str = machine.emit_assembly(module)
-    return assembly
+    return machine, module
