@@ -5,6 +5,7 @@ from pathlib import Path
 
 from splicer.lift import lift
 from splicer.plan import Cut, Signature
+from splicer.plan.records import FACTOR, SHIFT
 from splicer.support.errors import Diagnostic
 from splicer.support.files import read_source
 from splicer.support.gpus import Gpu
@@ -26,9 +27,14 @@ class BodySource:
     assumptions: tuple[str, ...] = ()
 
 
+def cut_header(cut: Cut) -> str:
+    probes = {"stages": cut.known_stages, "records": cut.records, "factor": FACTOR, "shift": SHIFT}
+    return render("hip/cut.h.j2", signature=cut.signature, lines=cut.range.lines, **probes)
+
+
 def body_source(cut: Cut, gpu: Gpu) -> BodySource:
     header, spec = f"{cut.name}.h", cut.spec
-    files = {header: render("hip/cut.h.j2", signature=cut.signature, lines=cut.range.lines)}
+    files = {header: cut_header(cut)}
     if spec.source:
         read_source(spec.source, named_at=spec.table.span("source"))
         return BodySource(cut.signature, header, spec.source.resolve(), files, spec.include, spec.defines)

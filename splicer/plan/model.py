@@ -10,7 +10,9 @@ from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape, Uniformity
 from splicer.launch import Launch
+from splicer.plan.records import SLOT, Record
 from splicer.plan.signature import Signature, lay_out
+from splicer.plan.stages import Stage
 from splicer.ptx import Register, Variable
 from splicer.recipe import CutSpec, KernelFile, Recipe
 from splicer.support.errors import Diagnostic, Refused
@@ -47,6 +49,9 @@ class Cut:
     live_out: list[Register]
     extra_environment: list[Variable] = field(default_factory=list)
     widened_from: tuple[int, int] | None = None
+    known_stages: list[Stage] = field(default_factory=list)  # all that lie in it or on its ends
+    stages: list[Stage] = field(default_factory=list)  # those that this build's body is to report
+    records: dict[str, Record] = field(default_factory=dict)  # in an oracle build, where each of `stages` goes
 
     @property
     def name(self) -> str:
@@ -81,7 +86,10 @@ class Cut:
         window = self.facts.addresses.window
         return Signature(
             self.name,
-            lay_out([*inputs, *environment], {r: window(r, self.entry_position) for r in inputs}),
+            lay_out(
+                [*inputs, *environment, *([SLOT] if self.records else [])],
+                {r: window(r, self.entry_position) for r in inputs},
+            ),
             lay_out(outputs, {r: window(r, self.range.continuation) for r in outputs}),
         )
 
@@ -108,6 +116,7 @@ class Plan:
     facts: Facts
     launch: Launch | None
     cuts: list[Cut] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)
     problems: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 

@@ -12,6 +12,7 @@ from splicer.plan.declared import list_problems, list_warnings, registers_named,
 from splicer.plan.model import Cut, Facts, Plan
 from splicer.plan.resolve import resolve_range
 from splicer.plan.signature import SYMBOL_PREFIX
+from splicer.plan.stages import stages_of
 from splicer.plan.traps import trap_warnings
 from splicer.ptx import Module
 from splicer.recipe import CutSpec, KernelFile, Recipe
@@ -25,8 +26,11 @@ def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch
     plan.problems += _wrong_kernel(plan)
     if plan.problems:  # its lines and phases are about other code
         return plan
+    plan.stages = stages_of(kernel, recipe)
     for spec in recipe.cuts:
         _add_cut(plan, spec)
+    for cut in plan.cuts:
+        cut.known_stages = [stage for stage in plan.stages if cut.range.start <= stage.position <= cut.range.end]
     plan.problems += _overlaps(plan)
     if not plan.problems:
         plan.warnings += trap_warnings(plan)

@@ -7,6 +7,7 @@ from splicer.support.tables import Table
 
 FORMAT = 1
 GENERATED_BODIES = ("auto", "gather")
+STAGE_TYPES = ("e4m3", "e5m2", "f16", "bf16", "f32", "f64")
 REWRITES = ("surface-stores", "e4m3", "roundf", "upstream")
 
 
@@ -49,6 +50,18 @@ class StageSpec:
     phase: int | None
     line: int | None
     registers: tuple[str, ...]
+    type: str | None = None  # of the registers' elements
+
+
+@dataclass(frozen=True)
+class ProbeSpec:
+    """Where probes write on an AMD GPU: `size` bytes, `offset` past the pointer at byte `pointer` of a parameter."""
+
+    table: Table = field(repr=False)
+    param: int
+    pointer: int
+    offset: int
+    size: int
 
 
 @dataclass(frozen=True)
@@ -64,6 +77,7 @@ class Recipe:
     cuts: tuple[CutSpec, ...]
     rewrites: tuple[RewriteSpec, ...]
     stages: tuple[StageSpec, ...]
+    probe: ProbeSpec | None = None
 
     @property
     def name(self) -> str:

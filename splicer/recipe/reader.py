@@ -4,7 +4,17 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from splicer.recipe.model import FORMAT, GENERATED_BODIES, REWRITES, CutSpec, Recipe, RewriteSpec, StageSpec
+from splicer.recipe.model import (
+    FORMAT,
+    GENERATED_BODIES,
+    REWRITES,
+    STAGE_TYPES,
+    CutSpec,
+    ProbeSpec,
+    Recipe,
+    RewriteSpec,
+    StageSpec,
+)
 from splicer.recipe.registers import read_registers
 from splicer.support import limits
 from splicer.support.tables import Table, read_table
@@ -28,7 +38,7 @@ def read_recipe(path: Path) -> Recipe:
     table = read_table(path)
     if table.require("format", int) != FORMAT:
         raise table.error("format", f"this release reads recipes of format {FORMAT} only", "upgrade ptx-splicer")
-    table.allow(["format", "launch", "kernel", "expect", "cut", "rewrite", "stage"])
+    table.allow(["format", "launch", "kernel", "expect", "cut", "rewrite", "stage", "probe"])
     table.require("kernel", dict)
     kernel, expect = table.table("kernel"), table.table("expect")
     kernel.allow(["entry", "file", "sha256", "max_threads"])
@@ -45,6 +55,7 @@ def read_recipe(path: Path) -> Recipe:
         cuts=tuple(map(_cut, table.tables("cut"))),
         rewrites=tuple(map(_rewrite, table.tables("rewrite"))),
         stages=tuple(map(_stage, table.tables("stage"))),
+        probe=_probe(table.table("probe")) if "probe" in table else None,
     )
     if not recipe.cuts and not recipe.rewrites:
         raise table.error(None, "the recipe changes nothing", "add a [[cut]] or a [[rewrite]]; `splice new` writes one")
@@ -94,14 +105,27 @@ def _rewrite(table: Table) -> RewriteSpec:
 
 
 def _stage(table: Table) -> StageSpec:
-    table.allow(["name", "phase", "line", "registers"])
+    table.allow(["name", "phase", "line", "registers", "type"])
     name = table.require("name", str)
     if not _IDENTIFIER.fullmatch(name):
         raise table.error("name", f"the stage name {name!r:.60} is not an identifier", "use letters, digits and `_`")
     registers = read_registers(table, "registers") or ()
     if (_one_of(table, ["phase", "line"]) == "line") != bool(registers):
         raise table.error(None, "a stage has a `phase`, or a `line` with `registers`")
-    return StageSpec(table, name, table.optional("phase", int), table.optional("line", int), registers)
+    if "type" in table and not registers:
+        raise table.error("type", "a phase's stage has the type of its mma", "remove `type`")
+    type_name = table.choice("type", STAGE_TYPES) if "type" in table else None
+    return StageSpec(table, name, table.optional("phase", int), table.optional("line", int), registers, type_name)
+
+
+def _probe(table: Table) -> ProbeSpec:
+    table.allow(["param", "pointer", "offset", "size"])
+    numbers = {key: table.get(key, int, 0) for key in ("param", "pointer")}
+    numbers |= {key: table.require(key, int) for key in ("offset", "size")}
+    for key, number in numbers.items():
+        if number < 0:
+            raise table.error(key, f"`{key}` is {number}", "it cannot be negative")
+    return ProbeSpec(table, **numbers)
 
 
 def _one_of(table: Table, keys: list[str], *, default: str | None = None, absent: Sequence[str] = ()) -> str:
