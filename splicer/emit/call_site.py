@@ -45,7 +45,7 @@ def call_site(cut: Cut) -> str:
         hoisted=_hoisted(cut, {statement.position for statement in outermost}),
         pins_denormals=cut.spec.body != "ptx",
         is_uniform=uniformity.is_convergent(cut.entry_position),
-        recomputed=_recomputation(cut.recomputed_out),
+        recomputed=recomputation(cut.recomputed_out),
         returns=bool(cut.range.effects & Effect.EXIT),
     ).rstrip("\n")
 
@@ -78,7 +78,7 @@ def _hoisted(cut: Cut, outermost: set[int]) -> dict[Variable, str]:
     }
 
 
-def _recomputation(wanted: dict[Register, Invariant]) -> Recomputation:
+def recomputation(wanted: dict[Register, Invariant]) -> Recomputation:
     made = Recomputation()
     names: dict[tuple[Invariant, Operand], Register] = {}
     for step in dict.fromkeys(step for invariant in wanted.values() for step in invariant.steps):

@@ -23,7 +23,7 @@ def registers_named(
     """What the names mean before `position`."""
     known = {register.name: register for register in exact}
     if not known.keys() >= set(names):
-        known = _visible_registers(kernel, position) | known
+        known = visible_registers(kernel, position) | known
     for name in names:
         if name not in known:
             raise table.error(key, f"{kernel.name} uses no register `{name}` here", suggest(name, known))
@@ -79,7 +79,7 @@ def _without(registers: list[Register], others: list[Register]) -> list[Register
     return [register for register in registers if register not in excluded]
 
 
-def _visible_registers(kernel: Kernel, position: int) -> dict[str, Register]:
+def visible_registers(kernel: Kernel, position: int) -> dict[str, Register]:
     closed = bytearray(position)  # marks the statements of scopes that have ended
     for scope in kernel.statements[:position]:
         if type(scope) is ScopeOpen and scope.closed_at < position and not closed[scope.position]:
