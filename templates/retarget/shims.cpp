@@ -9,6 +9,7 @@
 #include "primitives.h"
 
 #include "floats.h"
+#include "images.h"
 #include "integers.h"
 #include "lanes.h"
 #include "matrices.h"
