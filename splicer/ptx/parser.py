@@ -1,6 +1,7 @@
 """From text to a module: finds the top-level statements, and steps over bodies without reading them."""
 
 import re
+from functools import reduce
 from pathlib import Path
 
 from splicer.ptx.module import Function, Module
@@ -24,7 +25,10 @@ _TOP_LEVEL = re.compile(
 _FUNCTION = re.compile(
     rf"(?:\.\w+\s*)*?\.(entry|func)\b\s*(?:\.attribute\s*\((?:[^()]|\([^()]*\))*\)\s*)?(?:\([^()]*\))?\s*({NAME})"
 )
-_NEXT_BRACE = re.compile(rf'(?:[^{{}}/"]++|{COMMENT}|{STRING}|[/"])*+([{{}}])')
+_NO_BRACE = rf'[^{{}}/"]++|{COMMENT}|{STRING}|[/"]'
+# Steps over whole groups up to three deep, so that a body costs one match and not one for each brace.
+_BALANCED = reduce(lambda inner, _: rf"(?:{_NO_BRACE}|\{{{inner}\}})*+", range(3), rf"(?:{_NO_BRACE})*+")
+_NEXT_BRACE = re.compile(_BALANCED + "([{}])")
 _BANNER = re.compile(r"\A\s*Fatbin (?:ptx|elf) code:.*?(?=^\s*(?://|\.version))", re.DOTALL | re.MULTILINE)
 _BANNER_AFTER = re.compile(r"^Fatbin (?:ptx|elf) code:.*\Z", re.DOTALL | re.MULTILINE)
 

@@ -27,6 +27,7 @@ class Limit:
 BINARY_BYTES = Limit("bytes in a binary", 4 * GIB)
 TEXT_BYTES = Limit("bytes in a text file or an unpacked module", 512 * MIB)
 UNPACKED_BYTES = Limit("bytes unpacked from one binary", 8 * GIB)
+MODULES = Limit("modules in one binary", 20_000)
 NESTING = Limit("levels of nesting", 256)
 REGISTERS = Limit("registers in one declaration or list", 4_000_000)
 CALL_WORDS = Limit("words crossing one call", 8192)
