@@ -1,0 +1,9 @@
+// The helpers that generated bodies are made of, and that hand-written ones may use. See docs/bodies.md.
+#pragma once
+#include "floats.h"
+#include "fp8.h"
+#include "integer.h"
+#include "lanes.h"
+#include "memory.h"
+#include "warp.h"
+#include "wmma.h"

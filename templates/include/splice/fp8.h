@@ -1,0 +1,102 @@
+// FP8 conversions with NVIDIA's results: round to nearest even, saturate, and NaN is 0x7f.
+// gfx12 has instructions for them, which do not saturate and keep a NaN's sign.
+#pragma once
+#include "rounding.h"
+
+namespace splice {
+
+namespace detail {
+
+SPLICE_FN u16x2 pair_of(u16 bits) { return {bits, bits}; }
+
+// Two codes, each in the low byte of its half.
+template <class Code, bool Relu> SPLICE_FN u32 encode_in_software(u32 halves) {
+    constexpr bool is_e4m3 = __is_same(Code, e4m3);
+    u16x2 bits = SPLICE_AS(u16x2, halves), magnitude = bits & pair_of(0x7fff), code;
+    u16x2 clamped = __builtin_elementwise_min(magnitude, pair_of(is_e4m3 ? 0x5f00 : 0x7b00));
+    if constexpr (is_e4m3) {
+        // Below 2^-6, adding 2 leaves the code in the last bits of the sum. Above, the fraction is rounded as an integer.
+        u16x2 small = __builtin_elementwise_min(clamped, pair_of(0x2400)), excess = clamped - small;
+        code = SPLICE_AS(u16x2, SPLICE_AS(f16x2, small) + f16x2{2, 2}) - pair_of(0x4000);
+        code += (excess + pair_of(0x3f) + (excess >> 7 & pair_of(1))) >> 7;
+    } else {
+        code = (clamped + pair_of(0x7f) + (clamped >> 8 & pair_of(1))) >> 8;
+    }
+    u16x2 nan = SPLICE_AS(u16x2, SPLICE_AS(Vector<s16, 2>, u16x2(magnitude + pair_of(0x03ff))) >> 15);
+    u16x2 negative = SPLICE_AS(u16x2, SPLICE_AS(Vector<s16, 2>, bits) >> 15);
+    code = Relu ? code & ~negative : code | (negative & pair_of(0x80));
+    return SPLICE_AS(u32, (code & ~nan) | (nan & pair_of(0x7f)));
+}
+
+#if SPLICE_GENERATION >= 12
+extern "C" __attribute__((device, const)) f16x2 minimum_or_nan(f16x2, f16x2) __asm("llvm.minimum.v2f16");
+extern "C" __attribute__((device, const)) f16x2 maximum_or_nan(f16x2, f16x2) __asm("llvm.maximum.v2f16");
+
+template <bool Relu, bool Upper> SPLICE_FN u32 encode_in_hardware(u32 halves, u32 other) {
+    constexpr f16 most = 448, least = Relu ? 0 : -448;
+    f16x2 clamped = minimum_or_nan(maximum_or_nan(SPLICE_AS(f16x2, halves), f16x2{least, least}), f16x2{most, most});
+    return __builtin_amdgcn_cvt_pk_fp8_f32(clamped.x, clamped.y, other, Upper);
+}
+#endif
+
+}  // namespace detail
+
+// Four codes from two pairs of halves. A NaN may come out as 0x7f or 0xff, which is all one to a product.
+template <class Code = e4m3, bool Relu = false> SPLICE_FN u32 encode4(u32 low, u32 high) {
+#if SPLICE_GENERATION >= 12
+    if constexpr (__is_same(Code, e4m3))
+        return detail::encode_in_hardware<Relu, true>(high, detail::encode_in_hardware<Relu, false>(low, __builtin_nondeterministic_value(low)));
+#endif
+    return __builtin_amdgcn_perm(detail::encode_in_software<Code, Relu>(high), detail::encode_in_software<Code, Relu>(low), 0x06040200);
+}
+
+// Makes every NaN among encode4's codes 0x7f, for codes that are stored or looked at.
+SPLICE_FN u32 positive_nans(u32 codes) {
+    if (SPLICE_GENERATION < 12) return codes;
+    return codes & ~(((codes & 0x7f7f7f7f) + 0x01010101) & 0x80808080);
+}
+
+// cvt.rn.satfinite[.relu].e4m3x2.f16x2, and e5m2x2.
+template <class Code = e4m3, bool Relu = false> SPLICE_FN u16 encode2(u32 halves) {
+#if SPLICE_GENERATION >= 12
+    if constexpr (__is_same(Code, e4m3)) return positive_nans(detail::encode_in_hardware<Relu, false>(halves, 0));
+#endif
+    return __builtin_amdgcn_perm(0, detail::encode_in_software<Code, Relu>(halves), 0x0c0c0200);
+}
+
+// cvt.rn.satfinite[.relu].e4m3x2.f32, and e5m2x2.
+template <class Code = e4m3, bool Relu = false> SPLICE_FN u16 encode2(f32 low, f32 high) {
+    // Rounding to odd first leaves the second rounding as good as the only one.
+    f16x2 cut = SPLICE_AS(f16x2, __builtin_amdgcn_cvt_pkrtz(low, high));
+    return encode2<Code, Relu>(SPLICE_AS(u32, cut) | join(u16(f32(cut.x) != low), u16(f32(cut.y) != high)));
+}
+
+// Two e4m3 codes as halves of 2^-8 their value, which takes no arithmetic. NaN stays NaN.
+template <bool Upper> SPLICE_FN u32 widen_scaled(u32 codes) {
+    u32 spread = __builtin_amdgcn_perm(0, codes, Upper ? 0x030c020c : 0x010c000c), magnitude = spread >> 1 & 0x3f803f80;
+    return (spread & 0x80008000) | magnitude | ((magnitude + 0x00800080) & 0x40004000);
+}
+
+// The same at their true value.
+template <class Code, bool Upper> SPLICE_FN u32 widen(u32 codes) {
+    if constexpr (__is_same(Code, e5m2)) return __builtin_amdgcn_perm(0, codes, Upper ? 0x030c020c : 0x010c000c);
+#if SPLICE_GENERATION >= 12
+    Vector<f32, 2> wide = __builtin_amdgcn_cvt_pk_f32_fp8(codes, Upper);
+    return SPLICE_AS(u32, __builtin_amdgcn_cvt_pkrtz(wide.x, wide.y));
+#else
+    return SPLICE_AS(u32, SPLICE_AS(f16x2, widen_scaled<Upper>(codes)) * f16x2{256, 256});
+#endif
+}
+
+// cvt.rn[.relu].f16x2.e4m3x2, and e5m2x2, of the lower or upper two codes of a word.
+template <class Code = e4m3, bool Relu = false, bool Upper = false> SPLICE_FN u32 decode2(u32 codes) {
+    u16x2 halves = SPLICE_AS(u16x2, widen<Code, Upper>(codes));
+    if constexpr (__is_same(Code, e5m2) || Relu) {
+        auto is_nan = (halves & detail::pair_of(0x7fff)) > detail::pair_of(0x7c00);
+        if (Relu) halves = halves >= detail::pair_of(0x8000) ? detail::pair_of(0) : halves;
+        halves = is_nan ? detail::pair_of(0x7fff) : halves;
+    }
+    return SPLICE_AS(u32, halves);
+}
+
+}  // namespace splice

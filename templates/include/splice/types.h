@@ -1,0 +1,60 @@
+// The types that the other headers share. Values travel as unsigned bits, as they do in PTX's registers.
+#pragma once
+#include <splice_target.h>
+
+#define SPLICE_FN __attribute__((device, always_inline)) inline
+
+namespace splice {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using s8 = signed char;
+using s16 = short;
+using s32 = int;
+using s64 = long long;
+using f16 = _Float16;
+using f32 = float;
+using f64 = double;
+
+template <class T, int N> using Vector = T __attribute__((ext_vector_type(N)));
+using f16x2 = Vector<f16, 2>;
+using u16x2 = Vector<u16, 2>;
+
+// Formats that have no arithmetic type of their own.
+struct bf16 { u16 bits; };
+struct e4m3 { u8 bits; };
+struct e5m2 { u8 bits; };
+
+// Several results at once: `auto [a, b] = ...`.
+template <int N, class T = u32> struct Words;
+template <class T> struct Words<2, T> { T w0, w1; };
+template <class T> struct Words<3, T> { T w0, w1, w2; };
+template <class T> struct Words<4, T> { T w0, w1, w2, w3; };
+template <class T> struct Words<8, T> { T w0, w1, w2, w3, w4, w5, w6, w7; };
+
+template <int Bytes> struct UnsignedOf;
+template <> struct UnsignedOf<1> { using type = u8; };
+template <> struct UnsignedOf<2> { using type = u16; };
+template <> struct UnsignedOf<4> { using type = u32; };
+template <> struct UnsignedOf<8> { using type = u64; };
+template <class T> using Bits = typename UnsignedOf<sizeof(T)>::type;
+template <class T> constexpr u32 WIDTH = 8 * sizeof(T);
+
+#define SPLICE_AS(type, ...) __builtin_bit_cast(type, __VA_ARGS__)
+
+SPLICE_FN u32 join(u16 low, u16 high) { return SPLICE_AS(u32, u16x2{low, high}); }
+SPLICE_FN u64 join(u32 low, u32 high) { return SPLICE_AS(u64, Vector<u32, 2>{low, high}); }
+SPLICE_FN u16 join(u8 low, u8 high) { return low | high << 8; }
+SPLICE_FN u16 low_half(u32 word) { return SPLICE_AS(u16x2, word).x; }
+SPLICE_FN u16 high_half(u32 word) { return SPLICE_AS(u16x2, word).y; }
+
+// The same number, hidden from the optimiser. Without it LLVM merges f16(a * b) into v_fma_mixlo_f16, which rounds
+// once where PTX rounds twice, and loses the sign of a zero.
+extern "C" __attribute__((device, const)) f32 fenced(f32) __asm("llvm.arithmetic.fence.f32");
+
+SPLICE_FN f16 narrowed(f32 x) { return f16(fenced(x)); }
+SPLICE_FN f32 widened(f16 x) { return fenced(f32(x)); }
+
+}  // namespace splice
