@@ -177,7 +177,11 @@ def build(
 
 def prepare(plan: Plan, options: BuildOptions) -> Build:
     plan.require_safe()
-    bodies = {cut.name: body_source(cut, options.gpu) for cut in plan.cuts if cut.spec.body != "ptx"}
+    bodies = {
+        cut.name: body_source(cut, options.gpu, accuracy=options.accuracy)
+        for cut in plan.cuts
+        if cut.spec.body != "ptx"
+    }
     return Build(plan, options, splice_module(plan), bodies)
 
 

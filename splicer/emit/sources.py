@@ -29,18 +29,26 @@ class BodySource:
 
 def cut_header(cut: Cut) -> str:
     probes = {"stages": cut.known_stages, "records": cut.records, "factor": FACTOR, "shift": SHIFT}
-    return render("hip/cut.h.j2", signature=cut.signature, lines=cut.range.lines, **probes)
+    template = "hip/scalars.h.j2" if cut.signature.is_scalar else "hip/cut.h.j2"
+    return render(template, signature=cut.signature, lines=cut.range.lines, **probes)
 
 
-def body_source(cut: Cut, gpu: Gpu) -> BodySource:
+def body_source(cut: Cut, gpu: Gpu, *, accuracy: bool = False) -> BodySource:
     header, spec = f"{cut.name}.h", cut.spec
     files = {header: cut_header(cut)}
     if spec.source:
         read_source(spec.source, named_at=spec.table.span("source"))
-        return BodySource(cut.signature, header, spec.source.resolve(), files, spec.include, spec.defines)
+        defines = (_d4r_defines(cut, gpu, accuracy) if spec.scalars else {}) | spec.defines
+        return BodySource(cut.signature, header, spec.source.resolve(), files, spec.include, defines)
     lifted = lift(cut, gpu)
     main = f"{cut.name}.hip"
     files[main] = lifted.text
     return BodySource(
         cut.signature, header, main, files, lanes=lifted.lanes, notes=lifted.notes, assumptions=lifted.assumptions
     )
+
+
+def _d4r_defines(cut: Cut, gpu: Gpu, accuracy: bool) -> dict[str, str]:
+    """What d4r's own build defines for a body."""
+    switches = {"D4R_TEX_FP8": gpu.native_fp8, "D4R_ACCURACY": accuracy}
+    return {"D4R_KERNEL_NAME": cut.range.kernel.name} | {name: "1" for name, is_on in switches.items() if is_on}

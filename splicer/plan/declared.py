@@ -30,10 +30,14 @@ def registers_named(
     return [known[name] for name in names]
 
 
-def variables_named(kernel: Kernel, spec: CutSpec) -> list[Variable]:
+def named_variables(kernel: Kernel) -> dict[str, list[Variable]]:
     parameters = list(kernel.function.parameter_offsets)
     arrays = [v for v in (*kernel.module.variables.values(), *kernel.body.variables) if v.space != "param"]
-    known = {variable.name: [variable] for variable in (*arrays, *parameters)} | {PARAMETERS: parameters}
+    return {variable.name: [variable] for variable in (*arrays, *parameters)} | {PARAMETERS: parameters}
+
+
+def variables_named(kernel: Kernel, spec: CutSpec) -> list[Variable]:
+    known = named_variables(kernel)
     for name in spec.environment:
         if name not in known:
             message = f"{kernel.name} has no parameter or array `{name}`"

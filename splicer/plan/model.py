@@ -11,6 +11,7 @@ from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape, Uniformity
 from splicer.launch import Launch
 from splicer.plan.records import SLOT, Record
+from splicer.plan.scalars import scalar_signature
 from splicer.plan.signature import Signature, lay_out
 from splicer.plan.stages import Stage
 from splicer.ptx import Register, Variable
@@ -69,6 +70,8 @@ class Cut:
     @cached_property
     def recomputed_out(self) -> dict[Register, Invariant]:
         """Live-outs that the call site works out again, so that they need not cross."""
+        if self.spec.scalars:  # whatever the body does not return
+            return self._invariants([r for r in self.range.live_out if r not in self.live_out], self.range.continuation)
         is_free = self.spec.is_generated and self.spec.live_out is None
         return self._invariants(self.live_out, self.range.continuation) if is_free else {}
 
@@ -77,6 +80,10 @@ class Cut:
 
     @cached_property
     def signature(self) -> Signature:
+        if self.spec.scalars:
+            ends = [(self.live_in, self.entry_position), (self.live_out, self.range.continuation)]
+            windows = {r: self.facts.addresses.window(r, position) for registers, position in ends for r in registers}
+            return scalar_signature(self.spec, self.range, self.live_in, self.live_out, windows)
         recomputed = self.recomputable_in if self.spec.is_generated else {}
         inputs = [r for r in self.live_in if r not in recomputed or self.spec.live_in is not None]
         outputs = [register for register in self.live_out if register not in self.recomputed_out]

@@ -10,6 +10,7 @@ from splicer.launch import Launch
 from splicer.plan.boundary import boundary_warnings
 from splicer.plan.declared import list_problems, list_warnings, registers_named, variables_named
 from splicer.plan.model import Cut, Facts, Plan
+from splicer.plan.regions import check_regions
 from splicer.plan.resolve import resolve_range
 from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.plan.stages import stages_of
@@ -32,6 +33,7 @@ def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch
     for cut in plan.cuts:
         cut.known_stages = [stage for stage in plan.stages if cut.range.start <= stage.position <= cut.range.end]
     plan.problems += _overlaps(plan)
+    check_regions(plan)
     if not plan.problems:
         plan.warnings += trap_warnings(plan)
         plan.warnings += (warning for cut in plan.cuts for warning in boundary_warnings(cut))
@@ -53,11 +55,16 @@ def _add_cut(plan: Plan, spec: CutSpec) -> None:
     if spec.live_out is not None:
         live_out = registers_named(kernel, spec.live_out, span.end, table, "live_out", live_out)
     limits.CALL_WORDS.check(max(len(live_in), len(live_out)), table.span())
+    environment = [] if spec.scalars else variables_named(kernel, spec)
+    cut = Cut(spec, plan.facts, span, live_in, live_out, environment, resolved.widened_from)
+    if spec.scalars:  # such a body reads ids and parameters for itself, and may reload more
+        withheld = registers_named(kernel, spec.scalars.not_passed, span.start, table, "not_passed", span.live_in)
+        if spec.live_in is None:
+            cut.live_in = [register for register in live_in if register not in withheld]
+        live_in, live_out = [*live_in, *withheld, *cut.recomputable_in], [*live_out, *cut.recomputed_out]
     plan.problems += list_problems(span, spec, live_in, live_out)
     plan.warnings += list_warnings(span, spec, live_in, live_out)
-    plan.cuts.append(
-        Cut(spec, plan.facts, span, live_in, live_out, variables_named(kernel, spec), resolved.widened_from)
-    )
+    plan.cuts.append(cut)
 
 
 def _block_shape(kernel: Kernel, launch: Launch | None) -> BlockShape | None:

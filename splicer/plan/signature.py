@@ -16,12 +16,14 @@ class Slot:
     """A register, or a variable's address, at `word` of the argument or result array, low word first.
 
     `window` is set for a register that holds a param or const address, which is made generic as it crosses.
+    With `loaded_at`, what crosses is the pointer that a parameter holds at that byte.
     """
 
     value: Register | Variable
     word: int
     identifier: str
     window: str | None = None
+    loaded_at: int | None = None
 
     @property
     def bits(self) -> int:
@@ -37,14 +39,42 @@ class Slot:
     def is_register(self) -> bool:
         return isinstance(self.value, Register)
 
+    @property
+    def description(self) -> str:
+        if isinstance(self.value, Register):
+            return f"{self.value} .{self.value.type}"
+        if self.loaded_at is not None:
+            return f"the pointer at byte {self.loaded_at} of {self.value}"
+        return f"the {self.bits}-bit address of .{self.value.space} {self.value}"
+
+
+@dataclass(frozen=True)
+class Region:
+    """The shared array through which results return in d4r's convention. The call site declares a new one."""
+
+    array: Variable
+    is_new: bool
+    offset: int
+    stride: int
+    warp_stride: int
+
+    def start(self, warp: int, lane: int) -> int:
+        return self.offset + warp * self.warp_stride + lane * self.stride
+
 
 @dataclass(frozen=True)
 class Signature:
-    """`symbol` is what the PTX calls, and `function` the body behind its adapter."""
+    """`symbol` is what the PTX calls, and `function` the body behind its adapter.
+
+    The words go in one array and return in one. With `is_scalar`, d4r's convention, each input is an argument of its
+    own, and the outputs return through `region`.
+    """
 
     function: str
     inputs: tuple[Slot, ...]
     outputs: tuple[Slot, ...]
+    is_scalar: bool = False
+    region: Region | None = None
 
     @property
     def symbol(self) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from splicer.recipe.scalars import ScalarSpec
 from splicer.support.tables import Table
 
 FORMAT = 1
@@ -28,6 +29,7 @@ class CutSpec:
     template: str | None
     include: tuple[Path, ...]
     defines: dict[str, str]
+    scalars: ScalarSpec | None = None  # set for a body in d4r's convention
 
     @property
     def is_generated(self) -> bool:

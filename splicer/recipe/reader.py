@@ -16,13 +16,14 @@ from splicer.recipe.model import (
     StageSpec,
 )
 from splicer.recipe.registers import read_registers
+from splicer.recipe.scalars import SCALAR_KEYS, read_scalars
 from splicer.support import limits
 from splicer.support.tables import Table, read_table
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 _CUT_KEYS = (
     "name", "phases", "lines", "whole", "live_in", "live_out", "environment",
-    "body", "source", "template", "include", "defines",
+    "body", "source", "template", "include", "defines", *SCALAR_KEYS,
 )  # fmt: skip
 # A cut's name is also its C++ function's.
 _RESERVED = re.compile(
@@ -96,6 +97,7 @@ def _cut(table: Table) -> CutSpec:
         template=table.optional("template", str),
         include=tuple(map(table.path, table.list_of("include", str))) if "include" in table else (),
         defines=_defines(table.table("defines")),
+        scalars=read_scalars(table),
     )
 
 

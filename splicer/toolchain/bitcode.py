@@ -9,6 +9,7 @@ from splicer.support.errors import SpliceError
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
 from splicer.toolchain.clang import COMMON_FLAGS, compile_hip
+from splicer.toolchain.scalars import parameter_types
 from splicer.toolchain.zig import run_zig, tool_versions
 
 # What ZLUDA links after the extra bitcode.
@@ -24,22 +25,25 @@ _UNWANTED = re.compile(
 def compile_body(body: BodySource, gpu: Gpu) -> str:
     """One body's IR, checked against its signature."""
     name, is_generated = body.signature.function, isinstance(body.main, str)
+    is_scalar = body.signature.is_scalar
     form = f'extern "C" __attribute__((device)) void {name}(const uint32_t *in, uint32_t *out)'
     hint = f"a body's form is `{form}`"
     ir = compile_hip(
         body.main,
         body.files,
         gpu,
-        first=body.header,
+        first=None if is_scalar else body.header,
         include=body.include,
         defines=body.defines,
         optimise=not is_generated,
-        hint=hint,
+        hint=None if is_scalar else hint,
     )
     definition = re.search(rf"^define [^@]*@{name}\(.*?^}}", ir, re.MULTILINE | re.DOTALL)
-    if definition is None:
+    if is_scalar:
+        parameter_types(body.signature, ir, body.main)
+    elif definition is None:
         raise SpliceError(f"{body.main} does not define `{name}` with the cut's signature", code="bad-body", hint=hint)
-    if not is_generated:
+    elif not is_generated:
         _check_word_bounds(body, definition[0])
     if missing := [symbol for symbol in undefined_symbols(ir) if not symbol.startswith(LIBRARY_PREFIXES)]:
         raise SpliceError(
@@ -52,8 +56,10 @@ def compile_body(body: BodySource, gpu: Gpu) -> str:
 
 def link_bodies(bodies: Sequence[BodySource], gpu: Gpu, *, outline: bool = False) -> bytes:
     """With `outline`, the adapters stay calls, which keeps their float code out of a strict-FP kernel."""
-    adapters = render("llvm/adapters.ll.j2", signatures=[body.signature for body in bodies], gpu=gpu)
     modules = [compile_body(body, gpu) for body in bodies]
+    scalar = [(body, ir) for body, ir in zip(bodies, modules, strict=True) if body.signature.is_scalar]
+    types = {body.signature.function: parameter_types(body.signature, ir, body.main) for body, ir in scalar}
+    adapters = render("llvm/adapters.ll.j2", signatures=[body.signature for body in bodies], types=types, gpu=gpu)
     return link_modules(adapters.replace("{ alwaysinline", "{ noinline") if outline else adapters, modules, gpu)
 
 
