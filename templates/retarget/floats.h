@@ -48,7 +48,7 @@ SHIM("llvm.amdgcn.cvt.pkrtz", half2, float a, float b) { return {toward_zero(a),
 
 UNARY(flushed, "cvt.ftz.f32.f32")
 
-#ifdef ON_GPU
+#if defined(ON_GPU) || defined(GPU_TWIN)
 #include "exact_functions.h"
 #else
 UNARY(reciprocal, "rcp.approx.f32")

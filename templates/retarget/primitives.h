@@ -1,6 +1,6 @@
 // The three things that shims need from a warp: which lanes are active, another lane's value, and WMMA.
 //
-// The CPU executor does each in one step. With ON_GPU they are PTX code that needs all 32 lanes, and with FULL_WARPS
+// The CPU executor does each in one step. With ON_GPU they are PTX code that needs all 32 lanes, and with GPU_TWIN
 // the CPU traps where that code would not be valid.
 
 using accumulator = vec<float, 8>;
@@ -24,7 +24,7 @@ INLINE u32 read_lane(u32 value, u32 lane) { return __nvvm_shfl_sync_idx_i32(~0u,
 INLINE u32 active_lanes() {
   u32 mask;
   asm volatile("activemask.b32 %0;" : "=r"(mask));
-#ifdef FULL_WARPS
+#ifdef GPU_TWIN
   asm volatile("{ .reg .pred %%partial; setp.ne.u32 %%partial, %0, -1; @%%partial trap; }" : : "r"(mask));
 #endif
   return mask;
@@ -34,7 +34,7 @@ extern "C" u32 __splice_lane_read(u32 value, u32 lane);
 
 // The value in `lane & 31`, or 0 if that lane is not active.
 INLINE u32 read_lane(u32 value, u32 lane) {
-#ifdef FULL_WARPS
+#ifdef GPU_TWIN
   active_lanes();
 #endif
   return __splice_lane_read(value, lane);

@@ -63,7 +63,7 @@ SHIM("llvm.amdgcn.endpgm", void, void) { asm volatile("exit;"); }
 SHIM("llvm.amdgcn.wave.barrier", void, void) {
 #ifdef ON_GPU
   __nvvm_bar_warp_sync(~0u);
-#elif defined(FULL_WARPS)
+#elif defined(GPU_TWIN)
   active_lanes();
 #endif
 }

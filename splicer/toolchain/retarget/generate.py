@@ -41,15 +41,15 @@ def generate_ptx(bitcode: bytes, shim_bitcode: bytes) -> Retargeted:
     original, shims = llvm.parse_bitcode(bitcode), llvm.parse_bitcode(shim_bitcode)
     available = {f.name.removeprefix(rewrite.SHIM) for f in shims.functions if f.name.startswith(rewrite.SHIM)}
     source = str(original)
-    text = rewrite.for_nvptx(source, available)
-    called = set(rewrite.callees(text))
+    ir = rewrite.for_nvptx(source, available)
+    called = rewrite.callees(ir)
     shimmed = sorted(name.removeprefix(rewrite.SHIM) for name in called if name.startswith(rewrite.SHIM))
     defined = {function.name for function in original.functions if not function.is_declaration}
     unknown = [name for name in called - defined if not name.startswith(rewrite.SHIM) and not _PORTABLE.match(name)]
-    if unknown := sorted(unknown) + rewrite.foreign_operations(text):
+    if unknown := sorted(unknown) + rewrite.foreign_operations(ir):
         return Retargeted(unknown=unknown)
 
-    module = llvm.parse_assembly(text)
+    module = llvm.parse_assembly(str(ir))
     if mistyped := [name for name in shimmed if _type_of(module, name) != _type_of(shims, name)]:
         return Retargeted(unknown=[f"{name} as {_type_of(module, name)}" for name in mistyped])
     for part in (module, shims):

@@ -5,7 +5,7 @@ construct and puts each instruction on its own line, and the result goes through
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 SHIM = "shim."
 # LLVM's instruction selection takes more than linear time in a block's length, and bodies are mostly one block.
@@ -13,112 +13,118 @@ BLOCK_LENGTH = 128
 
 _NAME = r'(?:[-\w$.]+|"[^"]*")'
 _VALUE = rf"%{_NAME}"
-_FAST_MATH = r"(?: (?:fast|reassoc|nnan|ninf|nsz|arcp|contract|afn)\b)+"
-_CALL = r"(?:tail |musttail |notail )?call"
-_SCOPES = {"agent": "device", "workgroup": "block", "wavefront": "block", "singlethread": "singlethread", "": ""}
+_FAST_MATH = ("fast", "reassoc", "arcp", "contract", "afn", "nnan", "ninf", "nsz")
+_SCOPES = {"agent": "device", "workgroup": "block", "wavefront": "block"}
 _RECORD_BYTES = 72  # room for either record of workgroup.h
-_SUFFIXES = {
-    "half": "f16",
-    "float": "f32",
-    "double": "f64",
-    "<2 x half>": "v2f16",
-    "i16": "i16",
-    "i32": "i32",
-    "i64": "i64",
-}
+_SUFFIXES = {"half": "f16", "float": "f32", "double": "f64", "i16": "i16", "i32": "i32", "i64": "i64"}
 
 
-def for_nvptx(text: str, shims: Collection[str]) -> str:
-    for edit in (_drop_target, _drop_hints, _constant_to_generic, _kernels, _scopes, _strict_floats, _wrap_shifts):
-        text = edit(text)
-    text = _call_shims(text, shims)
-    return re.sub(r"(?ms)^(define [^\n]*\{\n)(.*?)(?=^\}$)", lambda f: f[1] + _split_blocks(_stack(f[2])), text)
+class Listing:
+    """Lines of IR. A pattern is tried only on those that hold a keyword, which is much faster."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = text.split("\n")
+
+    def edit(self, keyword: str, pattern: str, replacement: str | Callable[[re.Match[str]], str]) -> None:
+        substitute = re.compile(pattern).sub
+        self.lines = [substitute(replacement, line) if keyword in line else line for line in self.lines]
+
+    def find(self, keyword: str, pattern: str) -> set[str]:
+        findall = re.compile(pattern).findall
+        return {found for line in self.lines if keyword in line for found in findall(line)}
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
 
 
-def callees(text: str) -> Iterator[str]:
+def for_nvptx(text: str, shims: Collection[str]) -> Listing:
+    ir = Listing(text)
+    for edit in (_drop_target, _drop_hints, _kernels, _constant_to_generic, _stack, _scopes, _floats, _shifts):
+        edit(ir)
+    _unset_old_values(ir)
+    _call_shims(ir, shims)
+    _lend_records(ir)
+    _declare_once(ir)
+    return Listing("\n".join(_by_function(str(ir).split("\n"))))
+
+
+def callees(ir: Listing) -> set[str]:
     """Every function that an instruction calls by name."""
-    return (found[1].strip('"') for found in re.finditer(rf"(?m)^  [^@\n]*\bcall [^@\n]*@({_NAME})\(", text))
+    return {name.strip('"') for name in ir.find("call ", rf"^  [^@]*@({_NAME})\(")}
 
 
-def foreign_operations(text: str) -> list[str]:
+def foreign_operations(ir: Listing) -> list[str]:
     """Instructions that NVPTX would translate to something else, or not at all."""
-    found = {f'asm "{code}"' for code in re.findall(r'(?m)^  .*\bcall .* asm [\w ]*"([^"]*)"', text)}
-    found.update(re.findall(r"(?m)^  \S+ = (frem) ", text))
-    found.update(re.findall(r"\bptr (addrspace\((?![135]\))\d+\))", text))
-    return sorted(found)
+    assembly = {f"asm {code}" for code in ir.find(" asm ", r'^  .* asm [\w ]*("[^"]*")')}
+    spaces = ir.find("addrspace(", r"addrspace\((?![135]\))\d+\)")
+    return sorted(assembly | spaces | ir.find("frem", r"= (frem) "))
 
 
 def has_fast_math(text: str) -> bool:
-    return bool(re.search(r"(?m)^  .* (?:fast|reassoc|arcp|contract|afn) |^declare .*@llvm\.fmuladd\.", text))
+    """Whether the code generator may fuse, reorder or approximate. Promises about NaN or -0 allow none."""
+    return any(mark in text for mark in (*(f" {flag} " for flag in _FAST_MATH[:5]), "@llvm.fmuladd.", "!fpmath "))
 
 
-def _drop_target(text: str) -> str:
-    text = re.sub(
-        r"(?m)^(?:target (?:triple|datalayout) |\$\S+ = comdat |@llvm\.(?:compiler\.)?used |@__hip_cuid_).*\n", "", text
-    )
-    text = re.sub(r"(?m)^!llvm\.module\.flags .*\n", "", text)
-    text = re.sub(r"(?m)^((?:@|define ).*?),? comdat(?:\(\S+\))?", r"\1", text)
+def _drop_target(ir: Listing) -> None:
+    dropped = ("target ", "$", "@llvm.used ", "@llvm.compiler.used ", "@__hip_cuid_", "!llvm.module.flags ")
+    ir.lines = [line for line in ir.lines if not line.startswith(dropped)]
+    ir.edit(" comdat", r",? comdat(?:\(\S+\))?(?=[ ,]|$)", "")
     # Without `alwaysinline`, a kernel's helpers are compiled once; they mean the same either way.
-    dropped = r' (?:"(?:target-|amdgpu-)[\w-]+"(?:="[^"]*")?|optnone\b|alwaysinline\b)'
-    text = re.sub(r"(?m)^attributes #\d+ = \{.*", lambda group: re.sub(dropped, "", group[0]), text)
-    text = re.sub(r"(?m)^(attributes #\d+ = )\{ \}", r'\1{ "retargeted" }', text)
-    text = re.sub(r"(?m)^(@\S+ = )(?:weak|linkonce)(?:_odr)? ", r"\1", text)
+    ir.edit("attributes #", r' (?:"(?:target-|amdgpu-)[\w-]+"(?:="[^"]*")?|optnone\b|alwaysinline\b)', "")
+    ir.edit("attributes #", r"\{ \}", '{ "retargeted" }')
     # Clang names the code object version through a constant that the device libraries would define.
-    return re.sub(r"(?m)^(@__oclc_ABI_version = ).*", r"\1internal addrspace(4) constant i32 500", text)
+    ir.edit("@__oclc_ABI_version =", r"= .*", "= internal constant i32 500")
 
 
-def _drop_hints(text: str) -> str:
-    """Remove what only steers an optimiser: lifetimes, assumptions, fences and empty inline assembly."""
-    hints = r"llvm\.(?:lifetime\.|assume\b|experimental\.noalias\.|invariant\.end|prefetch)"
-    text = re.sub(rf"(?m)^  {_CALL} void (?:@{hints}|asm [\w ]*\"\",).*\n", "", text)
-    identity = r'(?:@llvm\.arithmetic\.fence\.\w+|asm [\w ]*"", "=[vs],0(?:,~[^"]*)?")'
-    return re.sub(rf"(?m)= {_CALL} [^@\n]*? {identity}\((.*?)(?: noundef)?( \S+)\)[^()\n]*$", r"= freeze \1\2", text)
+def _drop_hints(ir: Listing) -> None:
+    """Remove what only steers an optimiser: lifetimes, assumptions, arithmetic fences and empty inline assembly."""
+    ir.edit(" void @llvm.", r"^  .*@llvm\.(?:lifetime\.|assume\(|experimental\.noalias\.|prefetch).*", "")
+    ir.edit(" void asm ", r'^  .* asm [\w ]*"",.*', "")
+    operand = r"\((.*?)(?: noundef)?( \S+)\)[^()]*$"
+    ir.edit("@llvm.arithmetic.fence.", rf"= [^@]*@[\w.]+{operand}", r"= freeze \1\2")
+    ir.edit(" asm ", rf'= .* asm [\w ]*"", "=[vs],0(?:,~[^"]*)?"{operand}', r"= freeze \1\2")
 
 
-def _constant_to_generic(text: str) -> str:
+def _kernels(ir: Listing) -> None:
+    """`grid_constant` lets a kernel take a parameter's address without copying it, as on AMD."""
+    ir.edit(" amdgpu_kernel ", r" byref\(", ' "nvvm.grid_constant" byval(')
+    ir.edit(" amdgpu_kernel ", r" amdgpu_kernel ", " ptx_kernel ")
+
+
+def _constant_to_generic(ir: Listing) -> None:
     """AMD's constant space is part of the flat one, and holds kernel arguments. NVIDIA's is neither."""
-    text = re.sub(
-        r"(?m)^(define .*\bamdgpu_kernel .*)$",
-        lambda line: re.sub(r"\bbyref\(", '"nvvm.grid_constant" byval(', line[0]),
-        text,
-    )
-    text = text.replace(" addrspace(4)", "")
-    text = re.sub(r"@llvm\.[\w.]+", lambda name: re.sub(r"\.p4\b", ".p0", name[0]), text)
-    text = re.sub(r"(?m)= addrspacecast (ptr (?!addrspace).* to ptr)$", r"= bitcast \1", text)
-    text = re.sub(rf"addrspacecast \(ptr (@{_NAME}|null) to ptr\)", r"\1", text)
-    # Two intrinsics that differed only in this address space now have one name.
-    seen: set[str] = set()
-
-    def once(declaration: re.Match[str]) -> str:
-        is_new = declaration[1] not in seen
-        seen.add(declaration[1])
-        return declaration[0] if is_new else ""
-
-    return re.sub(r"(?m)^declare [^@\n]*@(llvm\.[\w.]+)\(.*\n", once, text)
+    ir.edit(" addrspace(4)", r" addrspace\(4\)", "")
+    ir.edit(".p4", r"@llvm\.[\w.]+", lambda name: re.sub(r"\.p4\b", ".p0", name[0]))
+    ir.edit("addrspacecast", rf"addrspacecast \(ptr (@{_NAME}|null) to ptr\)", r"\1")
+    ir.edit("addrspacecast", r"= addrspacecast (ptr (?!addrspace).* to ptr)$", r"= bitcast \1")
 
 
-def _kernels(text: str) -> str:
-    return re.sub(r"(?m)^(define .*)\bamdgpu_kernel\b", r"\1ptx_kernel", text)
+def _stack(ir: Listing) -> None:
+    """NVPTX allocates in the generic space only."""
+
+    def generic(found: re.Match[str]) -> str:
+        name = _derived("generic", found[1])
+        return f"  {name} = {found[2]}\n  {found[1]} = addrspacecast ptr {name} to ptr addrspace(5)"
+
+    ir.edit(" = alloca ", rf"^  ({_VALUE}) = (alloca .*), addrspace\(5\).*", generic)
 
 
-def _scopes(text: str) -> str:
+def _scopes(ir: Listing) -> None:
     def renamed(found: re.Match[str]) -> str:
-        scope = _SCOPES.get(found[1].removesuffix("one-as").removesuffix("-"), found[1])
-        return f' syncscope("{scope}")' if scope else ""
+        scope = found[1].removesuffix("one-as").removesuffix("-")
+        return f' syncscope("{_SCOPES.get(scope, scope)}")' if scope else ""
 
-    return re.sub(r' syncscope\("([^"]*)"\)', renamed, text)
+    ir.edit(" syncscope(", r' syncscope\("([^"]*)"\)', renamed)
 
 
-def _strict_floats(text: str) -> str:
+def _floats(ir: Listing) -> None:
     """Each operation is rounded as written. AMD always fuses `llvm.fmuladd`, so that is an fma."""
-    text = re.sub(rf"\b(fadd|fsub|fmul|fdiv|fneg|fcmp|fpext|fptrunc|call|select|phi){_FAST_MATH}", r"\1", text)
-    for suffix in set(re.findall(r"@llvm\.fmuladd\.(\w+)\(", text)):
-        if f"@llvm.fma.{suffix}(" in text:
-            text = re.sub(rf"(?m)^declare .*@llvm\.fmuladd\.{suffix}\(.*\n", "", text)
-    return text.replace("@llvm.fmuladd.", "@llvm.fma.")
+    for flag in _FAST_MATH:
+        ir.edit(f" {flag} ", rf"^(  .*?) {flag} ", r"\1 ")
+    ir.edit("@llvm.fmuladd.", r"@llvm\.fmuladd\.", "@llvm.fma.")
 
 
-def _wrap_shifts(text: str) -> str:
+def _shifts(ir: Listing) -> None:
     """A shift past the width is undefined in IR. AMD wraps the amount; PTX would clamp it and hide the fault."""
 
     def wrapped(found: re.Match[str]) -> str:
@@ -126,73 +132,79 @@ def _wrap_shifts(text: str) -> str:
         name = _derived("amount", result)
         return f"  {name} = and i{bits} {amount}, {int(bits) - 1}\n  {result} = {operation} i{bits} {value}, {name}"
 
-    return re.sub(
-        rf"(?m)^  ({_VALUE}) = (shl|lshr|ashr)(?: nuw| nsw| exact| disjoint)* i(16|32|64) ([^,\n]+), ({_VALUE})",
-        wrapped,
-        text,
-    )
+    for shift in ("shl", "lshr", "ashr"):
+        ir.edit(
+            f" {shift} ", rf"^  ({_VALUE}) = ({shift})(?: nuw| nsw| exact)* i(16|32|64) ([^,]+), ({_VALUE})", wrapped
+        )
 
 
-def _call_shims(text: str, shims: Collection[str]) -> str:
-    undefined: set[str] = set()
+def _unset_old_values(ir: Listing) -> None:
+    """LLVM may fold `select c, x, poison` to x, which would fill the lanes that hardware leaves undefined."""
 
-    def unset_operand(found: re.Match[str]) -> str:
-        # LLVM may fold `select c, x, poison` to x, which would fill the lanes that hardware leaves undefined.
+    def unset(found: re.Match[str]) -> str:
         result, call, kind = found.groups()
-        if kind not in _SUFFIXES:
-            return found[0]
-        undefined.add(kind)
         name = _derived("old", result)
         return f"  {name} = call {kind} @{SHIM}undefined.{_SUFFIXES[kind]}()\n  {result} = {call}{kind} {name}"
 
     keeps_old = r"@llvm\.amdgcn\.(?:update\.dpp|permlanex?16)\.\w+\("
-    text = re.sub(rf"(?m)^  ({_VALUE}) = ([^@\n]*{keeps_old})([^,\n]*) (?:undef|poison)\b", unset_operand, text)
-    text += "".join(f"declare {kind} @{SHIM}undefined.{_SUFFIXES[kind]}()\n" for kind in sorted(undefined))
-
-    # A declaration is stripped to its types: `immarg` is for intrinsics only, and `memory(none)` is not true of a shim.
-    replaced = set()
-
-    def declared(found: re.Match[str]) -> str:
-        result, name, parameters = found.groups()
-        if name not in shims:
-            return found[0]
-        replaced.add(name)
-        return f"declare {result}@{SHIM}{name}({parameters.replace(' immarg', '')})"
-
-    text = re.sub(r"(?m)^declare ([^@\n]*)@([\w.]+)\((.*)\)[^()\n]*$", declared, text)
-    text = re.sub(r"@([\w.]+)\(", lambda call: f"@{SHIM}{call[1]}(" if call[1] in replaced else call[0], text)
-    return re.sub(rf"(?m)^(.*@{SHIM}llvm\.amdgcn\.(?:implicitarg|dispatch)\.ptr)\(\)", _lend_record, text)
+    ir.edit("@llvm.amdgcn.", rf"^  ({_VALUE}) = ([^@]*{keeps_old})({'|'.join(_SUFFIXES)}) (?:undef|poison)\b", unset)
+    ir.lines = str(ir).split("\n")
+    ir.lines += (f"declare {kind} @{SHIM}undefined.{suffix}()" for kind, suffix in _SUFFIXES.items())
 
 
-def _lend_record(found: re.Match[str]) -> str:
-    if found[1].startswith("declare"):
-        return f"{found[1]}(ptr)"
-    name = _derived("record", found[1].split()[0])
-    call = re.sub(r" dereferenceable\(\d+\)|\btail ", " ", found[1])
-    return f"  {name} = alloca [{_RECORD_BYTES} x i8], align 8\n{call}(ptr {name})"
+def _call_shims(ir: Listing, shims: Collection[str]) -> None:
+    replaced = ir.find("declare ", r"^declare [^@]*@([\w.]+)\(") & set(shims)
+    ir.edit("@", r"@([\w.]+)\(", lambda call: f"@{SHIM}{call[1]}(" if call[1] in replaced else call[0])
+    ir.edit(" immarg", rf"@{SHIM}.*", lambda declaration: declaration[0].replace(" immarg", ""))
 
 
-def _stack(body: str) -> str:
-    """NVPTX allocates in the generic space only. Records that shims borrow move to the entry, as fixed allocations."""
+def _lend_records(ir: Listing) -> None:
+    """The shims that return a pointer to the launch's sizes get room for them on the caller's stack."""
 
-    def generic(found: re.Match[str]) -> str:
-        name = _derived("generic", found[1])
-        return f"  {name} = {found[2]}\n  {found[1]} = addrspacecast ptr {name} to ptr addrspace(5)"
+    def lent(found: re.Match[str]) -> str:
+        if found[1].startswith("declare"):
+            return f"{found[1]}(ptr)"
+        name = _derived("record", found[1].split()[0])
+        call = re.sub(r" dereferenceable\(\d+\)| tail\b", "", found[1])
+        return f"  {name} = alloca [{_RECORD_BYTES} x i8], align 8\n{call}(ptr {name})"
 
-    body = re.sub(rf"(?m)^  ({_VALUE}) = (alloca .*), addrspace\(5\).*$", generic, body)
-    record = r'(?m)^  %"record\.[^"]*" = alloca .*\n'
-    entry = re.match(rf"(?:{_NAME}:.*\n)?", body)
-    assert entry
-    return entry[0] + "".join(re.findall(record, body)) + re.sub(record, "", body[entry.end() :])
+    ir.edit(".ptr()", rf"^(.*@{SHIM}llvm\.amdgcn\.(?:implicitarg|dispatch)\.ptr)\(\).*", lent)
 
 
-def _split_blocks(body: str) -> str:
+def _declare_once(ir: Listing) -> None:
+    """Renaming can give two intrinsics one name."""
+    seen: set[str] = set()
+
+    def once(declaration: re.Match[str]) -> str:
+        is_new = declaration[1] not in seen
+        seen.add(declaration[1])
+        return declaration[0] if is_new else ""
+
+    ir.edit("declare ", r"^declare [^@]*@(llvm\.[\w.]+)\(.*", once)
+
+
+def _by_function(lines: list[str]) -> Iterator[str]:
+    remaining = iter(lines)
+    for line in remaining:
+        yield line
+        if line.startswith("define "):
+            yield from _split_blocks(_records_first(list(iter(remaining.__next__, "}"))))
+            yield "}"
+
+
+def _records_first(body: list[str]) -> list[str]:
+    """An allocation outside the entry block would be a dynamic one."""
+    label = 0 if body[0].startswith(" ") else 1
+    return body[:label] + sorted(body[label:], key=lambda line: not line.startswith('  %"record.'))
+
+
+def _split_blocks(body: list[str]) -> list[str]:
     lines: list[str] = []
     last_pieces: dict[str | None, str] = {}  # by block; None is an entry block without a label
     labels: set[str] = set()
     label, length = None, 0
-    for line in body.split("\n"):
-        if found := re.match(rf"({_NAME}):", line):
+    for line in body:
+        if not line.startswith(" ") and (found := re.match(rf"({_NAME}):", line)):
             label, length = found[1], 0
             labels.add(found[1])
         elif " = alloca " in line or " = phi " in line:
@@ -207,7 +219,7 @@ def _split_blocks(body: str) -> str:
     def predecessor(found: re.Match[str]) -> str:
         return f", %{last_pieces.get(found[1] if found[1] in labels else None, found[1])} ]"
 
-    return "\n".join(re.sub(rf", %({_NAME}) \]", predecessor, line) if " = phi " in line else line for line in lines)
+    return [re.sub(rf", %({_NAME}) \]", predecessor, line) if " = phi " in line else line for line in lines]
 
 
 def _derived(role: str, value: str) -> str:

@@ -21,7 +21,7 @@ class Flavor(Enum):
 
     CPU = "ON_CPU"
     GPU = "ON_GPU"
-    FULL_WARPS = "FULL_WARPS"  # on the CPU, trapping where the GPU's code would meet a partly active warp
+    GPU_TWIN = "GPU_TWIN"  # the GPU's results on the CPU, trapping where its code would meet a partly active warp
 
 
 def retarget(bitcode: bytes, flavor: Flavor = Flavor.CPU) -> Retargeted:
