@@ -87,7 +87,8 @@ class Build:
             inlined = [] if self.is_outlined else [body.signature.symbol for body in self.bodies.values()]
             ptx, entry = self.spliced.text, plan.kernel.name
             return zluda.translate(executable, ptx, self.bitcode, gpu, settings, entry, inlined).code_object
-        whole = [self.machine_code[cut.name] for cut in self._native_cuts if cut.spec.whole]
+        # Probes need the entry's PTX to start their records.
+        whole = [self.machine_code[cut.name] for cut in self._native_cuts if cut.spec.whole and not cut.records]
         return code_object(whole[0], gpu) if whole else None
 
     @property

@@ -1,10 +1,9 @@
 """`splice check`: a recipe to a plan, with its problems."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from splicer.analysis.traffic import side_effects
-from splicer.launch import Launch, read_launch
+from splicer.launch.capture import LaunchSource, load_launch
 from splicer.lift.support import unliftable
 from splicer.plan import Cut, Plan, make_plan
 from splicer.ptx import read_module
@@ -35,15 +34,13 @@ def check(recipe: PathLike, *, entry: str | None = None) -> Checked:
     return Checked(load_plan(recipe, entry=entry))
 
 
-def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: PathLike | Launch | None = None) -> Plan:
+def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: LaunchSource | None = None) -> Plan:
     """`launch` replaces the recipe's. `entry` chooses among the variants that its pattern matches."""
     if not isinstance(recipe, Recipe):
         recipe = read_recipe(find_recipe(recipe))
     origin = find_kernel(recipe, entry)
-    launch = launch or recipe.launch
-    if launch is not None and not isinstance(launch, Launch):
-        launch = read_launch(Path(launch))
-    plan = make_plan(recipe, origin, read_module(origin.path), launch)
+    module, source = read_module(origin.path), launch or recipe.launch
+    plan = make_plan(recipe, origin, module, load_launch(source, module) if source else None)
     plan.problems += (problem for cut in plan.cuts if cut.spec.is_generated for problem in unliftable(cut.range))
     return plan
 

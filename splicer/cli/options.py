@@ -29,6 +29,13 @@ Accuracy = Annotated[bool, typer.Option("--accuracy", help="Have ZLUDA honour .f
 Zluda = Annotated[
     Path | None, typer.Option("--zluda", help="The d4r_emit that makes KERNEL.hsaco. The default is D4R_ZLUDA_EMIT.")
 ]
+LaunchPath = Annotated[
+    Path | None, typer.Option("--launch", help="A launch file or d4r's replay capture, instead of the recipe's.")
+]
+Images = Annotated[
+    Path | None, typer.Option("--images", metavar="DIR", help="The launch-dump folder that has a capture's images.")
+]
+Blocks = Annotated[str | None, typer.Option("--blocks", help="Only these blocks, from 0: such as 0,5,20:23.")]
 
 
 def parse_bounds(text: str, option: str) -> tuple[int, int]:

@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from splicer.analysis.flow import jump_targets
+from splicer.emit.probes import body_edits
 from splicer.plan import Cut
 from splicer.plan.declared import open_scopes
+from splicer.plan.records import SLOT
 from splicer.ptx import (
     TYPE_BITS,
     Address,
@@ -29,7 +31,7 @@ def ptx_function(cut: Cut) -> str:
     environment = [slot for slot in cut.signature.inputs if not slot.is_register]
     names: dict[Operand, str] = {slot.value: f"__splice_{slot.identifier}" for slot in environment}
     start = statements[0].start
-    edits = []
+    edits = [Edit(edit.start - start, edit.end - start, edit.text) for edit in body_edits(cut)]
     for statement in statements:
         changed = _adapted(cut, statement, names) if isinstance(statement, Instruction) else None
         if isinstance(statement, Declaration) and any(variable in names for variable in statement.variables):
@@ -50,6 +52,7 @@ def ptx_function(cut: Cut) -> str:
         unset=[r for r in cut.range.needed if r not in cut.live_in and r.declared_at not in cut.range],
         text=apply_edits(Source(kernel.source.text[start : statements[-1].end]), edits),
         exit_label=_EXIT_LABEL,
+        probe_slot=SLOT if cut.records else None,
     )
 
 

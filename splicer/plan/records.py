@@ -23,7 +23,7 @@ HEADER_WORDS = 4
 ALIGNMENT = 16
 # One step of the checksum: sum = sum * FACTOR + word; sum ^= sum >> SHIFT. Any one changed word changes the result.
 FACTOR, SHIFT = 0x9E3779B1, 15
-# The clock is a lap in its high half and the stage's index in its low. A lap ends whenever the index does not rise.
+# The clock is a lap in its high half and the stage's number in its low. A lap ends whenever the number does not rise.
 LAP = 1 << 16
 
 # The address of the warp's slot, or 0 if it has none. The kernel works it out first, and passes it to each probed body.
@@ -41,7 +41,8 @@ class Record:
     line: int
     phase: int | None
     cut: str | None  # the cut that it is in, or at the end of
-    is_optional: bool  # nobody asked for it by name, and a hand-written body need not report it
+    is_named: bool  # the user asked for this very stage
+    is_by_hand: bool  # a hand-written body reports it, or does not
     registers: tuple[str, ...]  # one name a word
     tiles: tuple[Tile, ...]
     type: str | None
@@ -51,6 +52,10 @@ class Record:
     @property
     def tag(self) -> int:
         return zlib.crc32(self.stage.encode()) or 1
+
+    def seed(self, build_id: int) -> int:
+        """The first checksum of the payload's first lane. That of each further lane is FACTOR more."""
+        return (self.tag * FACTOR + build_id) % (1 << 32)
 
     @property
     def words(self) -> int:

@@ -78,7 +78,7 @@ def _phase_stages(kernel: Kernel, phase: Phase) -> Iterator[Stage]:
     for matrix in "abcd":
         position, line = (phase.end, phase.lines[1]) if matrix == "d" else (phase.start, phase.lines[0])
         operands: list[Word] = []
-        tiles = []
+        tiles: list[Tile] = []
         for fragment, tile in _without_collisions(fragments[matrix]):
             if all(_is_readable(kernel, operand, position, top) for operand in fragment):
                 words = [word for operand in fragment for word in _as_words(operand, tile.type)]

@@ -1,0 +1,63 @@
+"""An oracle's two builds: the original and the splice, with the same probes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from splicer.api.build import Build, BuildOptions, prepare
+from splicer.emit.probes import entry_edits
+from splicer.emit.spliced import splice_module
+from splicer.plan import Plan
+from splicer.plan.probing import Probing
+from splicer.plan.stages import Stage
+from splicer.support.cache import digest
+from splicer.support.files import write_files
+from splicer.verify.payload import Payload
+from splicer.verify.probe_file import PAYLOAD_FILE, PROBE_FILE, SIDES, ProbeFile
+
+
+@dataclass(frozen=True)
+class ProbedPair:
+    probing: Probing
+    builds: tuple[Build, Build]
+    probes: ProbeFile
+
+    def write(self, folder: Path, payloads: Sequence[Payload] = ()) -> None:
+        """Each side gets a build's folder, with the description of the probes and what they wrote, if they ran."""
+        for index, (side, build) in enumerate(zip(SIDES, self.builds, strict=True)):
+            build.write(folder / side)
+            files: dict[str, str | bytes] = {PROBE_FILE: self.probes.text()}
+            files |= {PAYLOAD_FILE: payloads[index].data.tobytes()} if payloads else {}
+            write_files(folder / side, files, inputs=self.inputs)
+            if not payloads:  # one left from an earlier run would pass for this one's
+                (folder / side / PAYLOAD_FILE).unlink(missing_ok=True)
+
+    @property
+    def inputs(self) -> list[Path]:
+        plan = self.probing.plan
+        return [*plan.recipe.inputs, plan.origin.path, *(plan.launch.files if plan.launch else ())]
+
+
+def build_pair(probing: Probing, options: BuildOptions) -> ProbedPair:
+    plan, gpu = probing.plan, options.gpu
+    splice = _probed(probing, plan, probing.outside_bodies, options, "")
+    # The original's id changes with the splice's, so that dumps from two oracles can never be mixed.
+    original = _probed(probing, _unspliced(plan), probing.stages, options, str(splice[1]))
+    settings = {"target": gpu.name, "fp8": gpu.fp8, "accuracy": options.accuracy, "module": plan.kernel.module.sha256}
+    probes = ProbeFile(plan.kernel.name, probing.layout, probing.place, (original[1], splice[1]), settings)
+    return ProbedPair(probing, (original[0], splice[0]), probes)
+
+
+def _unspliced(plan: Plan) -> Plan:
+    return Plan(replace(plan.recipe, cuts=(), rewrites=()), plan.origin, plan.facts, plan.launch)
+
+
+def _probed(
+    probing: Probing, plan: Plan, stages: Sequence[Stage], options: BuildOptions, salt: str
+) -> tuple[Build, int]:
+    """A build and its id. The id is a hash of all the code, so it goes in last; only the entry holds it."""
+    build, has_clock = prepare(plan, options), plan is not probing.plan
+    unnamed = splice_module(plan, entry_edits(probing, stages, 0, has_clock=has_clock))
+    build_id = int(digest(salt, unnamed.text, build.bitcode, repr((options.gpu, options.accuracy)))[:8], 16) or 1
+    build.spliced = splice_module(plan, entry_edits(probing, stages, build_id, has_clock=has_clock))
+    return build, build_id
