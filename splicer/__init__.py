@@ -16,6 +16,7 @@ _HOMES = {
     "SpliceError": "splicer.support.errors:SpliceError",
     "build_recipe": "splicer.api.build:build",
     "check_recipe": "splicer.api.check:check",
+    "diff_ptx": "splicer.api.diff:diff",
     "examine_tools": "splicer.api.doctor:doctor",
     "extract_ptx": "splicer.api.extract:extract",
     "find_phases": "splicer.api.phases:phases",

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from splicer.api.extract import extract_ptx
+from splicer.api.extract import extract
 from splicer.extract.index import find_entries, read_index
 
 FOLDER = Path(os.environ.get("SPLICE_WHEELS") or user_cache_path("ptx-splicer-wheels", appauthor=False))
@@ -50,7 +50,7 @@ class Library:
         if read_index(folder) is None:
             folder.parent.mkdir(parents=True, exist_ok=True)
             with _scratch() as scratch:
-                extract_ptx(self.wheel(), scratch / "modules", member=self.member)
+                extract(self.wheel(), scratch / "modules", member=self.member)
                 if read_index(folder) is None:
                     shutil.rmtree(folder, ignore_errors=True)
                 with suppress(OSError):  # another test process got there first

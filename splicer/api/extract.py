@@ -27,7 +27,7 @@ class Extracted:
         }
 
 
-def extract_ptx(
+def extract(
     binary: PathLike, output: PathLike = "extracted", *, member: str | None = None, progress: Progress | None = None
 ) -> Extracted:
     """Write the PTX of a DLL, library, fatbin or wheel. `member` picks the files of a wheel whose paths hold it."""

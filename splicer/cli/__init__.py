@@ -19,6 +19,7 @@ COMMANDS: tuple[str, ...] = (
     "new",
     "check",
     "build",
+    "diff",
     "doctor",
     # one a line
 )

@@ -26,10 +26,10 @@ def extract(
     as_json: Json = False,
 ) -> None:
     """Write a binary's PTX modules to a folder, with an index."""
-    from splicer.api.extract import extract_ptx
+    from splicer.api.extract import extract
 
     with _progress_bar(binary.name) as progress:
-        result = extract_ptx(binary, output, member=member, progress=progress)
+        result = extract(binary, output, member=member, progress=progress)
     finish(result, as_json, _show)
 
 

@@ -5,14 +5,12 @@ import re
 
 from splicer.extract.binaries import Found
 from splicer.extract.index import IndexedEntry, IndexedModule
-from splicer.ptx import Function, Module, parse_module
-from splicer.ptx.syntax import without_comments
+from splicer.ptx import Module, parse_module
+from splicer.ptx.syntax import count_mma
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.source import Source
 
 LONGEST_NAME = 128  # leaves half of Windows' 260 characters to the folder
-
-_MMA = re.compile(r"mma\.(?<![\w$%.]mma\.)")
 
 
 def describe(number: int, found: Found) -> tuple[IndexedModule, Diagnostic | None]:
@@ -24,7 +22,7 @@ def describe(number: int, found: Found) -> tuple[IndexedModule, Diagnostic | Non
         module, fault = Module(source), error.diagnostic
         place = f" at line {fault.line}" if fault.line else ""
         warning = Diagnostic("unparsed", f"module {number} is indexed without entries{place}: {fault.message}")
-    entries = tuple(IndexedEntry(entry.name, _mma_count(entry)) for entry in module.entries)
+    entries = tuple(IndexedEntry(entry.name, count_mma(entry.span.text)) for entry in module.entries)
     name = re.sub(r"[^\w]", "_", entries[0].name[:LONGEST_NAME], flags=re.ASCII) if entries else "no-entry"
     described = IndexedModule(
         number=number,
@@ -39,8 +37,3 @@ def describe(number: int, found: Found) -> tuple[IndexedModule, Diagnostic | Non
     )
     module.functions.clear()  # they point back at the module, and would keep its text until the collector runs
     return described, warning
-
-
-def _mma_count(entry: Function) -> int:
-    text = entry.body_span.text if entry.body_span else ""
-    return len(_MMA.findall(without_comments(text))) if "mma." in text else 0

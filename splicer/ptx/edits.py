@@ -14,6 +14,9 @@ class Edit:
     end: int
     text: str
 
+    def written_in(self, source: Source) -> str:
+        return self.text.replace("\r\n", "\n").replace("\n", source.newline)
+
 
 def apply_edits(source: Source, edits: Iterable[Edit]) -> str:
     """Insertions at one offset keep their order, and come before a replacement that starts there."""
@@ -21,6 +24,6 @@ def apply_edits(source: Source, edits: Iterable[Edit]) -> str:
     for edit in sorted(edits, key=lambda edit: (edit.start, edit.end)):
         if edit.start < copied:
             raise ValueError(f"edits overlap at line {source.line_of(edit.start)}")
-        pieces += [source.text[copied : edit.start], edit.text.replace("\r\n", "\n").replace("\n", source.newline)]
+        pieces += [source.text[copied : edit.start], edit.written_in(source)]
         copied = edit.end
     return "".join([*pieces, source.text[copied:]])

@@ -1,0 +1,146 @@
+"""What two long sequences have in common. difflib takes minutes on an unrolled kernel, where everything repeats."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+_TABLE_BITS = 1 << 27  # the most that one table of the exact search may hold
+_EXACT_CELLS = 1 << 33  # past this the exact search takes seconds, and anchors are tried first
+_ANCHOR_WIDTHS = (1, 16)
+
+
+class Run(NamedTuple):
+    """`size` equal items, from `a` in the first sequence and from `b` in the second."""
+
+    a: int
+    b: int
+    size: int
+
+
+def common_runs(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[Run]:
+    """A common subsequence in few runs, and a longest one unless the sequences are huge. It ends with an empty run."""
+    numbers: dict[Hashable, int] = {}
+    a, b = ([numbers.setdefault(item, len(numbers)) for item in items] for items in (first, second))
+    runs: list[Run] = []
+    pending = [(0, len(a), 0, len(b))]
+    while pending:
+        i, a_end, j, b_end = pending.pop()
+        head = _common_prefix(a[i:a_end], b[j:b_end])
+        tail = _common_prefix(a[i + head : a_end][::-1], b[j + head : b_end][::-1])
+        runs += [Run(i, j, head), Run(a_end - tail, b_end - tail, tail)]
+        i, j = i + head, j + head
+        x, y = a[i : a_end - tail], b[j : b_end - tail]
+        shared = len(set(x).intersection(y))
+        if shared and len(x) * len(y) <= _TABLE_BITS:
+            runs += [Run(i + p, j + q, 1) for p, q in _longest_common(x, y)]
+        elif shared:
+            is_hard = len(x) * len(y) > _EXACT_CELLS or shared * len(y) > _TABLE_BITS
+            splits = (is_hard and _anchors(x, y)) or [_middle(x, y)]
+            corners = zip([(0, 0), *splits], [*splits, (len(x), len(y))], strict=True)
+            pending += [(i + p, i + p_end, j + q, j + q_end) for (p, q), (p_end, q_end) in corners]
+    runs = _gathered(sorted(run for run in runs if run.size), a, b)
+    mirrored = _gathered(_mirrored(runs, len(a), len(b)), a[::-1], b[::-1])
+    return [*_mirrored(mirrored, len(a), len(b)), Run(len(a), len(b), 0)]
+
+
+def gaps(runs: Sequence[Run]) -> Iterator[tuple[range, range]]:
+    """What lies between the runs, in each sequence."""
+    i = j = 0
+    for run in runs:
+        if (i, j) != (run.a, run.b):
+            yield range(i, run.a), range(j, run.b)
+        i, j = run.a + run.size, run.b + run.size
+
+
+def pairs(runs: Sequence[Run]) -> Iterator[tuple[int, int]]:
+    return ((run.a + step, run.b + step) for run in runs for step in range(run.size))
+
+
+def _common_prefix(x: list[int], y: list[int]) -> int:
+    return next((at for at, (p, q) in enumerate(zip(x, y, strict=False)) if p != q), min(len(x), len(y)))
+
+
+def _rows(x: list[int], y: list[int]) -> Iterator[int]:
+    """The table of longest common subsequences, a row in one integer: bit j is clear where column j adds a match."""
+    wanted, places = set(x), dict.fromkeys(x, 0)
+    for at, item in enumerate(y):
+        if item in wanted:
+            places[item] |= 1 << at
+    row = full = (1 << len(y)) - 1
+    for item in x:
+        if matched := row & places[item]:
+            row = ((row + matched) | (row - matched)) & full
+        yield row
+
+
+def _longest_common(x: list[int], y: list[int]) -> Iterator[tuple[int, int]]:
+    rows, end = [(1 << len(y)) - 1, *_rows(x, y)], len(y)
+    for at in reversed(range(len(x))):
+        wanted = (1 << end) - 1
+        matches = ~rows[at + 1] & wanted
+        if matches.bit_count() > (~rows[at] & wanted).bit_count():
+            end = matches.bit_length() - 1
+            yield at, end
+
+
+def _middle(x: list[int], y: list[int]) -> tuple[int, int]:
+    """Hirschberg's split: a point that a longest common subsequence passes, found in linear memory."""
+    if len(x) < len(y):
+        return _middle(y, x)[::-1]
+
+    def lengths(part: list[int], other: list[int]) -> list[int]:
+        last = 0
+        for last in _rows(part, other):  # noqa: B007
+            pass
+        return [0, *accumulate(digit == "0" for digit in reversed(f"{last:0{len(other)}b}"))]
+
+    half = len(x) // 2
+    before, after = lengths(x[:half], y), lengths(x[half:][::-1], y[::-1])
+    return half, max(range(len(y) + 1), key=lambda at: before[at] + after[len(y) - at])
+
+
+def _anchors(x: list[int], y: list[int]) -> list[tuple[int, int]]:
+    """Places of stretches that occur once on each side, in an order that both agree on."""
+    for width in _ANCHOR_WIDTHS:
+        left, right = (_unique_stretches(items, width) for items in (x, y))
+        if chain := _rising([(at, right[key]) for key, at in left.items() if key in right]):
+            return chain
+    return []
+
+
+def _unique_stretches(items: list[int], width: int) -> dict[int, int]:
+    keys = list(map(hash, zip(*(items[shift:] for shift in range(width)), strict=False)))
+    counts = Counter(keys)
+    return {key: at for at, key in enumerate(keys) if counts[key] == 1}
+
+
+def _rising(points: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    ends: list[int] = []
+    lengths = []
+    for _, value in points:
+        lengths.append(length := bisect_left(ends, value))
+        ends[length : length + 1] = [value]
+    chain: list[tuple[int, int]] = []
+    for point, length in zip(reversed(points), reversed(lengths), strict=True):
+        if length == len(ends) - len(chain) - 1:
+            chain.append(point)
+    return chain[::-1]
+
+
+def _gathered(runs: list[Run], a: list[int], b: list[int]) -> list[Run]:
+    """Join each run to the one before it where it can slide there, so that a long removal stays in one piece."""
+    joined = [Run(0, 0, 0)]
+    for run in runs:
+        last = joined[-1]
+        i, j = last.a + last.size, last.b + last.size
+        if a[i : i + run.size] == b[j : j + run.size]:
+            joined[-1] = Run(last.a, last.b, last.size + run.size)
+        else:
+            joined.append(run)
+    return [run for run in joined if run.size]
+
+
+def _mirrored(runs: list[Run], a_size: int, b_size: int) -> list[Run]:
+    return [Run(a_size - run.a - run.size, b_size - run.b - run.size, run.size) for run in reversed(runs)]
