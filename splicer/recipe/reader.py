@@ -36,7 +36,10 @@ _RESERVED = re.compile(
 
 
 def read_recipe(path: Path) -> Recipe:
-    table = read_table(path)
+    return recipe_of(read_table(path), path)
+
+
+def recipe_of(table: Table, path: Path) -> Recipe:
     if table.require("format", int) != FORMAT:
         raise table.error("format", f"this release reads recipes of format {FORMAT} only", "upgrade ptx-splicer")
     table.allow(["format", "launch", "kernel", "expect", "cut", "rewrite", "stage", "probe"])
