@@ -19,10 +19,11 @@ from splicer.plan.traps import strict_fp_causes, thread_bound
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike, encode, write_files
 from splicer.support.gpus import DEFAULT_GPU, Gpu
-from splicer.toolchain import zluda
-from splicer.toolchain.bitcode import link_bodies
+from splicer.toolchain import zluda, zoc
+from splicer.toolchain.bitcode import link_bodies, undefined_in
 from splicer.toolchain.codegen import MachineCode, code_object, generate
 from splicer.toolchain.process import ToolError
+from splicer.toolchain.rocm import Libraries, libraries_for
 
 BUILDS = Path("build")
 _NO_COST = dict.fromkeys(MachineCode("").cost())
@@ -30,7 +31,7 @@ _NO_COST = dict.fromkeys(MachineCode("").cost())
 
 @dataclass(frozen=True)
 class BuildOptions:
-    """`fp8` is "native" or "widened". `zluda` is the path of `d4r_emit`, by default from D4R_ZLUDA_EMIT."""
+    """`fp8` is "native" or "widened". `zluda` is the path of `d4r_emit` or `zoc`, by default from D4R_ZLUDA_EMIT."""
 
     target: str = DEFAULT_GPU
     fp8: str | None = None
@@ -46,7 +47,7 @@ class BuildOptions:
         named = self.zluda or os.environ.get("D4R_ZLUDA_EMIT")
         found = named and (shutil.which(Path(named).absolute()) or shutil.which(named))
         if named and not found:
-            raise SpliceError(f"{named} is not an executable", code="no-zluda", hint="give the path of `d4r_emit`")
+            raise SpliceError(f"{named} is not an executable", code="no-zluda", hint="give `d4r_emit` or `zoc`")
         return Path(found) if found else None
 
 
@@ -66,7 +67,7 @@ class Build:
             return False
         inlined = link_bodies(list(self.bodies.values()), self.options.gpu)
         try:
-            self._generate(inlined)
+            self._generate(inlined, [*self._native_cuts, *self.plan.helpers])
         except ToolError:
             return True
         return False
@@ -77,7 +78,11 @@ class Build:
 
     @cached_property
     def machine_code(self) -> dict[str, MachineCode]:
-        return self._generate(self.bitcode)
+        return self._generate(self.bitcode, self._native_cuts)
+
+    @cached_property
+    def libraries(self) -> Libraries:
+        return libraries_for(undefined_in(self.bitcode), self.options.gpu)
 
     @cached_property
     def code_object(self) -> bytes | None:
@@ -86,10 +91,12 @@ class Build:
             settings = zluda.settings(gpu, self.options.accuracy, thread_bound(plan))
             inlined = [] if self.is_outlined else [body.signature.symbol for body in self.bodies.values()]
             ptx, entry = self.spliced.text, plan.kernel.name
+            if zoc.is_zoc(executable):
+                return zoc.translate(executable, ptx, self.bitcode, gpu, entry, inlined)
             return zluda.translate(executable, ptx, self.bitcode, gpu, settings, entry, inlined).code_object
         # Probes need the entry's PTX to start their records.
         whole = [self.machine_code[cut.name] for cut in self._native_cuts if cut.spec.whole and not cut.records]
-        return code_object(whole[0], gpu) if whole else None
+        return code_object(whole[0], gpu) if whole and not self.libraries.missing else None
 
     @property
     def assumptions(self) -> list[str]:
@@ -119,6 +126,7 @@ class Build:
             "accuracy": self.options.accuracy,
             "max_threads": thread_bound(self.plan),
             "cuts": [self._describe(cut) for cut in self.plan.cuts],
+            "rewrites": [rewrite.to_json() for rewrite in self.plan.rewrites],
             "hsaco": self._code_object_name if self.code_object else None,
             "files": {name: hashlib.sha256(encode(content)).hexdigest() for name, content in self.files.items()},
             "assumptions": self.assumptions,
@@ -139,10 +147,11 @@ class Build:
     def _native_cuts(self) -> list[Cut]:
         return [cut for cut in self.plan.cuts if cut.name in self.bodies]
 
-    def _generate(self, bitcode: bytes) -> dict[str, MachineCode]:
+    def _generate(self, bitcode: bytes, cuts: list[Cut]) -> dict[str, MachineCode]:
         threads, is_strict = thread_bound(self.plan), bool(strict_fp_causes(self.plan))
-        kernels = {cut.name: calling_kernel(cut, threads, is_strict=is_strict) for cut in self._native_cuts}
-        return {name: generate(kernel, [bitcode], self.options.gpu) for name, kernel in kernels.items()}
+        kernels = {cut.name: calling_kernel(cut, threads, is_strict=is_strict) for cut in cuts}
+        linked = [bitcode, *libraries_for(undefined_in(bitcode), self.options.gpu).bitcodes] if cuts else []
+        return {name: generate(kernel, linked, self.options.gpu) for name, kernel in kernels.items()}
 
     def _describe(self, cut: Cut) -> dict[str, object]:
         signature, code = cut.signature, self.machine_code.get(cut.name)
@@ -159,6 +168,8 @@ class Build:
         if self.is_outlined:
             message = "the bodies do not compile inside this strict-FP kernel, so they stay calls and use scratch"
             yield Diagnostic("outlined", message, hint="remove the instructions that force strict-FP")
+        if any(cut.spec.whole for cut in self._native_cuts) and not self.options.zluda_path and self.libraries.missing:
+            yield self.libraries.explain(f"all is built but {self._code_object_name}")
         for cut in self._native_cuts:
             code = self.machine_code[cut.name]
             arrays = [v for v in cut.signature.environment if v.space == "shared" and v.size]
@@ -180,7 +191,7 @@ def prepare(plan: Plan, options: BuildOptions) -> Build:
     plan.require_safe()
     bodies = {
         cut.name: body_source(cut, options.gpu, accuracy=options.accuracy)
-        for cut in plan.cuts
+        for cut in (*plan.cuts, *plan.helpers)
         if cut.spec.body != "ptx"
     }
     return Build(plan, options, splice_module(plan), bodies)

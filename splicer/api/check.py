@@ -24,6 +24,7 @@ class Checked:
             "ok": self.ok,
             "kernel": self.plan.origin.to_json(),
             "cuts": [describe_cut(cut) for cut in self.plan.cuts],
+            "rewrites": [rewrite.to_json() for rewrite in self.plan.rewrites],
             "problems": [problem.to_json() for problem in self.plan.problems],
             "warnings": [warning.to_json() for warning in self.plan.warnings],
         }
@@ -40,7 +41,7 @@ def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: La
         recipe = read_recipe(find_recipe(recipe))
     origin = find_kernel(recipe, entry)
     module, source = read_module(origin.path), launch or recipe.launch
-    plan = make_plan(recipe, origin, module, load_launch(source, module) if source else None)
+    plan = make_plan(recipe, origin, module, load_launch(source, module) if source else None, unliftable)
     plan.problems += (problem for cut in plan.cuts if cut.spec.is_generated for problem in unliftable(cut.range))
     return plan
 

@@ -5,6 +5,7 @@ import typer
 
 from splicer.cli.options import Accuracy, Entry, Fp8, RecipeName, Target, Zluda
 from splicer.cli.output import Json, console, finish, say, show_diagnostics, table, working
+from splicer.cli.rewrites import show_rewrites
 from splicer.support.gpus import DEFAULT_GPU
 
 if TYPE_CHECKING:
@@ -44,14 +45,16 @@ def build(
 def _show(made: "Build", folder: Path) -> None:
     report = made.to_json()
     say(made.plan.origin.describe())
+    show_rewrites(made.plan)
     show_diagnostics(made.warnings, "warning")
     rows = table("cut", "lanes", *_COLUMNS.values())
     for cut in report["cuts"]:
         rows.add_row(
             cut["name"], cut["lanes"] or "-", *("-" if cut[key] is None else f"{cut[key]:,}" for key in _COLUMNS)
         )
-    console().print(rows)
-    say(f"static counts for {report['target']}, FP8 {report['fp8']}")
+    if report["cuts"]:
+        console().print(rows)
+        say(f"static counts for {report['target']}, FP8 {report['fp8']}")
     say(f"wrote {folder}: {', '.join(made.files)}, report.json")
-    if not report["hsaco"]:
+    if not report["hsaco"] and not any(warning.code == "missing-library" for warning in made.warnings):
         say("no .hsaco: that needs --zluda, or a cut of the whole entry")

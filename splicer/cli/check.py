@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING
 
 from splicer.cli.options import Entry, RecipeName
 from splicer.cli.output import Json, finish, say, show_diagnostics
+from splicer.cli.rewrites import show_rewrites
 from splicer.support.errors import Exit
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def show_checked(checked: "Checked") -> None:
     say(plan.origin.describe())
     for cut in plan.cuts:
         _show_cut(cut)
+    show_rewrites(plan)
     show_diagnostics(plan.warnings, "warning")
     show_diagnostics(plan.problems[:_MOST_PROBLEMS], "error")
     if checked.ok:

@@ -27,7 +27,8 @@ Target = Annotated[
 Fp8 = Annotated[str | None, typer.Option("--fp8", help="native or widened. The default is native on gfx12.")]
 Accuracy = Annotated[bool, typer.Option("--accuracy", help="Have ZLUDA honour .ftz, as d4r's accuracy mode does.")]
 Zluda = Annotated[
-    Path | None, typer.Option("--zluda", help="The d4r_emit that makes KERNEL.hsaco. The default is D4R_ZLUDA_EMIT.")
+    Path | None,
+    typer.Option("--zluda", help="The d4r_emit or zoc that makes KERNEL.hsaco. The default is D4R_ZLUDA_EMIT."),
 ]
 LaunchPath = Annotated[
     Path | None, typer.Option("--launch", help="A launch file or d4r's replay capture, instead of the recipe's.")

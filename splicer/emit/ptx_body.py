@@ -1,5 +1,6 @@
 """`body = "ptx"`: a cut's own instructions, moved into a PTX function as a control."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from splicer.analysis.flow import jump_targets
@@ -26,14 +27,16 @@ from splicer.support.templates import render
 _EXIT_LABEL = "__splice_end"
 
 
-def ptx_function(cut: Cut) -> str:
+def ptx_function(cut: Cut, rewritten: Mapping[Instruction, str]) -> str:
     kernel, statements = cut.range.kernel, cut.range.statements
     environment = [slot for slot in cut.signature.inputs if not slot.is_register]
     names: dict[Operand, str] = {slot.value: f"__splice_{slot.identifier}" for slot in environment}
     start = statements[0].start
     edits = [Edit(edit.start - start, edit.end - start, edit.text) for edit in body_edits(cut)]
     for statement in statements:
-        changed = _adapted(cut, statement, names) if isinstance(statement, Instruction) else None
+        changed = None
+        if isinstance(statement, Instruction):
+            changed = rewritten.get(statement) or _adapted(cut, statement, names)
         if isinstance(statement, Declaration) and any(variable in names for variable in statement.variables):
             changed = ""  # the array stays the kernel's
         if changed is not None:

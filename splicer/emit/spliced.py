@@ -7,9 +7,10 @@ from itertools import groupby
 from splicer.analysis.ranges import Range
 from splicer.emit.call_site import call_site
 from splicer.emit.ptx_body import ptx_function
+from splicer.emit.rewrites import helper_declarations, replacements, rewrite_edits
 from splicer.plan import Plan
 from splicer.plan.traps import added_thread_bound, registers_to_zero
-from splicer.ptx import Edit, apply_edits
+from splicer.ptx import Edit, Instruction, apply_edits
 from splicer.support.templates import render
 
 
@@ -26,7 +27,9 @@ def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
     calls = {
         cut.name: Edit(cut.range.statements[0].start, cut.range.statements[-1].end, call_site(cut)) for cut in plan.cuts
     }
-    edits = [*_declarations(plan), *_guards(plan), *calls.values(), *more_edits]
+    rewritten = replacements(plan)
+    edits = [*helper_declarations(plan), *_declarations(plan, rewritten), *_guards(plan), *calls.values()]
+    edits += [*rewrite_edits(plan, rewritten), *more_edits]
     edits.sort(key=lambda edit: (edit.start, edit.end))
     source, places, growth = plan.kernel.source, {}, 0
     for edit in edits:
@@ -36,11 +39,13 @@ def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
     return Spliced(apply_edits(source, edits), {name: places[call] for name, call in calls.items()}, edits)
 
 
-def _declarations(plan: Plan) -> Iterator[Edit]:
+def _declarations(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edit]:
     at = plan.kernel.function.span.start
     for cut in plan.cuts:
-        is_ptx = cut.spec.body == "ptx"
-        yield Edit(at, at, ptx_function(cut) if is_ptx else render("ptx/extern.ptx.j2", signature=cut.signature))
+        if cut.spec.body == "ptx":
+            yield Edit(at, at, ptx_function(cut, rewritten))
+        else:
+            yield Edit(at, at, render("ptx/extern.ptx.j2", signature=cut.signature))
 
 
 def _guards(plan: Plan) -> Iterator[Edit]:

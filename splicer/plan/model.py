@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
+from typing import TYPE_CHECKING
 
 from splicer.analysis.addresses import Addresses
 from splicer.analysis.invariants import Invariant, Invariants
@@ -17,6 +18,9 @@ from splicer.plan.stages import Stage
 from splicer.ptx import Register, Variable
 from splicer.recipe import CutSpec, KernelFile, Recipe
 from splicer.support.errors import Diagnostic, Refused
+
+if TYPE_CHECKING:
+    from splicer.plan.rewrites import Rewrite
 
 
 @dataclass(eq=False)
@@ -124,12 +128,18 @@ class Plan:
     launch: Launch | None
     cuts: list[Cut] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)
+    rewrites: list["Rewrite"] = field(default_factory=list)
     problems: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
 
     @property
     def kernel(self) -> Kernel:
         return self.facts.kernel
+
+    @property
+    def helpers(self) -> list[Cut]:
+        """What the rewrites call: cuts of one instruction, each in a kernel of its own."""
+        return list(dict.fromkeys(call.helper for rewrite in self.rewrites for call in rewrite.calls))
 
     @property
     def stated_threads(self) -> int | None:

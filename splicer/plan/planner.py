@@ -12,6 +12,7 @@ from splicer.plan.declared import list_problems, list_warnings, registers_named,
 from splicer.plan.model import Cut, Facts, Plan
 from splicer.plan.regions import check_regions
 from splicer.plan.resolve import resolve_range
+from splicer.plan.rewrites import Obstacles, match_rewrites, rewrite_problems, rewrite_warnings
 from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.plan.stages import stages_of
 from splicer.plan.traps import trap_warnings
@@ -21,7 +22,10 @@ from splicer.support import limits
 from splicer.support.errors import Diagnostic
 
 
-def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch | None) -> Plan:
+def make_plan(
+    recipe: Recipe, origin: KernelFile, module: Module, launch: Launch | None, obstacles: Obstacles = lambda _: ()
+) -> Plan:
+    """`obstacles` says what the lifter cannot translate; a rewrite leaves that alone."""
     kernel = Kernel(module.entry(origin.entry))
     plan = Plan(recipe, origin, Facts(kernel, _block_shape(kernel, launch)), launch)
     plan.problems += _wrong_kernel(plan)
@@ -35,6 +39,9 @@ def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch
     plan.problems += _overlaps(plan)
     check_regions(plan)
     if not plan.problems:
+        plan.rewrites = match_rewrites(plan, obstacles)
+        plan.problems += rewrite_problems(plan)
+        plan.warnings += rewrite_warnings(plan)
         plan.warnings += trap_warnings(plan)
         plan.warnings += (warning for cut in plan.cuts for warning in boundary_warnings(cut))
     return plan

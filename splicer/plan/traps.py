@@ -1,16 +1,19 @@
 """The ways in which ZLUDA's translation of a correct splice goes wrong, found before it does."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from math import prod
 
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.plan.model import Plan
-from splicer.ptx import Address, Effect, Form, Instruction, Register, is_float
-from splicer.support.errors import Diagnostic
+from splicer.ptx import Address, Effect, Form, Function, Instruction, Register, is_float
+from splicer.support.errors import Diagnostic, SpliceError
 
 # What d4r's compiler is told to assume of a kernel without launch bounds.
 IMPLICIT_THREADS = 256
+_DIRECTED_ROUNDING = re.compile(r"\.r[zmp]\b")
 
 
 def surviving_instructions(plan: Plan) -> list[Instruction]:
@@ -25,9 +28,22 @@ def forces_strict_fp(form: Form) -> bool:
 
 
 def strict_fp_causes(plan: Plan) -> list[Instruction]:
-    """The first surviving instruction of each form that forces strict-FP. Other entries' bodies stay unread."""
-    forcing = (i for i in reversed(surviving_instructions(plan)) if forces_strict_fp(i.form))
-    return list({instruction.form: instruction for instruction in forcing}.values())[::-1]
+    """For each form that forces strict-FP, the first use that is neither cut nor rewritten, in any function."""
+    rewritten = {match.instruction for rewrite in plan.rewrites for match in rewrite.matches}
+    others = (f for f in plan.kernel.module.functions.values() if f is not plan.kernel.function)
+    first: dict[Form, Instruction] = {}
+    for instruction in chain(surviving_instructions(plan), *map(_instructions_if_rounding, others)):
+        if forces_strict_fp(instruction.form) and instruction not in rewritten:
+            first.setdefault(instruction.form, instruction)
+    return list(first.values())
+
+
+def _instructions_if_rounding(function: Function) -> list[Instruction]:
+    """Another function is parsed only if its text has a rounding mode, and a fault in it is not the entry's."""
+    try:
+        return function.body.instructions if _DIRECTED_ROUNDING.search(function.span.text) else []
+    except SpliceError:
+        return []
 
 
 def added_thread_bound(plan: Plan) -> int | None:
@@ -47,6 +63,8 @@ def registers_to_zero(plan: Plan) -> list[Register]:
     top = Range.whole(kernel).start
     unset = kernel.liveness.before(0) if kernel.statements else set()
     crossing = [slot.value for cut in plan.cuts for slot in cut.signature.inputs if slot.value in unset]
+    calls = (call for rewrite in plan.rewrites for call in rewrite.calls)
+    crossing += [value for call in calls for value in call.inputs if isinstance(value, Register) and value in unset]
     wanted = [r for r in crossing if isinstance(r, Register) and r.declared_at < top]
     return list(dict.fromkeys([*wanted, *_steering_unwritten(kernel, surviving_instructions(plan))]))
 
@@ -59,7 +77,9 @@ def trap_warnings(plan: Plan) -> Iterator[Diagnostic]:
         yield Diagnostic("never-written", message, reader.span, hint)
     for instruction in strict_fp_causes(plan):
         message = f"`{instruction.form}` stays in the PTX and puts ZLUDA's whole module in strict-FP mode"
-        hint = "inlined float code is slower there; take it into a cut, or try the `roundf` rewrite"
+        is_tried = any(spec.use == "roundf" for spec in plan.recipe.rewrites)
+        hint = "inlined float code is slower there; take it into a cut"
+        hint += ", or try the `roundf` rewrite" if instruction.form.opcode == "add" and not is_tried else ""
         yield Diagnostic("strict-fp", message, instruction.span, hint)
     if plan.cuts and not plan.stated_threads and not plan.recipe.max_threads and not plan.facts.shape:
         message = (

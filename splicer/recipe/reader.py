@@ -65,6 +65,9 @@ def recipe_of(table: Table, path: Path) -> Recipe:
         raise table.error(None, "the recipe changes nothing", "add a [[cut]] or a [[rewrite]]; `splice new` writes one")
     _require_distinct(recipe.cuts)
     _require_distinct(recipe.stages)
+    for index, rewrite in enumerate(recipe.rewrites):
+        if any(earlier.use == rewrite.use for earlier in recipe.rewrites[:index]):
+            raise rewrite.table.error("use", f"the recipe uses `{rewrite.use}` twice", "keep one")
     return recipe
 
 

@@ -10,6 +10,7 @@ from splicer.support.gpus import Gpu
 from splicer.support.templates import render
 from splicer.toolchain.clang import COMMON_FLAGS, compile_hip
 from splicer.toolchain.scalars import parameter_types
+from splicer.toolchain.word_bounds import check_word_bounds
 from splicer.toolchain.zig import run_zig, tool_versions
 
 # What ZLUDA links after the extra bitcode.
@@ -44,7 +45,10 @@ def compile_body(body: BodySource, gpu: Gpu) -> str:
     elif definition is None:
         raise SpliceError(f"{body.main} does not define `{name}` with the cut's signature", code="bad-body", hint=hint)
     elif not is_generated:
-        _check_word_bounds(body, definition[0])
+        check_word_bounds(body, definition[0])
+    if definition and not is_generated and "  ret void" not in definition[0]:
+        hint = "look for undefined behaviour, such as an unset variable; ZLUDA would drop the rest of the kernel"
+        raise SpliceError(f"as compiled, `{name}` in {body.main} never returns", code="bad-body", hint=hint)
     if missing := [symbol for symbol in undefined_symbols(ir) if not symbol.startswith(LIBRARY_PREFIXES)]:
         raise SpliceError(
             f"{body.main} uses {', '.join(f'`{symbol}`' for symbol in missing)}, which nothing defines",
@@ -67,10 +71,10 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
     """Optimised bitcode that holds what the IR `exported` defines, and inside that what it needs of `libraries`."""
 
     def link() -> bytes:
-        files: dict[str, str | bytes] = {f"{index}.bc": _assemble(ir, gpu) for index, ir in enumerate(libraries)}
+        files: dict[str, str | bytes] = {f"{index}.bc": assemble(ir, gpu) for index, ir in enumerate(libraries)}
         flags = [flag for name in files for flag in ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", name)]
         joined = _clang_ir(exported, gpu, ["-O2", "-ffp-contract=off", "-S", *flags], files).decode()
-        return _assemble(_UNWANTED.sub("", joined), gpu)
+        return assemble(_UNWANTED.sub("", joined), gpu)
 
     return cache.cached("bitcode", cache.digest(tool_versions(), gpu.name, exported, *libraries), link)
 
@@ -80,7 +84,19 @@ def undefined_symbols(ir: str) -> list[str]:
     return [name for name in names if not name.startswith("llvm.")]
 
 
-def _assemble(ir: str, gpu: Gpu) -> bytes:
+def undefined_in(bitcode: bytes) -> list[str]:
+    """The library symbols that linked bodies use."""
+
+    def read() -> bytes:
+        arguments = ["-target", "amdgcn-amd-amdhsa", *COMMON_FLAGS, "-Xclang", "-disable-llvm-passes", "-emit-llvm"]
+        return run_zig("clang", [*arguments, "-S", "in.bc", "-o", "output"], {"in.bc": bitcode}, ["output"])[0]
+
+    if not any(prefix.encode() in bitcode for prefix in LIBRARY_PREFIXES):
+        return []
+    return undefined_symbols(cache.cached("ir", cache.digest(tool_versions(), bitcode), read).decode(errors="replace"))
+
+
+def assemble(ir: str, gpu: Gpu) -> bytes:
     return _clang_ir(ir, gpu, ["-c", "-Xclang", "-disable-llvm-passes"], {})
 
 
@@ -88,20 +104,3 @@ def _clang_ir(ir: str, gpu: Gpu, flags: list[str], files: dict[str, str | bytes]
     target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu.name}", *COMMON_FLAGS]
     arguments = [*target, "-Wno-override-module", "-x", "ir", "-emit-llvm", *flags, "in.ll", "-o", "output"]
     return run_zig("clang", arguments, {"in.ll": ir, **files}, ["output"])[0]
-
-
-def _check_word_bounds(body: BodySource, definition: str) -> None:
-    """An index past either array is undefined behaviour, and LLVM answers it by deleting the body."""
-    sizes = {"in": body.signature.words_in, "out": body.signature.words_out}
-    for argument, (array, size) in enumerate(sizes.items()):
-        offsets = re.findall(rf"getelementptr (?:inbounds )?i8, ptr %{argument}, i64 (-?\d+)", definition)
-        words = [int(offset) // 4 for offset in offsets]
-        words += [0] if re.search(rf"(?:load|store) .*, ptr %{argument},", definition) else []
-        # A pointer just past the end is allowed, as a loop's bound, but only if nothing goes through it.
-        outside = [word for word in words if not 0 <= word < size + ("icmp eq ptr" in definition)]
-        if outside:
-            raise SpliceError(
-                f"{body.main} uses {array}[{outside[0]}], but `{body.signature.function}` has {size} words {array}",
-                code="bad-body",
-                hint=f"index it with the names in {body.header}",
-            )

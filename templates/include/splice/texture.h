@@ -1,6 +1,7 @@
 // `tex` and `tld4` on 2D textures, as d4r's ZLUDA translates them. Coordinates are passed as their bits.
 #pragma once
 #include "splice/image.h"
+#include "splice/types.h"
 
 namespace splice::image {
 
@@ -36,6 +37,6 @@ template <int Channel> SPLICE_IMAGE_INLINE Words gather(uint64_t handle, uint32_
 }
 
 // A texel's word as f16, to nearest even.
-SPLICE_IMAGE_INLINE uint32_t as_half(uint32_t word) { return __builtin_bit_cast(uint16_t, (_Float16)float_of(word)); }
+SPLICE_IMAGE_INLINE uint32_t as_half(uint32_t word) { return SPLICE_AS(u16, narrowed(float_of(word))); }
 
 }  // namespace splice::image

@@ -1,0 +1,45 @@
+"""The PTX that stands in for rewritten statements."""
+
+from collections.abc import Iterator
+
+from splicer.plan import Cut, Plan
+from splicer.plan.rewrites import Call, Match
+from splicer.ptx import Edit, Instruction, is_float
+from splicer.support.templates import macros, render
+
+
+def replacements(plan: Plan) -> dict[Instruction, str]:
+    return {
+        match.instruction: _replacement(match, rewrite.spec.use)
+        for rewrite in plan.rewrites
+        for match in rewrite.matches
+    }
+
+
+def helper_declarations(plan: Plan) -> Iterator[Edit]:
+    """Before the first function that calls any."""
+    callers = [m.function for rewrite in plan.rewrites for m in rewrite.matches if isinstance(m.replacement, Call)]
+    at = min((function.span.start for function in callers), default=0)
+    return (Edit(at, at, render("ptx/extern.ptx.j2", signature=helper.signature)) for helper in plan.helpers)
+
+
+def rewrite_edits(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edit]:
+    """For all but the statements that move into a PTX function with their cut."""
+    moved = {instruction for cut in plan.cuts if cut.spec.body == "ptx" for instruction in cut.range.instructions}
+    return (Edit(old.start, old.end, text) for old, text in rewritten.items() if old not in moved)
+
+
+def _replacement(match: Match, use: str) -> str:
+    instruction, new = match.instruction, match.replacement
+    expansions = macros("rewrites/expansions.ptx.j2")
+    if isinstance(new, Call):
+        inner = expansions.call(new.helper.signature, new.inputs, new.outputs, _handles_halves(new.helper))
+    else:
+        inner = getattr(expansions, new.macro)(**new.values)
+    return str(expansions.scope(use, instruction, inner)).rstrip("\n")
+
+
+def _handles_halves(helper: Cut) -> bool:
+    """Whether its result may depend on the f16 denormal mode. None depends on that of f32."""
+    form = helper.range.instructions[0].form
+    return any(is_float(name) and name != "f32" for name in form.types) or (form.opcode == "sust" and "p" in form)

@@ -1,0 +1,71 @@
+"""Driving `zoc`, stock ZLUDA's offline compiler.
+
+It cannot link a user's bitcode, so it fails at the end. By then it has written the module as IR, and we finish from that.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from splicer.support.errors import Refused
+from splicer.support.files import write_files
+from splicer.support.gpus import Gpu
+from splicer.toolchain.bitcode import undefined_in, undefined_symbols
+from splicer.toolchain.codegen import MachineCode, code_object
+from splicer.toolchain.process import ToolError, isolated, run_tool
+from splicer.toolchain.rocm import libraries_for
+from splicer.toolchain.zluda import check_optimised
+
+_REFUSED_HINT = (
+    'stock ZLUDA refuses some PTX; add [[rewrite]] use = "upstream", and see what `splice check` says it left'
+)
+
+
+def is_zoc(executable: Path) -> bool:
+    return "zoc" in executable.stem.lower()
+
+
+def translate(executable: Path, ptx: str, bitcode: bytes, gpu: Gpu, entry: str, inlined: Sequence[str]) -> bytes:
+    """The code object. `inlined` names the functions of which no call may be left."""
+    from splicer.toolchain import llvm_jobs  # llvmlite is slow to import
+
+    ir = _linked_ir(executable, ptx, gpu, entry)
+    if private := sorted(set(re.findall(r"^declare [^@]*@(llvm\.zluda\.[\w.]+)", ir, re.MULTILINE))):
+        message = f"zoc's output uses `{private[0]}`, which only ZLUDA's own LLVM can compile"
+        raise Refused(message, code="fork-intrinsic", hint="take the bf16 and s8 mma into a cut")
+    wanted = [name for name in {*undefined_symbols(ir), *undefined_in(bitcode)} if not _defines(ir, name)]
+    libraries = libraries_for([name for name in wanted if name.startswith("__")], gpu)
+    if libraries.missing:
+        raise Refused.because([libraries.explain("zoc's output cannot become a code object")])
+    bitcodes = (bitcode, *libraries.bitcodes)
+    check_optimised(isolated(llvm_jobs.optimised_ir, ir, bitcodes, gpu.name), entry, inlined)
+    return code_object(MachineCode("", ir, bitcodes), gpu)
+
+
+def _linked_ir(executable: Path, ptx: str, gpu: Gpu, entry: str) -> str:
+    """One statement that zoc does not know fails the module. If that is in another function, zoc may drop it."""
+    ir, failure = _run(executable, ptx, gpu)
+    if ir is None:
+        ir, _ = _run(executable, ptx, gpu, "--ignore-errors")
+        if ir is None or not _defines(ir, entry):
+            raise failure or ToolError(f"{executable} wrote no .linked.ll", hint="`--zluda` takes `zoc` or `d4r_emit`")
+    return ir
+
+
+def _run(executable: Path, ptx: str, gpu: Gpu, *flags: str) -> tuple[str | None, ToolError | None]:
+    with TemporaryDirectory(prefix="splice-") as name:
+        folder, output, failure = Path(name), Path(name) / "out", None
+        write_files(folder, {"spliced.ptx": ptx})
+        output.mkdir()
+        command: list[str | Path] = [executable, "--output-dir", output, "--arch", gpu.name, *flags]
+        try:
+            run_tool(str(executable), [*command, folder / "spliced.ptx"], hint=_REFUSED_HINT)
+        except ToolError as error:
+            failure = error
+        written = next(output.glob("*.linked.ll"), None)
+        return (written and written.read_text(errors="replace")) or None, failure
+
+
+def _defines(ir: str, name: str) -> bool:
+    return bool(re.search(rf'^define [^@]*@"?{re.escape(name)}"?\(', ir, re.MULTILINE))
