@@ -28,7 +28,7 @@ Fp8 = Annotated[str | None, typer.Option("--fp8", help="native or widened. The d
 Accuracy = Annotated[bool, typer.Option("--accuracy", help="Have ZLUDA honour .ftz, as d4r's accuracy mode does.")]
 Zluda = Annotated[
     Path | None,
-    typer.Option("--zluda", help="The d4r_emit or zoc that makes KERNEL.hsaco. The default is D4R_ZLUDA_EMIT."),
+    typer.Option("--zluda", help="The d4r_emit or zoc that makes KERNEL.hsaco. Default: D4R_ZLUDA_EMIT."),
 ]
 LaunchPath = Annotated[
     Path | None, typer.Option("--launch", help="A launch file or d4r's replay capture, instead of the recipe's.")

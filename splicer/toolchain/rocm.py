@@ -1,4 +1,4 @@
-"""ROCm's device libraries, which hold the image functions. ZLUDA links its own copy; a code object of ours needs one."""
+"""ROCm's device libraries, which hold the image functions. ZLUDA links its own; our code objects need a copy."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -27,7 +27,6 @@ class Libraries:
 
     bitcodes: tuple[bytes, ...] = ()
     missing: tuple[str, ...] = ()
-    folder: Path | None = None
 
     def explain(self, consequence: str) -> Diagnostic:
         names = ", ".join(f"`{name}`" for name in self.missing)
@@ -51,18 +50,22 @@ def libraries_for(symbols: Collection[str], gpu: Gpu) -> Libraries:
     if not symbols:
         return Libraries()
     folder = find_device_libraries()
-    wanted = {prefix: file for prefix, file in _FILES.items() if any(name.startswith(prefix) for name in symbols)}
+    wanted = _files_for(symbols)
     found = {prefix: _read(folder / file) for prefix, file in wanted.items() if folder and (folder / file).is_file()}
     missing = tuple(sorted(name for name in symbols if not name.startswith(("__oclc_", *found))))
     bitcodes = [*reversed(found.values()), assemble(render("rewrites/rocm_settings.ll.j2", gpu=gpu), gpu)]
     if "__ockl_" in wanted and "__ockl_" not in found:
         bitcodes.append(image_stand_ins(gpu))
-    return Libraries(tuple(bitcodes), missing, folder if found else None)
+    return Libraries(tuple(bitcodes), missing)
 
 
 def image_stand_ins(gpu: Gpu) -> bytes:
     """Each image function as its one instruction, so that code is not measured as if it made calls."""
     return assemble(render("rewrites/image_stand_ins.ll.j2"), gpu)
+
+
+def _files_for(symbols: Collection[str]) -> dict[str, str]:
+    return {prefix: file for prefix, file in _FILES.items() if any(name.startswith(prefix) for name in symbols)}
 
 
 def _candidates() -> Iterator[Path]:

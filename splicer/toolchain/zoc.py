@@ -1,6 +1,6 @@
 """Driving `zoc`, stock ZLUDA's offline compiler.
 
-It cannot link a user's bitcode, so it fails at the end. By then it has written the module as IR, and we finish from that.
+It cannot link a user's bitcode, so it fails at the end. By then it has written IR, which we finish from.
 """
 
 import re
@@ -17,9 +17,7 @@ from splicer.toolchain.process import ToolError, isolated, run_tool
 from splicer.toolchain.rocm import libraries_for
 from splicer.toolchain.zluda import check_optimised
 
-_REFUSED_HINT = (
-    'stock ZLUDA refuses some PTX; add [[rewrite]] use = "upstream", and see what `splice check` says it left'
-)
+_REFUSED_HINT = 'stock ZLUDA refuses some PTX; add [[rewrite]] use = "upstream", and run `splice check`'
 
 
 def is_zoc(executable: Path) -> bool:
