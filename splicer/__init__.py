@@ -10,17 +10,27 @@ __version__ = "0.1.0"
 
 # A function's name differs from its command's, because `splicer.extract` and its like are subpackages.
 _HOMES = {
-    "BuildOptions": "splicer.api.build:BuildOptions",
+    "BuildOptions": "splicer.api.options:BuildOptions",
+    "BatchRequest": "splicer.api.batch:Request",
+    "Capture": "splicer.launch.capture:Capture",
     "Inconclusive": "splicer.support.errors:Inconclusive",
+    "OracleOptions": "splicer.api.oracle:OracleOptions",
     "Refused": "splicer.support.errors:Refused",
     "SpliceError": "splicer.support.errors:SpliceError",
     "build_recipe": "splicer.api.build:build",
     "check_recipe": "splicer.api.check:check",
+    "compare_dumps": "splicer.api.compare:compare",
     "diff_ptx": "splicer.api.diff:diff",
     "examine_tools": "splicer.api.doctor:doctor",
     "extract_ptx": "splicer.api.extract:extract",
     "find_phases": "splicer.api.phases:phases",
+    "install_builds": "splicer.api.install:install",
+    "run_batch": "splicer.api.batch:run_batch",
     "new_recipe": "splicer.api.new:new",
+    "run_oracle": "splicer.api.oracle:oracle",
+    "rebase_recipe": "splicer.api.rebase:rebase",
+    "verify_recipe": "splicer.api.verify:verify_recipe",
+    "VerifyOptions": "splicer.api.verify:VerifyOptions",
 }
 __all__ = list(_HOMES)
 

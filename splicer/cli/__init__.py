@@ -19,8 +19,13 @@ COMMANDS: tuple[str, ...] = (
     "new",
     "check",
     "build",
+    "verify",
     "diff",
+    "oracle",
+    "compare",
+    "install",
     "doctor",
+    "rebase",
     # one a line
 )
 
@@ -72,8 +77,7 @@ def dispatch(arguments: list[str]) -> int:
     except typer.Abort:
         return 130
     if "--json" in arguments:
-        problems = [diagnostic.to_json() for diagnostic in failure.diagnostics]
-        print_json({"ok": False, "error": problems[0], "problems": problems, **failure.json_keys})
+        print_json(failure.to_json())
     else:
         show_diagnostics(failure.diagnostics, "error")
     return failure.exit_code

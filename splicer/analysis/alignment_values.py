@@ -1,0 +1,171 @@
+"""Naming values by how they are computed, so that a name means the same in two builds of a kernel.
+
+A name ignores register numbers, copies, the order of independent instructions and of commuting operands.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cache, cached_property
+
+from splicer.analysis.kernel import Kernel
+from splicer.ptx import TYPE_BITS, Address, Effect, Form, Immediate, Instruction, Operand, Register, Target, Variable
+
+# Where a value comes from: an instruction and the index of its result, or a constant, an id or an address.
+Origin = tuple[Instruction, int] | Operand
+Name = frozenset[Hashable]
+
+_COMMUTING = frozenset(("add", "mul", "mad", "fma", "and", "or", "xor", "min", "max"))
+_SIGN_MATTERS_NOT = re.compile(r"(?:add|sub|shl|mul\.lo|mad\.lo|setp\.eq|setp\.ne)\.[bus]\d+|(?:mov|selp|st)\..*")
+_LOOP_ROUNDS = 3
+
+
+class Dataflow:
+    """One kernel's values, seen through its copies."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.instructions = [instruction for block in kernel.flow.order for instruction in block.instructions]
+        self._origins: dict[Hashable, frozenset[Origin]] = {}
+
+    def origins(self, register: Register, position: int, inside: range | None = None) -> frozenset[Origin]:
+        """With `inside`, a value from outside those positions has as its origin the register that brings it in."""
+        reaching = self.kernel.definitions.reaching
+        key = (register, inside, *reaching(register, position))
+        if key not in self._origins:
+            found: set[Origin] = set()
+            pending, seen = [(register, position)], set()
+            for held, at in pending:
+                for writer in reaching(held, at):
+                    source = writer.atoms[-1] if is_copy(writer) else (writer, writer.writes.index(held))
+                    if inside is not None and writer.position not in inside:
+                        found.add(held)
+                    elif not isinstance(source, Register):
+                        found.add(source)
+                    elif writer not in seen:
+                        seen.add(writer)
+                        pending.append((source, writer.position))
+            self._origins[key] = frozenset(found)
+        return self._origins[key]
+
+    def uses(self, register: Register, position: int) -> Iterator[tuple[Instruction, int]]:
+        """The instructions that may read what `register` holds before `position`, each with the operand's place."""
+        reaching = self.kernel.definitions.reaching
+        pending, seen = [(register, set(reaching(register, position)))], set()
+        for held, writers in pending:
+            for reader in self._readers.get(held, ()):
+                if reader in seen or writers.isdisjoint(reaching(held, reader.position)):
+                    continue
+                if is_copy(reader):
+                    seen.add(reader)
+                    pending.append((reader.writes[0], {reader}))
+                    continue
+                for slot, atom in enumerate([*reader.atoms[reader.shape.written :], reader.guard]):
+                    if atom is held:
+                        yield reader, 0 if slot == 1 and reader.form.opcode in _COMMUTING else slot
+
+    @cached_property
+    def variables(self) -> dict[Variable, Hashable]:
+        """A variable's name holds its kernel's, and is mangled variously, so it goes by its kind and rank instead."""
+        names: dict[Variable, Hashable] = dict(self.kernel.function.parameter_offsets)
+        used = {atom for i in self.instructions for atom in i.atoms if type(atom) is Variable and atom not in names}
+        counts: Counter[Hashable] = Counter()
+        for variable in sorted(used, key=lambda variable: (variable.span.start, variable.name)):
+            kind = (variable.space, variable.size)
+            counts[kind] += 1
+            names[variable] = (kind, counts[kind])
+        return names
+
+    @cached_property
+    def _readers(self) -> dict[Register, list[Instruction]]:
+        readers: dict[Register, list[Instruction]] = {}
+        for instruction in self.instructions:
+            for register in dict.fromkeys(instruction.reads):
+                readers.setdefault(register, []).append(instruction)
+        return readers
+
+
+class Names:
+    """Names for a kernel's values. Those made with one `table` can be compared.
+
+    `given` may name an instruction's results outright. With `addresses` false, where a load or store goes is left out.
+    With `inside`, only those positions are named, in terms of `inputs`.
+    """
+
+    def __init__(
+        self,
+        flow: Dataflow,
+        table: dict[Hashable, int],
+        given: Callable[[Instruction], Hashable | None] = lambda _: None,
+        *,
+        addresses: bool = True,
+        inside: range | None = None,
+        inputs: Mapping[Register, Hashable] | None = None,
+    ) -> None:
+        self._flow, self._addresses, self._inside, self._inputs = flow, addresses, inside, inputs or {}
+        self.of_instruction: dict[Instruction, int] = {}
+        self._results: dict[Instruction, Hashable] = {}
+        self._looked_ahead = False
+        chosen = [i for i in flow.instructions if not is_copy(i) and (inside is None or i.position in inside)]
+        # A value that comes round a loop is named as the round before left it, which tells apart loops that differ.
+        for _ in range(_LOOP_ROUNDS):
+            for instruction in chosen:
+                number = self.of_instruction[instruction] = table.setdefault(self._describe(instruction), len(table))
+                self._results[instruction] = given(instruction) or number
+            if not self._looked_ahead:
+                break
+
+    def of_register(self, register: Register, position: int) -> Name:
+        return frozenset(map(self._of_origin, self._flow.origins(register, position, self._inside)))
+
+    def _describe(self, instruction: Instruction) -> Hashable:
+        form, at, guard = instruction.form, instruction.position, instruction.guard
+        atoms = instruction.atoms[instruction.shape.written :]
+        pattern = instruction.shape.pattern
+        offsets: list[int] = []
+        if "[" in pattern:
+            is_shown = self._addresses or form.space == "param"
+            atoms, pattern = [], ""
+            for operand in instruction.operands[bool(instruction.shape.written) :]:
+                is_address = isinstance(operand, Address)
+                atoms += operand.leaves() if is_shown or not is_address else ()
+                offsets += [operand.offset] if is_shown and isinstance(operand, Address) else []
+        parts = [self.of_register(a, at) if type(a) is Register else frozenset([self._of_origin(a)]) for a in atoms]
+        leading = frozenset(parts[:2]) if form.opcode in _COMMUTING else tuple(parts[:2])
+        condition = guard and (self.of_register(guard, at), instruction.negated)
+        return spelling(form), pattern, leading, *parts[2:], *offsets, condition
+
+    def _of_origin(self, origin: Origin) -> Hashable:
+        if isinstance(origin, tuple):
+            instruction, index = origin
+            if instruction not in self._results:
+                self._looked_ahead = True
+            return self._results.get(instruction), index
+        if isinstance(origin, Immediate):
+            return "number", origin.value
+        if isinstance(origin, Variable):
+            return "variable", self._flow.variables[origin]
+        if isinstance(origin, Register):
+            return "input", self._inputs.get(origin)
+        return "label" if isinstance(origin, Target) else str(origin)
+
+
+def is_copy(instruction: Instruction) -> bool:
+    return instruction.shape.pattern == "#,#" and instruction.form.opcode == "mov" and instruction.guard is None
+
+
+@cache
+def is_landmark(form: Form) -> bool:
+    """Compilers keep these. Integer arithmetic, moves, parameter loads and branches they reshape freely."""
+    if form.opcode in ("mov", "selp", "setp") or form.space == "param" or form.effects & (Effect.BRANCH | Effect.EXIT):
+        return False
+    return form.effects is not Effect.NONE or any(name[0] in "fet" or name.startswith("bf") for name in form.types)
+
+
+@cache
+def spelling(form: Form) -> str:
+    """The form, less the choices of type that change nothing."""
+    is_whole_load = form.opcode == "ld" and all(TYPE_BITS[name] >= 32 for name in form.types)
+    if not is_whole_load and not _SIGN_MATTERS_NOT.fullmatch(form.text):
+        return form.text
+    return ".".join(f"b{TYPE_BITS[word]}" if word in form.types else word for word in form.text.split("."))
