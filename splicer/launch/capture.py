@@ -11,7 +11,7 @@ from splicer.launch.dump_files import DumpFile, binary_files, launches_in
 from splicer.launch.model import ADDRESS_MODES, FILTERS, Buffer, Field, Image, Launch, Pointer, Scalar, Surface, Texture
 from splicer.launch.reader import read_launch
 from splicer.ptx import Function, Module
-from splicer.support import limits
+from splicer.support import limits, reads
 from splicer.support.errors import SpliceError
 from splicer.support.files import PathLike, read_bytes
 from splicer.support.tables import read_table
@@ -62,6 +62,7 @@ def launch_assumptions(launch: Launch | None) -> tuple[str, ...]:
 
 
 def read_capture(capture: Capture, module: Module) -> CapturedLaunch:
+    reads.note_unknown()  # which files a capture has depends on its folders' listings
     manifest = read_manifest(Path(capture.folder))
     named, shape = manifest.one("kernel"), manifest.one("launch")
     function = module.entry(named.words[0], named_at=named.span)
