@@ -49,6 +49,7 @@ class Visits:
     mask: NDArray[np.uint32]  # the active lanes
     values: NDArray[np.uint64]  # [row, register, lane], zero-extended; 0 in a lane that is not active
     unset: NDArray[np.uint32]  # [row, register]: the lanes whose value stems from an unset one. 0 without checks
+    sequence: NDArray[np.uint32]  # like `visit`, but counted over all the watches
 
     def __len__(self) -> int:
         return len(self.block)

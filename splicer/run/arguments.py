@@ -1,0 +1,45 @@
+"""Checking a launch against its entry, and packing the parameter block. Both devices use this."""
+
+from collections.abc import Callable
+from math import prod
+
+from splicer.launch import Launch, Pointer, Scalar, Surface, Texture
+from splicer.launch.model import field_size
+from splicer.ptx import Function, Module
+from splicer.support.errors import SpliceError
+
+
+def checked_entry(module: Module, launch: Launch) -> Function:
+    entry = module.entry(launch.entry, named_at=launch.spans.get("entry"))
+    parameters, header = list(entry.parameter_offsets), [(entry.header_span, "the entry")]
+    if len(launch.params) != len(parameters):
+        raise SpliceError(
+            f"the launch gives {len(launch.params)} parameters, and `{entry.name}` takes {len(parameters)}",
+            launch.spans.get("params"),
+            hint="write one [[params]] table for each parameter",
+            related=header,
+        )
+    for index, (fields, parameter) in enumerate(zip(launch.params, parameters, strict=True)):
+        for offset, field in fields.items():
+            if offset + field_size(field) > parameter.size:
+                message = (
+                    f"this field ends at byte {offset + field_size(field)} of `{parameter}`, which has {parameter.size}"
+                )
+                hint = "offsets count from the start of each parameter"
+                raise SpliceError(message, launch.spans.get(f"params.{index}.{offset}"), hint=hint, related=header)
+    tuning = entry.header.tuning
+    required = (*tuning["reqntid"], 1, 1)[:3] if "reqntid" in tuning else tuple(launch.block)
+    if required != tuple(launch.block) or prod(launch.block) > prod(tuning.get("maxntid", launch.block)):
+        message = f"`{entry.name}` cannot be launched with blocks of {list(launch.block)}"
+        raise SpliceError(message, launch.spans.get("block"), hint="see its .reqntid or .maxntid", related=header)
+    return entry
+
+
+def parameter_block(entry: Function, launch: Launch, value_of: Callable[[Pointer | Texture | Surface], int]) -> bytes:
+    offsets = entry.parameter_offsets
+    block = bytearray(max((start + parameter.size for parameter, start in offsets.items()), default=0))
+    for fields, start in zip(launch.params, offsets.values(), strict=True):
+        for offset, field in fields.items():
+            data = field.data if isinstance(field, Scalar) else value_of(field).to_bytes(8, "little")
+            block[start + offset : start + offset + len(data)] = data
+    return bytes(block)

@@ -1,0 +1,132 @@
+"""The records and constants that Python and the compiled code share. The C header is generated from these."""
+
+import ctypes
+from enum import IntEnum, IntFlag
+from typing import Any
+
+import numpy as np
+
+SLOT = 128  # bytes in a slot: one word for each lane
+SPARE_SLOTS = 8
+NO_GUARD = 0xFFFFFFFF
+REGION_SHIFT = 40  # regions lie far apart, so that a wild index does not land in another buffer
+PARAM_START = 0x40000000  # where kernel parameters begin in their window; lower `.param` addresses are local
+
+# The first four run in a strand's inner loop, and their order matters.
+OpKind = IntEnum("OpKind", "PLAIN POLL SYNC ALIGNED JOIN BRANCH SWITCH CALL RETURN EXIT BARRIER TRAP")
+Window = IntEnum("Window", "SHARED LOCAL PARAM CONST")
+FaultKind = IntEnum(
+    "FaultKind",
+    "OUT_OF_BOUNDS MISALIGNED READ_ONLY BARRIER_SPLIT BARRIER_STUCK BARRIER_BYPASSED PARTIAL_WARP STEP_LIMIT TRAP "
+    "BAD_BRANCH TOO_DEEP WMMA_HALVES BAD_HANDLE OUTSIDE_IMAGE IMAGE_MISALIGNED",
+)
+WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRANCH")
+Element = IntEnum("Element", "E4M3 E5M2 F16 BF16 TF32 F32 F64 S4 U4 S8 U8 S32")
+BarrierKind = IntEnum("BarrierKind", "SYNC ARRIVE POPC AND OR")
+AtomicKind = IntEnum("AtomicKind", "ADD AND OR XOR MIN MAX INC DEC CAS EXCH")
+AccessFlag = IntFlag("AccessFlag", "WRITE SIGNED GLOBAL ATOMIC TRANSPOSED")
+ProductFlag = IntFlag("ProductFlag", "HOPPER SATURATES")
+PixelKind = IntEnum("PixelKind", "F U I UNORM SNORM")
+Filter = IntEnum("Filter", "POINT LINEAR")
+AddressMode = IntEnum("AddressMode", "CLAMP WRAP MIRROR BORDER")
+TextureMode = IntEnum("TextureMode", "FETCH FETCH_LEVEL SAMPLE GATHER")
+SurfaceMode = IntEnum("SurfaceMode", "TRAP CLAMP ZERO")
+
+_PREFIXES: dict[str, Any] = {
+    "OP_": OpKind,
+    "REGION_": Window,
+    "FAULT_": FaultKind,
+    "WARN_": WarningKind,
+    "": Element,
+    "BAR_": BarrierKind,
+    "ATOMIC_": AtomicKind,
+    "ACCESS_": AccessFlag,
+    "PRODUCT_": ProductFlag,
+    "PIXEL_": PixelKind,
+    "FILTER_": Filter,
+    "ADDRESS_": AddressMode,
+    "TEXTURE_": TextureMode,
+    "SURFACE_": SurfaceMode,
+}
+CONSTANTS: dict[str, int] = {
+    **{prefix + member.name: member.value for prefix, members in _PREFIXES.items() for member in members},
+    "SPARE_SLOTS": SPARE_SLOTS,
+    "NO_GUARD": NO_GUARD,
+    "REGION_SHIFT": REGION_SHIFT,
+    "PARAM_START": PARAM_START,
+    "WARNING_KINDS": len(WarningKind),
+}
+
+RECORDS: dict[str, dict[str, str]] = {}
+_TYPES: dict[str, Any] = {"u8": ctypes.c_uint8, "u16": ctypes.c_uint16, "u32": ctypes.c_uint32, "u64": ctypes.c_uint64}
+
+
+def _record(name: str, /, **fields: str) -> Any:
+    """A ctypes structure from C types. A pointer is an integer on the Python side."""
+    layout = [(field, ctypes.c_size_t if kind.endswith("*") else _TYPES[kind]) for field, kind in fields.items()]
+    RECORDS[name] = fields
+    _TYPES[name] = type(name, (ctypes.Structure,), {"_fields_": layout})
+    return _TYPES[name]
+
+
+# `track` carries unset bits past `run`. `guard` is a slot, plus 1 if negated. `operands` indexes the job's operands.
+Op = _record("Op", run="void *", track="void *", operands="u32", guard="u32", count="u32", kind="u16", outputs="u16")
+Image = _record(
+    "Image",
+    data="u8 *",
+    width="u32",
+    height="u32",
+    channels="u32",
+    bits="u32",
+    kind="u32",
+    filter="u32",
+    address="u32",
+    is_normalized="u32",
+)
+Region = _record("Region", data="u8 *", image="const Image *", size="u64", start="u32", is_writable="u32")
+# A fault or a warning. What `subject` and `detail` hold depends on the kind; see events.py.
+Event = _record("Event", subject="u64", kind="u32", op="u32", block="u32", warp="u32", lane="u32", detail="u32")
+Touch = _record("Touch", time="u32", op="u32", warp="u8", is_atomic="u8")
+History = _record("History", write="Touch", read="Touch", earlier_read="Touch")  # of one byte of shared memory
+Tally = _record("Tally", warps="u64", threads="u64")
+# What all threads share.
+Job = _record(
+    "Job",
+    ops="const Op *",
+    operands="const u32 *",
+    regions="const Region *",
+    step_limit="u64",
+    region_count="u32",
+    grid_x="u32",
+    grid_y="u32",
+    threads="u32",
+    warps="u32",
+    slot_bytes="u32",
+    local_bytes="u32",
+    block_slots="u32",
+    spare_slots="u32",
+)
+# One thread's memory, which it uses for block after block.
+Worker = _record(
+    "Worker",
+    state="void *",
+    values="u8 *",
+    unset="u8 *",
+    shared="u8 *",
+    shared_unset="u8 *",
+    histories="History *",
+    tallies="Tally *",
+    warnings="Event *",
+    log="u32 *",
+    empty_log="void *",
+    log_size="u64",
+    log_used="u64",
+    fault="Event",
+)
+
+
+def zeros(count: int, element: Any = np.uint8) -> Any:
+    """An array aligned to a cache line, with room after it for a load that is wider than its last element."""
+    size = count * np.dtype(element).itemsize
+    raw = np.zeros(size + 128, np.uint8)
+    return raw[-raw.ctypes.data % 64 :][:size].view(element)

@@ -1,0 +1,222 @@
+"""The program under construction: ops are appended to it, and it turns operands into slots."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+
+from splicer.ptx import (
+    TYPE_BITS,
+    Function,
+    Immediate,
+    Instruction,
+    Modified,
+    Offset,
+    Operand,
+    Register,
+    Sink,
+    Special,
+    Variable,
+)
+from splicer.run.cpu.abi import NO_GUARD, PARAM_START, SLOT, SPARE_SLOTS, OpKind, Window
+from splicer.run.cpu.layout import Layout
+from splicer.run.cpu.memory import Memory, window_start
+from splicer.run.cpu.routines import COPY, Code, Loop
+from splicer.run.cpu.slots import Slots
+from splicer.run.cpu.specials import BLOCK_INDICES, PER_THREAD
+
+WORD = 0xFFFFFFFF
+
+_NOT = Loop((("!a", 1),), ("u32",))
+_SUM = Loop((("a + b", 2),), ("u64", "u64"))
+_SAME_UNSET = Loop((("ua", 1),), ("u32",), tracks_unset=True)
+_SUM_UNSET = Loop((("ua | -ua", 2),), ("u64", "u64"), tracks_unset=True)
+
+
+class Unsupported(Exception):
+    """The executor cannot run the instruction in hand. The message, if any, names the part that it cannot."""
+
+
+class BadOperands(Exception):
+    """The instruction in hand is not valid PTX."""
+
+
+Emit = Callable[["Builder", Instruction], None]
+
+
+@dataclass
+class Program:
+    # For each op: its code, the code that tracks unset bits, the index and count of its operands, its guard, its kind,
+    # and how many operands are outputs.
+    ops: list[tuple[Code | None, Code | None, int, int, int, int, int]] = field(default_factory=list)
+    operands: list[int] = field(default_factory=list)
+    # Each function's instructions, with the first op of each.
+    first_ops: dict[Function, list[int]] = field(default_factory=dict)
+    constants: dict[int, int] = field(default_factory=dict)  # from a word to the slot that holds it in every lane
+    specials: dict[str, int] = field(default_factory=dict)
+    slot_bytes: int = 0
+    block_slots: int = 0
+    spare_slots: int = 0
+    needs_one_thread: bool = False  # it has atomics that other blocks can see, so the blocks' order shows
+
+
+class Builder:
+    def __init__(self, layout: Layout, memory: Memory, numerics: str) -> None:
+        self.layout, self.memory, self.numerics = layout, memory, numerics
+        self.program = Program(slot_bytes=layout.local_bytes // 4 * SLOT)
+        self.function = layout.functions[0]
+        self.slots: dict[Register, Slots] = {}  # of the function in hand
+        self.frames: dict[Function, dict[Register, Slots]] = {}
+        self.meeting: Hashable = None  # the label at which the ways out of the block in hand meet again
+        self.guard = NO_GUARD
+        self.program.spare_slots = self.take(SPARE_SLOTS)[0]
+        self.program.block_slots = self.take(len(BLOCK_INDICES))[0]
+        self.zero, (self.discard,) = self.constant(0), self.take(1)
+        self._temporaries: list[int] = []
+        self._temporaries_used = 0
+        self._labels: dict[Hashable, int] = {}
+        self._references: list[tuple[int, Hashable]] = []
+
+    # Ops
+
+    def start(self, instruction: Instruction | None) -> None:
+        """The ops that follow belong to this instruction, and run under its guard."""
+        self._temporaries_used = 0
+        guard = instruction and instruction.guard
+        self.guard = self.slots[guard][0] + instruction.negated if instruction and guard else NO_GUARD
+
+    def emit(
+        self,
+        code: Code | None,
+        operands: Sequence[int],
+        track: Code | None = None,
+        kind: int = OpKind.PLAIN,
+        outputs: int = 0,
+    ) -> None:
+        if kind > OpKind.POLL and kind != OpKind.BRANCH and self.guard != NO_GUARD:
+            self.guarded(lambda: self.emit(code, operands, track, kind, outputs))
+            return
+        program = self.program
+        program.ops.append((code, track, len(program.operands), len(operands), self.guard, kind, outputs))
+        program.operands += operands
+
+    def jump(self, kind: int, slots: Sequence[int], labels: Sequence[Hashable]) -> None:
+        """An op whose operands end in labels. A guard on anything but a branch must be dealt with first."""
+        first = len(self.program.operands) + len(slots)
+        self._references += enumerate(labels, first)
+        self.emit(None, [*slots, *[0] * len(labels)], kind=kind)
+
+    def guarded(self, emit: Callable[[], None]) -> None:
+        """Turn the guard into a branch round some ops, for those that the scheduler has to know of."""
+        guard, after = self.guard, object()
+        if guard != NO_GUARD:
+            self.guard ^= 1
+            self.jump(OpKind.BRANCH, (), (after, after))
+            self.guard = NO_GUARD
+        emit()
+        if guard != NO_GUARD:
+            self.label(after)
+            self.emit(None, (), kind=OpKind.JOIN)
+        self.guard = guard
+
+    def label(self, name: Hashable) -> None:
+        self._labels[name] = len(self.program.ops)
+
+    def copy(self, destinations: Sequence[int], sources: Sequence[int]) -> None:
+        """As if all at once."""
+        if len(destinations) != len(sources):
+            raise BadOperands(f"{len(sources)} words do not fit {len(destinations)}")
+        if len(sources) > 1 and not set(destinations).isdisjoint(sources):
+            staged = self.temporary(len(sources))
+            destinations, sources = (*staged, *destinations), (*sources, *staged)
+        self.emit(COPY, [len(sources), *(slot for pair in zip(destinations, sources, strict=True) for slot in pair)])
+
+    def finish(self) -> Program:
+        for index, name in self._references:
+            self.program.operands[index] = self._labels[name]
+        return self.program
+
+    # Slots
+
+    def take(self, count: int) -> Slots:
+        first = self.program.slot_bytes
+        self.program.slot_bytes += count * SLOT
+        return tuple(range(first, first + count * SLOT, SLOT))
+
+    def temporary(self, count: int) -> Slots:
+        """Slots that last until the next instruction."""
+        self._temporaries_used += count
+        self._temporaries += self.take(max(0, self._temporaries_used - len(self._temporaries)))
+        return tuple(self._temporaries[self._temporaries_used - count : self._temporaries_used])
+
+    def constant(self, word: int) -> int:
+        constants = self.program.constants
+        if word not in constants:
+            constants[word] = self.take(1)[0]
+        return constants[word]
+
+    def number(self, value: int, words: int) -> Slots:
+        return tuple(self.constant(value >> 32 * index & WORD) for index in range(words))
+
+    def source(self, operand: Operand, type_name: str) -> Slots:
+        words = (TYPE_BITS[type_name] + 31) // 32
+        if type(operand) is Register:
+            slots = self.slots[operand]
+            return slots if len(slots) == words else self._low_words(operand, words)
+        if isinstance(operand, Immediate):
+            return self.number(operand.bits(type_name), words)
+        if isinstance(operand, Special):
+            return (self._special(operand.name), self.zero)[:words]
+        if isinstance(operand, Variable):
+            return self.number(self.address_of(operand), words)
+        if isinstance(operand, Offset):
+            return self._offset(operand, type_name, words)
+        if isinstance(operand, Modified) and operand.prefix == "!":
+            result = self.temporary(1)
+            self.emit(_NOT, (*result, *self.source(operand.inner, "pred")), _SAME_UNSET)
+            return result
+        raise Unsupported(f"the operand `{operand}`")
+
+    def destination(self, operand: Operand, words: int) -> Slots:
+        if type(operand) is Register:
+            slots = self.slots[operand]
+            return slots if len(slots) == words else self._low_words(operand, words)
+        if isinstance(operand, Sink):
+            return (self.discard,) * words
+        raise BadOperands(f"`{operand}` cannot be written")
+
+    def address_of(self, variable: Variable) -> int:
+        """An offset for shared and local variables. Others have a generic address whose low word is their offset."""
+        if variable in self.layout.shared:
+            return self.layout.shared[variable]
+        if variable in self.layout.local:
+            return self.layout.local[variable]
+        if variable.space == "param":
+            return window_start(Window.PARAM) + PARAM_START + self.function.parameter_offsets[variable]
+        if variable.space not in ("global", "const") or variable.type.endswith("ref"):
+            raise Unsupported(f"the variable `{variable}`")
+        return self.memory.address_of(variable)
+
+    def local_words(self, variable: Variable) -> Slots:
+        """Local memory is made of slots, so a `.param` or `.local` variable can be used as registers are."""
+        first = self.layout.local[variable] // 4
+        return tuple(range(first * SLOT, (first + (variable.size + 3) // 4) * SLOT, SLOT))
+
+    def _low_words(self, register: Register, words: int) -> Slots:
+        if len(self.slots[register]) < words:
+            raise BadOperands(f"`{register}` is too narrow")
+        return self.slots[register][:words]
+
+    def _offset(self, operand: Offset, type_name: str, words: int) -> Slots:
+        if isinstance(operand.base, Variable):
+            return self.number(self.address_of(operand.base) + operand.offset, words)
+        result, base = self.temporary(2), (*self.source(operand.base, type_name), self.zero)[:2]
+        self.emit(_SUM, (*result, *base, *self.number(operand.offset, 2)), _SUM_UNSET)
+        return result[:words]
+
+    def _special(self, name: str) -> int:
+        if name in BLOCK_INDICES:
+            return self.program.block_slots + BLOCK_INDICES.index(name) * SLOT
+        if name not in PER_THREAD:
+            raise Unsupported(f"the special register `{name}`")
+        if name not in self.program.specials:
+            self.program.specials[name] = self.take(1)[0]
+        return self.program.specials[name]

@@ -1,0 +1,130 @@
+"""Putting the compiled code's faults and warnings into words, each at its line."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from typing import Any
+
+from splicer.ptx import Function, Instruction
+from splicer.run.cpu.abi import PARAM_START, REGION_SHIFT, FaultKind, WarningKind, Window
+from splicer.run.cpu.memory import Memory
+from splicer.run.cpu.workers import Job
+from splicer.run.interface import Fault, Finding
+from splicer.support.errors import Diagnostic
+from splicer.support.source import Span
+
+_ADDRESS_HINT = "check the launch's buffer sizes, parameters and grid"
+_BARRIER_HINT = "every thread that has not exited must reach the barrier"
+_UNSET_HINT = "it reads as zero here, but a GPU gives whatever was left there"
+
+# Each kind's code, message and hint.
+_FAULTS = {
+    FaultKind.OUT_OF_BOUNDS: (
+        "out-of-bounds",
+        "an access of {detail} bytes at {place} is out of bounds",
+        _ADDRESS_HINT,
+    ),
+    FaultKind.READ_ONLY: ("out-of-bounds", "a store to {place}, which is read-only", _ADDRESS_HINT),
+    FaultKind.MISALIGNED: ("misaligned", "an access at {place} is not aligned to {detail} bytes", _ADDRESS_HINT),
+    FaultKind.BARRIER_SPLIT: ("barrier", "the lanes of one warp are at different barriers", _BARRIER_HINT),
+    FaultKind.BARRIER_STUCK: ("barrier", "not all threads reach this barrier: only warps {bits} do", _BARRIER_HINT),
+    FaultKind.BARRIER_BYPASSED: ("barrier", "not all threads reach this barrier: some go round it", _BARRIER_HINT),
+    FaultKind.PARTIAL_WARP: (
+        "partial-warp",
+        "only lanes {subject:#010x} reach this instruction, and it needs more",
+        "run it where the warp has not diverged, and launch whole warps",
+    ),
+    FaultKind.STEP_LIMIT: (
+        "step-limit",
+        "the block has not finished after {limit:,} steps",
+        "look for an endless loop here, or raise --step-limit",
+    ),
+    FaultKind.TRAP: ("trap", "the kernel trapped", "check the launch's parameters against what the kernel asserts"),
+    FaultKind.BAD_BRANCH: ("bad-branch", "the index {subject} lies beyond this branch's targets", None),
+    FaultKind.TOO_DEEP: ("step-limit", "calls and branches nest too deeply", None),
+    FaultKind.WMMA_HALVES: (
+        "wmma-halves",
+        "word {detail} of WMMA operand {operand} differs between the halves of the wave",
+        "on gfx11, lanes 16 to 31 must repeat the A and B of lanes 0 to 15",
+    ),
+    FaultKind.BAD_HANDLE: ("bad-handle", "{subject:#x} is no image's handle", "check the launch's parameters"),
+    FaultKind.OUTSIDE_IMAGE: ("out-of-bounds", "{point} lies outside the surface, and the access traps", _ADDRESS_HINT),
+    FaultKind.IMAGE_MISALIGNED: ("misaligned", "the x of {point} is not a multiple of {detail} bytes", None),
+}
+_WARNINGS = {
+    WarningKind.RACE: ("shared-race", "this access to {place} races with warp {other}", "put a barrier between them"),
+    WarningKind.UNSET_STORED: ("unset-stored", "a value that was never set is stored to {place}", _UNSET_HINT),
+    WarningKind.UNSET_ADDRESS: ("unset-address", "this address depends on a value that was never set", _UNSET_HINT),
+    WarningKind.UNSET_BRANCH: ("unset-branch", "this condition depends on a value that was never set", _UNSET_HINT),
+}
+
+
+class Reporter:
+    def __init__(self, job: Job, memory: Memory) -> None:
+        self.job, self.memory = job, memory
+
+    def fault(self, event: Any) -> Fault:
+        """`event` is an abi.Event."""
+        code, template, hint = _FAULTS[FaultKind(event.kind)]
+        op, related = event.op, []
+        if event.kind == FaultKind.BARRIER_BYPASSED:
+            op, related = event.detail, [(self._span(event.op), "and go on to store here")]
+        elif event.kind == FaultKind.BARRIER_SPLIT and event.detail != op:
+            related = [(self._span(event.detail), "the others are here")]
+        message = template.format(
+            subject=event.subject,
+            detail=event.detail,
+            place=self._place(event.subject)[1],
+            bits=", ".join(str(bit) for bit in range(32) if event.subject >> bit & 1),
+            point=tuple(((event.subject >> shift) + (1 << 31)) % (1 << 32) - (1 << 31) for shift in (0, 32)),
+            operand="B" if event.subject else "A",
+            limit=self.job.options.step_limit,
+        )
+        fault = Fault(message + self._thread(event), self._span(op), code=code, hint=hint, related=related)
+        fault.block, fault.warp, fault.lane = self.job.launch.block_at(event.block), event.warp, event.lane
+        fault.function = self._statement(op)[0].name
+        return fault
+
+    def findings(self, events: Iterable[Any]) -> list[Finding]:
+        """For each statement and kind, the one from the lowest block."""
+        found: dict[tuple[Instruction, int], Finding] = {}
+        for event in sorted(events, key=lambda event: (event.block, event.op, event.kind)):
+            function, instruction = self._statement(event.op)
+            code, template, hint = _WARNINGS[WarningKind(event.kind)]
+            address, related = event.subject, ()
+            if event.kind == WarningKind.RACE:
+                address = Window.SHARED << REGION_SHIFT | event.subject & 0xFFFFFFFF
+                related = ((self._span(event.detail), f"warp {event.subject >> 32} is here"),)
+            subject, place = self._place(address)
+            message = template.format(place=place, other=event.subject >> 32) + self._thread(event)
+            diagnostic = Diagnostic(code, message, instruction.span, hint, related)
+            found.setdefault(
+                (instruction, event.kind), Finding(diagnostic, function.name, instruction.position, subject)
+            )
+        return sorted(found.values(), key=lambda finding: finding.diagnostic.line or 0)
+
+    def _thread(self, event: Any) -> str:
+        return f" (block {list(self.job.launch.block_at(event.block))}, warp {event.warp}, lane {event.lane})"
+
+    def _statement(self, op: int) -> tuple[Function, Instruction]:
+        begun = [(function, ops) for function, ops in self.job.program.first_ops.items() if ops and ops[0] <= op]
+        function, ops = begun[-1]
+        return function, function.body.instructions[bisect_right(ops, op) - 1]
+
+    def _span(self, op: int) -> Span:
+        return self._statement(op)[1].span
+
+    def _place(self, address: int) -> tuple[str, str]:
+        """The name of what lies nearest to an address, and the address in words."""
+        index = (address + (1 << REGION_SHIFT - 1)) >> REGION_SHIFT
+        offset = address - (index << REGION_SHIFT)
+        if region := self.memory.regions.get(index):
+            return region.name, f"byte {offset:,} of `{region.name}` ({region.data.size:,} bytes)"
+        if not 1 <= index <= len(Window):
+            return "", f"address {address:#x}"
+        window, size = Window(index), self.job.regions[index].size
+        offset = (offset + (1 << 31)) % (1 << 32) - (1 << 31) - (PARAM_START if window == Window.PARAM else 0)
+        arrays = self.job.layout.shared if window == Window.SHARED else {}
+        holders = [variable for variable, start in arrays.items() if start <= offset < start + (variable.size or size)]
+        if holders and offset < size:
+            return holders[0].name, f"byte {offset - arrays[holders[0]]:,} of shared `{holders[0]}`"
+        return "", f"byte {offset:,} of {window.name.lower()} memory ({size:,} bytes)"

@@ -1,0 +1,17 @@
+"""What each instruction form means. Importing a module of this package registers its forms."""
+
+from splicer.run.cpu.forms import (  # noqa: F401
+    access,
+    compare,
+    control,
+    convert,
+    floats,
+    images,
+    integers,
+    matrix,
+    moves,
+    warp,
+)
+from splicer.run.cpu.forms.registry import emitter
+
+__all__ = ["emitter"]

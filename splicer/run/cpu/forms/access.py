@@ -1,0 +1,177 @@
+"""Loads, stores, atomics and asynchronous copies. The routines are in templates/run/memory.c."""
+
+from collections.abc import Sequence
+
+from splicer.ptx import (
+    TYPE_BITS,
+    Address,
+    Form,
+    Immediate,
+    Instruction,
+    Operand,
+    Register,
+    Sink,
+    Variable,
+    is_float,
+    is_signed,
+)
+from splicer.run.cpu.abi import AccessFlag, AtomicKind, Element, OpKind, Window
+from splicer.run.cpu.builder import WORD, BadOperands, Builder, Emit, Unsupported
+from splicer.run.cpu.forms.floats import element_of
+from splicer.run.cpu.forms.moves import fill_register
+from splicer.run.cpu.forms.registry import (
+    BITS,
+    FLOATS,
+    INTEGERS,
+    PerLane,
+    choice,
+    do_nothing,
+    handles,
+    items_of,
+    must_be,
+    operands_of,
+    type_of,
+)
+from splicer.run.cpu.routines import NOTHING, Routine
+
+SPACES = "global shared shared::cta local const param param::entry param::func"
+_ORDERS = "volatile relaxed acquire release acq_rel mmio"
+_SCOPES = "cta cluster gpu sys"
+_HINTS = " ".join(
+    [
+        "weak nc ca cg cs lu cv wb wt L1::no_allocate L2::cache_hint L2::64B L2::128B L2::256B",
+        *(f"{level}::evict_{policy}" for level in ("L1", "L2") for policy in ("normal", "unchanged", "first", "last")),
+    ]
+)
+_PLAIN = f"{SPACES} {_ORDERS} {_SCOPES} {_HINTS} v2 v4 v8 b8 u8 s8 {BITS} b128 {INTEGERS} f32 f64"
+_OPERATIONS = [kind.name.lower() for kind in AtomicKind]
+
+LOAD, STORE = Routine("memory", "load"), Routine("memory", "store")
+_ATOMIC, _COPY_ASYNC = Routine("memory", "atomic"), Routine("memory", "copy_async")
+_MATRICES = {"ldmatrix": Routine("memory", "load_matrix"), "stmatrix": Routine("memory", "store_matrix")}
+_SIZE_UNLESS = PerLane([("u32", "a ? 0 : b")], ["pred", "u32"])
+
+
+def access(builder: Builder, operand: Operand, space: str, flags: int, element_bytes: int, count: int) -> list[int]:
+    """The operands that describe an access: the Access of memory.c."""
+    address = must_be(operand, Address)
+    base = address.base
+    if isinstance(base, Variable):  # a name says which space it is in, even to a generic access
+        space = "local" if base in builder.layout.local else base.space
+    slots = (*builder.slots[base], builder.zero)[:2] if type(base) is Register else builder.source(base, "u64")
+    window, flags = Window.__members__.get(space.upper(), 0), flags | AccessFlag.GLOBAL * (space == "global")
+    return [*slots, address.offset & WORD, address.offset >> 32 & WORD, window, flags, element_bytes, count]
+
+
+def _as_slots(builder: Builder, operand: Operand, element_bytes: int, count: int) -> Sequence[int] | None:
+    """The slots that are whole words of a named `.param` or `.local` variable. Calls pass everything that way."""
+    if not isinstance(operand, Address) or not isinstance(operand.base, Variable) or element_bytes != 4:
+        return None
+    if operand.base not in builder.layout.local or not 0 <= operand.offset <= operand.base.size - 4 * count:
+        return None
+    if (builder.layout.local[operand.base] + operand.offset) % (4 if operand.base.space == "param" else 4 * count):
+        return None
+    return builder.local_words(operand.base)[operand.offset // 4 :][:count]
+
+
+@handles("ld ldu st", _PLAIN)
+def _load_or_store(form: Form, _: str) -> Emit:
+    type_name, is_store, is_ordered = type_of(form), form.opcode == "st", bool(form.pick(*_ORDERS.split()))
+    words, element_bytes = (TYPE_BITS[type_name] + 31) // 32, min(4, TYPE_BITS[type_name] // 8)
+    flags = AccessFlag.SIGNED * is_signed(type_name) | AccessFlag.ATOMIC * is_ordered
+    routine, kind = STORE if is_store else LOAD, OpKind.POLL if is_ordered and not is_store else OpKind.PLAIN
+    if words * form.vector > 16:
+        raise Unsupported
+
+    def emit(builder: Builder, instruction: Instruction) -> None:
+        operands = operands_of(instruction, 2, 3)
+        address, items = operands[not is_store], items_of(operands[is_store], form.vector)
+        if is_store:
+            values = [slot for item in items for slot in builder.source(item, type_name)]
+        else:
+            values = [slot for item in items for slot in builder.destination(item, words)]
+        if slots := _as_slots(builder, address, element_bytes, len(values)):
+            builder.copy(*((slots, values) if is_store else (values, slots)))
+        else:
+            described = access(builder, address, form.space, flags, element_bytes, len(values))
+            builder.emit(routine, described + values, kind=kind)
+        for item in () if is_store else items:
+            fill_register(builder, item, type_name)
+
+    return emit
+
+
+@handles(
+    "atom red", f"{SPACES} {_ORDERS} {_SCOPES} L2::cache_hint noftz {BITS} {INTEGERS} {FLOATS} {' '.join(_OPERATIONS)}"
+)
+def _atomic(form: Form, _: str) -> Emit:
+    type_name, operation = type_of(form), AtomicKind[choice(form, *_OPERATIONS).upper()]
+    size, inputs = TYPE_BITS[type_name] // 8, 2 if operation == AtomicKind.CAS else 1
+    flags = AccessFlag.ATOMIC | AccessFlag.SIGNED * is_signed(type_name)
+    float_type = Element[element_of(type_name)] if is_float(type_name) else 0
+
+    def emit(builder: Builder, instruction: Instruction) -> None:
+        count = inputs + 1 + form.has_destination
+        operands = operands_of(instruction, count, count + 1)
+        result, address, *sources = operands if form.has_destination else (Sink(), *operands)
+        slots = [*builder.destination(result, (size + 3) // 4), builder.discard][:2]
+        for source in (*sources[:inputs], Immediate(0))[:2]:
+            slots += (*builder.source(source, type_name), builder.zero)[:2]
+        described = access(builder, address, form.space, flags, size, 1)
+        builder.emit(_ATOMIC, [*described, operation, float_type, *slots], kind=OpKind.POLL)
+        builder.program.needs_one_thread |= form.space != "shared"
+
+    return emit
+
+
+@handles("cp", "async commit_group wait_group wait_all")
+@handles("membar fence", f"{_SCOPES} gl sc acq_rel acquire release proxy alias async global shared::cta")
+@handles("prefetch prefetchu applypriority", f"{SPACES} {_HINTS} L1 L2")
+@handles("pmevent griddepcontrol", "mask wait launch_dependents")
+def _no_effect(_form: Form, _: str) -> Emit:
+    """Memory is coherent here, and a copy is done as soon as it is issued."""
+    return do_nothing
+
+
+@handles("nanosleep", "u32")
+def _sleep(_form: Form, _: str) -> Emit:
+    return lambda builder, _instruction: builder.emit(NOTHING, (), kind=OpKind.POLL)
+
+
+@handles("createpolicy", f"fractional range cvt L2 global b64 {_HINTS}")
+def _policy(_form: Form, _: str) -> Emit:
+    """A cache policy is opaque, and only hints read it."""
+    return lambda builder, item: builder.copy(builder.destination(item.operands[0], 2), builder.number(0, 2))
+
+
+@handles("cp", f"async ca cg shared shared::cta global {_HINTS}")
+def _copy_async(form: Form, _: str) -> Emit:
+    def emit(builder: Builder, instruction: Instruction) -> None:
+        has_policy = "L2::cache_hint" in form
+        to, source, whole, *rest = operands_of(instruction, 3 + has_policy, 4 + has_policy)
+        size, wanted = must_be(whole, Immediate).value, rest[0] if len(rest) > has_policy else whole
+        if size not in (4, 8, 16):
+            raise BadOperands("it copies 4, 8 or 16 bytes")
+        slots = builder.source(wanted, "u32")
+        if any(isinstance(leaf, Register) and leaf.type == "pred" for leaf in wanted.leaves()):
+            ignores, slots = slots, builder.temporary(1)
+            builder.emit(_SIZE_UNLESS.loop, (*slots, *ignores, builder.constant(size)), _SIZE_UNLESS.track)
+        ends = access(builder, source, "global", 0, 4, size // 4) + access(builder, to, "shared", 0, 4, size // 4)
+        builder.emit(_COPY_ASYNC, [*ends, *slots])
+
+    return emit
+
+
+@handles("ldmatrix stmatrix", "sync aligned m8n8 x1 x2 x4 trans shared shared::cta b16")
+def _matrices(form: Form, _: str) -> Emit:
+    count, is_store = int(choice(form, "x1", "x2", "x4")[1]), form.opcode == "stmatrix"
+
+    def emit(builder: Builder, instruction: Instruction) -> None:
+        operands = operands_of(instruction, 2)
+        items = items_of(operands[is_store], count)
+        slots = [(builder.source(item, "b32") if is_store else builder.destination(item, 1))[0] for item in items]
+        flags = AccessFlag.TRANSPOSED * ("trans" in form)
+        described = access(builder, operands[not is_store], form.space, flags, 4, count)
+        builder.emit(_MATRICES[form.opcode], described + slots, kind=OpKind.ALIGNED)
+
+    return emit

@@ -1,0 +1,85 @@
+"""2D textures and surfaces, by handle. The routines are in templates/run/images.c."""
+
+from collections.abc import Sequence
+
+from splicer.ptx import TYPE_BITS, Address, Form, Immediate, Instruction, Operand, Vector
+from splicer.run.cpu.abi import SurfaceMode, TextureMode
+from splicer.run.cpu.builder import Builder, Emit, Unsupported
+from splicer.run.cpu.forms.matrix import destinations, sources
+from splicer.run.cpu.forms.registry import PerLane, choice, handles, must_be, operands_of, type_of, types_of
+from splicer.run.cpu.routines import Routine
+
+_TEXTURE, _SIZE = Routine("images", "texture"), Routine("images", "image_size")
+_LOAD, _STORE = Routine("images", "surface_load"), Routine("images", "surface_store")
+_STORE_FORMATTED = Routine("images", "surface_store_formatted")
+_PACK = PerLane([("b32", "halves(a, b)")], ["b32", "b32"])
+
+
+def _access(
+    builder: Builder, operand: Operand, coordinate_type: str, settings: Sequence[int], values: Sequence[int]
+) -> list[int]:
+    """The ImageAccess of images.c. `settings` are its mode, its channel and the bytes in each value."""
+    address = must_be(operand, Address)
+    if len(address.rest) > 1:
+        raise Unsupported("a separate sampler")
+    point = address.rest[0] if address.rest else Vector((Immediate(0), Immediate(0)))
+    place = [*builder.source(address.base, "u64"), *sources(builder, point, 2, coordinate_type)]
+    return [*place, *settings, len(values), *values]
+
+
+@handles("tex", "base level grad 2d v4 v2 u32 s32 f16 f16x2 f32")
+@handles("tld4", "r g b a 2d v4 u32 s32 f32")
+def _texture(form: Form, _: str) -> Emit:
+    choice(form, "2d")
+    result, coordinates = types_of(form, 2)
+    mode, channel = TextureMode.SAMPLE, 0
+    if form.opcode == "tld4":
+        mode, channel = TextureMode.GATHER, "rgba".index(choice(form, *"rgba"))
+    elif coordinates == "s32":
+        mode = TextureMode.FETCH_LEVEL if form.pick("level", "grad") else TextureMode.FETCH
+    count = 2 + ("level" in form) + 2 * ("grad" in form)  # an image has one level, so these operands choose nothing
+
+    def emit(builder: Builder, instruction: Instruction) -> None:
+        operands = operands_of(instruction, count, count + 2)
+        if len(operands) > count or "|" in instruction.shape.pattern:
+            raise Unsupported("an offset, a depth comparison or a residency predicate")
+        slots = destinations(builder, operands[0], 2 if result == "f16x2" else 4)
+        channels = builder.temporary(4) if result == "f16x2" else slots
+        settings = (mode, channel, 2 if result.startswith("f16") else 4)
+        builder.emit(_TEXTURE, _access(builder, operands[1], coordinates, settings, channels))
+        for index, slot in enumerate(slots if result == "f16x2" else ()):
+            builder.emit(_PACK.loop, (slot, *channels[2 * index : 2 * index + 2]), _PACK.track)
+
+    return emit
+
+
+@handles("suld", "b 2d v2 v4 b8 b16 b32 b64 trap clamp zero ca cg cs cv")
+@handles("sust", "b p 2d v2 v4 b8 b16 b32 b64 trap clamp zero wb cg cs wt")
+def _surface(form: Form, _: str) -> Emit:
+    choice(form, "2d")
+    type_name, is_store = type_of(form), form.opcode == "sust"
+    routine = _STORE_FORMATTED if "p" in form else _STORE if is_store else _LOAD
+    settings = (SurfaceMode[choice(form, "trap", "clamp", "zero").upper()], 0, min(4, TYPE_BITS[type_name] // 8))
+    if "p" in form and type_name != "b32":
+        raise Unsupported
+
+    def emit(builder: Builder, instruction: Instruction) -> None:
+        operands = operands_of(instruction, 2)
+        if is_store:
+            values = sources(builder, operands[1], form.vector, type_name)
+        else:
+            values = destinations(builder, operands[0], form.vector, (TYPE_BITS[type_name] + 31) // 32)
+        builder.emit(routine, _access(builder, operands[not is_store], "s32", settings, values))
+
+    return emit
+
+
+@handles("txq suq", "width height b32")
+def _size(form: Form, _: str) -> Emit:
+    settings = (0, choice(form, "width", "height") == "height", 4)
+
+    def emit(builder: Builder, instruction: Instruction) -> None:
+        to, image = operands_of(instruction, 2)
+        builder.emit(_SIZE, _access(builder, image, "s32", settings, builder.destination(to, 1)))
+
+    return emit

@@ -1,0 +1,77 @@
+"""Which functions a launch can reach, and where their shared, local and `.param` variables lie."""
+
+from dataclasses import dataclass, field
+
+from splicer.ptx import Declaration, Function, Instruction, ScopeClose, ScopeOpen, Symbol, Variable
+from splicer.run.cpu.memory import aligned
+from splicer.support import limits
+from splicer.support.errors import Inconclusive
+
+
+@dataclass
+class Layout:
+    """Frames are static: every function has one place in each thread's local memory."""
+
+    functions: list[Function]
+    shared: dict[Variable, int] = field(default_factory=dict)
+    local: dict[Variable, int] = field(default_factory=dict)
+    shared_bytes: int = 0
+    local_bytes: int = 0
+
+
+def lay_out(entry: Function, dynamic_shared: int) -> Layout:
+    layout = Layout(_reachable(entry))
+    for function in layout.functions:
+        _place_frame(layout, function)
+    atoms = (atom for function in layout.functions for item in function.body.instructions for atom in item.atoms)
+    shared = dict.fromkeys(atom for atom in atoms if type(atom) is Variable and atom.space == "shared")
+    for variable in (variable for variable in shared if variable.count):
+        layout.shared[variable] = aligned(layout.shared_bytes, variable.align)
+        layout.shared_bytes = layout.shared[variable] + variable.size
+        limits.SHARED_BYTES.check(layout.shared_bytes, variable.span)
+    unsized = [variable for variable in shared if not variable.count]
+    if unsized:
+        layout.shared_bytes = aligned(layout.shared_bytes, max(16, *(variable.align for variable in unsized)))
+        layout.shared.update(dict.fromkeys(unsized, layout.shared_bytes))
+    layout.shared_bytes += dynamic_shared
+    return layout
+
+
+def callee_of(function: Function, call: Instruction) -> Function | None:
+    """None for a call through a pointer."""
+    name = next((atom.name for atom in call.atoms if type(atom) is Symbol), "")
+    return function.module.functions.get(name)
+
+
+def _reachable(entry: Function) -> list[Function]:
+    found: list[Function] = []
+
+    def visit(function: Function, callers: tuple[Function, ...]) -> None:
+        found.append(function)
+        for call in (item for item in function.body.instructions if item.shape.form.opcode == "call"):
+            callee = callee_of(function, call)
+            limits.NESTING.check(len(callers), call.span)
+            if callee in (*callers, function):
+                raise Inconclusive(f"this call of `{callee.name}` is recursive", call.span, hint="use `--device cuda`")
+            if callee and callee.body_span and callee not in found:
+                visit(callee, (*callers, function))
+
+    visit(entry, ())
+    return found
+
+
+def _place_frame(layout: Layout, function: Function) -> None:
+    """Scopes that follow each other share space, as a body may have thousands, each with one call's parameters."""
+    body, end, outer_ends = function.body, layout.local_bytes, []
+    formals = () if function.is_entry else (*body.results, *body.parameters)
+    for item in (*formals, *(statement for statement in body.statements if type(statement) is not Instruction)):
+        if isinstance(item, ScopeOpen):
+            outer_ends.append(end)
+        elif isinstance(item, ScopeClose):
+            end = outer_ends.pop()
+        for variable in item.variables if isinstance(item, Declaration) else (item,):
+            if isinstance(variable, Variable) and variable.space in ("local", "param"):
+                layout.local[variable] = aligned(end, max(variable.align, 4))
+                end = aligned(layout.local[variable] + variable.size, 4)
+                layout.local_bytes = max(layout.local_bytes, end)
+                limits.LOCAL_BYTES.check(end, variable.span)

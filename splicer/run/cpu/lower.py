@@ -1,0 +1,101 @@
+"""From an entry and the functions it calls to one program. What cannot be run is refused here, before any run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from splicer.analysis.flow import Flow
+from splicer.ptx import Function, Instruction, Register
+from splicer.ptx.body import collector_paused
+from splicer.run.cpu.abi import OpKind
+from splicer.run.cpu.builder import WORD, BadOperands, Builder, Program, Unsupported
+from splicer.run.cpu.forms import emitter
+from splicer.run.cpu.layout import Layout
+from splicer.run.cpu.memory import Memory
+from splicer.run.cpu.routines import FORGET, WATCH
+from splicer.run.cpu.slots import assign_slots
+from splicer.run.interface import Watch
+from splicer.support.errors import Diagnostic, Inconclusive, SpliceError
+
+_MOST_REFUSALS = 20
+
+
+def lower(layout: Layout, memory: Memory, numerics: str, watches: Sequence[Watch]) -> Program:
+    builder = Builder(layout, memory, numerics)
+    refusals: dict[str, Diagnostic] = {}
+    with collector_paused():
+        lowerings = [_Lowering(builder, f, watches if f.is_entry else (), refusals) for f in layout.functions]
+        for lowering in lowerings:  # by now a caller can see the slots of its callee's parameters
+            lowering.emit()
+    if refusals:
+        error = Inconclusive("")
+        error.diagnostics = list(refusals.values())[:_MOST_REFUSALS]
+        raise error
+    return builder.finish()
+
+
+class _Lowering:
+    """Labels are a function, for its first op, or a function and a position in its body."""
+
+    def __init__(
+        self, builder: Builder, function: Function, watches: Sequence[Watch], refusals: dict[str, Diagnostic]
+    ) -> None:
+        self.builder, self.function, self.refusals = builder, function, refusals
+        body = function.body
+        self.flow = Flow(body)
+        self.watches: defaultdict[int, list[tuple[int, Watch]]] = defaultdict(list)
+        for number, watch in enumerate(watches):
+            if not 0 <= watch.position <= len(body.statements):
+                raise ValueError(f"`{function.name}` has no statement {watch.position}")
+            self.watches[watch.position].append((number, watch))
+        results, parameters = (
+            [leaf for formal in formals for leaf in formal.leaves() if isinstance(leaf, Register)]
+            for formals in (body.results, body.parameters)
+        )
+        watched = [register for watch in watches for register in watch.registers]
+        builder.frames[function], self.to_forget = assign_slots(self.flow, parameters, results + watched, builder.take)
+
+    def emit(self) -> None:
+        builder, function, flow = self.builder, self.function, self.flow
+        builder.function, builder.slots = function, builder.frames[function]
+        first_ops = builder.program.first_ops[function] = []
+        statements, ops = function.body.statements, builder.program.ops
+        meetings = {flow.post_dominator[block] for block in flow.blocks if len(block.successors) > 1}
+        builder.start(None)
+        builder.label(function)
+        builder.emit(FORGET, (self.to_forget[0], len(self.to_forget)))
+        for block in flow.blocks[1:-1]:
+            builder.start(None)
+            builder.label((function, block.start))
+            if block in meetings:
+                builder.emit(None, (), kind=OpKind.JOIN)
+            builder.meeting = (function, flow.post_dominator[block].start)
+            for statement in statements[block.start : block.end]:
+                if statement.position in self.watches:
+                    self._watch(statement.position)
+                if type(statement) is Instruction:
+                    first_ops.append(len(ops))
+                    self._instruction(statement)
+        self._watch(len(statements))
+        builder.label((function, len(statements)))
+        builder.emit(None, (), kind=OpKind.JOIN)
+        builder.emit(None, (), kind=OpKind.EXIT if function.is_entry else OpKind.RETURN)
+
+    def _instruction(self, instruction: Instruction) -> None:
+        form = instruction.shape.form
+        self.builder.start(instruction)
+        try:
+            emitter(form, self.builder.numerics)(self.builder, instruction)
+        except Unsupported as error:
+            message = f"the CPU executor cannot run `{form}`" + (f" with {error}" if error.args else "")
+            hint = "docs/executor.md lists what it runs; `--device cuda` runs anything that an NVIDIA GPU does"
+            self.refusals.setdefault(message, Diagnostic("unsupported", message, instruction.span, hint))
+        except BadOperands as error:
+            message = f"the operands do not suit `{form}`: {error}"
+            raise SpliceError(message, instruction.span, code="syntax", hint="check them against the PTX ISA") from None
+
+    def _watch(self, position: int) -> None:
+        builder = self.builder
+        builder.start(None)
+        for number, watch in self.watches.get(position, ()):
+            words = [(slot, WORD >> max(0, 32 - r.bits)) for r in watch.registers for slot in builder.slots[r][:2]]
+            builder.emit(WATCH, [number, len(words), *(item for word in words for item in word)])

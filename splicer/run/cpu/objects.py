@@ -1,0 +1,41 @@
+"""The texture and surface objects that ZLUDA's handles point to, as far as code reads them.
+
+Words 2 and 8 to 10 are where ROCm's library looks for the height, the channels and the width. Words 0, 1 and 11 are
+the model's own, for templates/retarget/images.h. The rest of the descriptors is zero.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from splicer.launch import Image
+
+SURFACE_OFFSET = 128  # the texture object comes first
+_REDIRECT_TAG = 0x5232
+_CHANNEL_ORDERS = {1: 1, 2: 3, 4: 8}
+_CHANNEL_TYPES = {
+    "snorm": {8: 0, 16: 1},
+    "unorm": {8: 2, 16: 3},
+    "i": {8: 8, 16: 9, 32: 10},
+    "u": {8: 11, 16: 12, 32: 13},
+    "f": {16: 14, 32: 15},
+}
+
+
+def image_objects(image: Image, pixels: int, redirect_base: int) -> NDArray[np.uint8]:
+    """Both objects of an image, given the addresses of its pixels and of the memory that it is redirected to."""
+    pixel, words = image.pixel, np.zeros((2, SURFACE_OFFSET // 4), np.uint32)
+    cuda_format = (pixel.cuda_format or 0) if image.cuda_format is None else image.cuda_format
+    # ZLUDA keeps a normalized CUDA format in an integer image, and its stores do the scaling.
+    stored = {"unorm": "u", "snorm": "i"}[pixel.kind] if cuda_format == pixel.cuda_format else pixel.kind
+    for is_surface, kind in enumerate((pixel.kind, stored)):
+        words[is_surface, 0:3] = [*_halves(pixels), (image.height - 1) << 14 & 0xFFFFFFFF]
+        channels = [_CHANNEL_TYPES[kind][pixel.bits], _CHANNEL_ORDERS[pixel.channels]]
+        words[is_surface, 8:12] = [*channels, image.width, is_surface]
+    words[1, 20] = cuda_format
+    if image.redirect:
+        words[1, 21:24] = [_REDIRECT_TAG << 16 | image.redirect.pitch // 8, *_halves(redirect_base)]
+    return words.view(np.uint8).ravel()
+
+
+def _halves(address: int) -> tuple[int, int]:
+    return address & 0xFFFFFFFF, address >> 32

@@ -1,0 +1,36 @@
+"""The one way in: `execute`."""
+
+from collections.abc import Sequence
+
+from splicer.launch import Launch
+from splicer.ptx import Module
+from splicer.run.interface import DEVICES, NUMERICS, Options, Outcome
+from splicer.support.errors import SpliceError, suggest
+
+
+def execute(
+    module: Module,
+    launch: Launch,
+    options: Options | None = None,
+    *,
+    before: Sequence[Launch] = (),
+    after: Sequence[Launch] = (),
+) -> Outcome:
+    """Run an entry, raising Fault if it misbehaves and Inconclusive if it cannot be run.
+
+    `before` and `after` launch other entries of the module. All share its `.global` variables, and buffers and images
+    by name. Watches and the choice of blocks apply to `launch` alone.
+    """
+    options = options or Options()
+    for what, value, choices in (("numerics", options.numerics, NUMERICS), ("device", options.device, DEVICES)):
+        if value not in choices:
+            raise SpliceError(f"unknown {what} `{value}`", hint=suggest(value, choices))
+    launches = [*before, launch, *after]
+    # Each device imports packages that the other must do without.
+    if options.device == "cuda":
+        from splicer.run.cuda import run_on_gpu
+
+        return run_on_gpu(module, launches, len(before), options)
+    from splicer.run.cpu.device import run_on_cpu
+
+    return run_on_cpu(module, launches, len(before), options)

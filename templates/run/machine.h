@@ -1,0 +1,84 @@
+// The state that every routine sees. A routine is `void f(Machine *m, const u32 *o)`, and `o` holds its operands.
+//
+// A warp's registers are slots: one 32-bit word for each of 32 lanes, named by their byte offset. A 64-bit register
+// takes two slots, a predicate holds 0 or 1, and the bits above a narrow register's width mean nothing. With checks
+// on, each slot has a twin whose bits are set where the value stems from something that was never written.
+#pragma once
+#include "abi.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define OUTLINE static __attribute__((noinline, unused))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ALL 0xffffffffu
+
+// Iterations touch only their own lane, so it does not matter that a destination may also be a source.
+#define EACH_LANE _Pragma("clang loop vectorize(assume_safety) vectorize_width(8) unroll(disable)") \
+    for (u64 l = 0; l < 32; l++)
+#define EACH_BIT(l, bits) for (u32 left_ = (bits), l; left_ && (l = __builtin_ctz(left_), 1); left_ &= left_ - 1)
+
+typedef u32 Slot[32];
+
+typedef struct {
+    u8 *values, *unset;  // the running warp's slots; `unset` is null without checks
+    const u32 *lanes;    // all ones in each active lane
+    u32 mask;            // the same, as bits
+    u32 block, warp, op;
+    u32 bypassing, bypassed_op;  // lanes that went round a barrier at which the rest of their warp waits
+    const Job *job;
+    Worker *worker;
+    // Time advances at barriers. What warp v did before time seen[w][v] is ordered before what warp w does now.
+    u32 time, seen[32][32];
+    _Alignas(64) u8 scratch[32768];  // large temporaries live here: a big stack frame needs a helper on Windows
+} Machine;
+
+typedef void Routine(Machine *m, const u32 *o);
+
+#define SLOT(offset) ((u32 *)(m->values + (offset)))
+#define UNSET(offset) ((u32 *)(m->unset + (offset)))
+
+INLINE u64 wide(u32 low, u32 high) { return (u64)high << 32 | low; }
+INLINE u32 blend(u32 chosen, u32 yes, u32 no) { return (yes & chosen) | (no & ~chosen); }
+
+INLINE void put(const Machine *m, u32 *to, const u32 *from) {
+    const u32 *lanes = m->lanes;
+    EACH_LANE to[l] = blend(lanes[l], from[l], to[l]);
+}
+
+INLINE void put_all(const Machine *m, u32 *to, u32 value) {
+    const u32 *lanes = m->lanes;
+    EACH_LANE to[l] = blend(lanes[l], value, to[l]);
+}
+
+INLINE u32 nonzero_lanes(const u32 *words) {
+    typedef u32 Eight __attribute__((ext_vector_type(8), aligned(4)));
+    typedef _Bool Bits __attribute__((ext_vector_type(8)));
+    u32 bits = 0;
+    for (int i = 0; i < 4; i++)
+        bits |= (u32)__builtin_bit_cast(u8, __builtin_convertvector(((const Eight *)words)[i] != 0, Bits)) << 8 * i;
+    return bits;
+}
+
+INLINE void spread(u32 *lanes, u32 bits) { EACH_LANE lanes[l] = bits & 1u << (u32)l ? ALL : 0; }
+
+// Ends the block once the current routine returns.
+OUTLINE void fault(Machine *m, u32 kind, u32 lane, u64 subject, u32 detail) {
+    if (!m->worker->fault.kind) m->worker->fault = (Event){subject, kind, m->op, m->block, m->warp, lane, detail};
+}
+
+// Keeps the first warning of each kind at each op.
+OUTLINE void warn(Machine *m, u32 kind, u32 lane, u64 subject, u32 detail) {
+    Event *event = &m->worker->warnings[(u64)m->op * WARNING_KINDS + kind - 1];
+    if (!event->kind) *event = (Event){subject, kind, m->op, m->block, m->warp, lane, detail};
+}
+
+INLINE void warn_if_unset(Machine *m, u32 kind, u32 slot, u64 subject) {
+    u32 lanes = m->unset ? nonzero_lanes(UNSET(slot)) & m->mask : 0;
+    if (lanes) warn(m, kind, __builtin_ctz(lanes), subject, 0);
+}
+
+// The region that an address with this high word lies in, or null.
+INLINE const Region *region_at(const Machine *m, u32 high) {
+    u32 index = high >> (REGION_SHIFT - 32);
+    return index << (REGION_SHIFT - 32) == high && index && index < m->job->region_count ? &m->job->regions[index] : 0;
+}
