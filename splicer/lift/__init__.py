@@ -1,9 +1,5 @@
-"""A range of PTX becomes HIP source."""
+"""A range of PTX becomes HIP source. docs/lifter.md explains how."""
 
-from typing import Any
+from splicer.lift.lifter import Lifted, lift
 
-from splicer.support.errors import Refused
-
-
-def lift(cut: Any, gpu: Any) -> Any:
-    raise Refused("generated bodies are not available yet")
+__all__ = ["Lifted", "lift"]

@@ -103,6 +103,12 @@ SPLICE_FN u32 rsqrt(u32 a) {
     return SPLICE_AS(u32, __builtin_amdgcn_rsqf(x * (is_tiny ? 0x1p24f : 1)) * (is_tiny ? 0x1p12f : 1));
 }
 
+// PTX defines it as a * (1 / b), with a reciprocal of zero where b is above 2^126.
+SPLICE_FN u32 div_approx(u32 a, u32 b) {
+    f32 scale = b & 0x7f800000 ? 1 : 0x1p24f;
+    return SPLICE_AS(u32, SPLICE_AS(f32, a) * scale * __builtin_amdgcn_rcpf(SPLICE_AS(f32, b) * scale));
+}
+
 // AMD has no instruction for it, so it is worked out in f64 and rounded once.
 template <class T> SPLICE_FN Bits<T> tanh(Bits<T> a) {
     f64 x = exact<T>(a), doubled = __builtin_fmin(2 * __builtin_fabs(x), 40.0);

@@ -32,7 +32,6 @@ template <int Bit> SPLICE_FN Words<2> hardware_exchange(u32 a, u32 b) {
 
 // Bit i of a hardware lane's number is bit Played[i] of the lane that it plays.
 template <int... Played> struct Lanes {
-    static constexpr int PLAYED[5] = {Played...};
 
     static constexpr SPLICE_FN u32 played_by(u32 hardware) {
         int bit = 0;
@@ -46,7 +45,7 @@ template <int... Played> struct Lanes {
         ((hardware |= (played >> Played & 1) << bit++), ...);
         return hardware;
     }
-    static constexpr bool IS_RENAMED = played_by(10) != 10 || played_by(12) != 12 || played_by(16) != 16;
+    static constexpr bool IS_RENAMED = !__is_same(Lanes, Lanes<0, 1, 2, 3, 4>);
 
     // What %laneid reads.
     static SPLICE_FN u32 id() { return played_by(hardware_lane()); }
