@@ -1,0 +1,103 @@
+"""What a comparison found."""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields
+
+from splicer.run import Outcome
+from splicer.support.errors import Diagnostic, Exit
+from splicer.support.source import Span
+
+IDENTICAL, DIFFERENT, INCONCLUSIVE = "identical", "different", "inconclusive"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One way in which the sides disagree, at the first place where they do. What is not known is None.
+
+    `kind` is `register`, `memory`, `calls`, `fault` or `warning`. Blocks are numbered from 0, x fastest.
+    """
+
+    kind: str
+    message: str
+    span: Span | None = None
+    cut: str | None = None
+    stage: str | None = None
+    register: str | None = None
+    block: int | None = None
+    warp: int | None = None
+    lane: int | None = None
+    call: int | None = None  # how often that thread had made the call before
+    buffer: str | None = None
+    offset: int | None = None
+    expected: str | None = None  # bits, in hexadecimal
+    found: str | None = None
+    ulps: float | None = None
+    count: int | None = None  # of the values or bytes that differ
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether another rounding could have caused it."""
+        return self.kind in ("register", "memory", "calls")
+
+    @property
+    def diagnostic(self) -> Diagnostic:
+        return Diagnostic(f"different-{self.kind}", self.message, self.span)
+
+    def to_json(self) -> dict[str, object]:
+        values = {item.name: getattr(self, item.name) for item in fields(self) if item.name != "span"}
+        return {**values, "file": self.span and self.span.source.name, "line": self.span and self.span.line}
+
+
+@dataclass
+class Verdict:
+    """Differences come earliest first. A doubt is a reason why agreement would prove nothing."""
+
+    differences: list[Difference] = field(default_factory=list)
+    doubts: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)  # from the checks, and true of the original too
+    assumptions: list[str] = field(default_factory=list)
+    comparisons: list[str] = field(default_factory=list)  # what ran against what
+    memory_bytes: int = 0
+    written_bytes: int = 0  # those of `memory_bytes` that the original changed
+    register_bytes: int = 0
+    calls: Counter[str] = field(default_factory=Counter)  # by cut, one for each warp
+    # The original's run and the splice's, if there was a launch and both got through it.
+    outcomes: tuple[Outcome, Outcome] | None = field(default=None, repr=False)
+
+    @property
+    def compared_bytes(self) -> int:
+        return self.memory_bytes + self.register_bytes
+
+    @property
+    def name(self) -> str:
+        if self.differences:
+            return DIFFERENT
+        return INCONCLUSIVE if self.doubts or not self.compared_bytes else IDENTICAL
+
+    @property
+    def exit_code(self) -> Exit:
+        return {IDENTICAL: Exit.DONE, DIFFERENT: Exit.FAILED, INCONCLUSIVE: Exit.INCONCLUSIVE}[self.name]
+
+    def excuse(self, code: str, reason: str, hint: str | None = None, *, start: int = 0) -> None:
+        """Turn numeric differences, from `start` on, into a doubt: something other than the splice can explain them."""
+        excused = [difference for difference in self.differences[start:] if difference.is_numeric]
+        if excused:
+            self.differences = [difference for difference in self.differences if difference not in excused]
+            self.doubts.append(Diagnostic(code, f"{reason}: {excused[0].message}", excused[0].span, hint))
+
+    def to_json(self) -> dict[str, object]:
+        return {
+            "ok": self.exit_code is Exit.DONE,
+            "verdict": self.name,
+            "compared_bytes": self.compared_bytes,
+            "memory_bytes": self.memory_bytes,
+            "written_bytes": self.written_bytes,
+            "register_bytes": self.register_bytes,
+            "calls": dict(self.calls),
+            "comparisons": self.comparisons,
+            "assumptions": self.assumptions,
+            "first_difference": self.differences[0].to_json() if self.differences else None,
+            "differences": [difference.to_json() for difference in self.differences],
+            "problems": [doubt.to_json() for doubt in self.doubts],
+            "warnings": [warning.to_json() for warning in self.warnings],
+        }
