@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from splicer.lift.graph import Value
-from splicer.lift.instructions.common import allow
+from splicer.lift.instructions.common import allow, call
 from splicer.lift.thread import Thread, Unsupported
 from splicer.ptx import TYPE_BITS, Address, Form, Instruction, Operand, Pair, Variable, elements
 
@@ -42,8 +42,8 @@ def _texture(thread: Thread, instruction: Instruction) -> None:
     else:
         function = "sample_level" if rest else "sample"
         arguments += [thread.read(level, "f32") for level in rest]
-    call = f"image::{function}({', '.join(f'{{{index}}}' for index in range(len(arguments)))})"
-    values: Sequence[Value] = thread.look(f"image::split({call})", arguments, _QUAD, "image")
+    text = f"image::split({call(f'image::{function}', len(arguments))})"
+    values: Sequence[Value] = thread.look(text, arguments, _QUAD, "image")
     if result in ("f16", "f16x2"):
         values = [thread.pure("image::as_half({0})", [value], "u16") for value in values]
     if result == "f16x2":

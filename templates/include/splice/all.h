@@ -5,5 +5,7 @@
 #include "integer.h"
 #include "lanes.h"
 #include "memory.h"
+#include "surface.h"
+#include "texture.h"
 #include "warp.h"
 #include "wmma.h"

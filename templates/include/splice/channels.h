@@ -3,7 +3,7 @@
 // This code is inlined into strict-FP kernels, where AMD's back end fails on float comparisons, divisions and signed
 // conversions. So it compares bit patterns and converts magnitudes. No result depends on the denormal mode.
 #pragma once
-#include "splice/image.h"
+#include "image.h"
 
 namespace splice::image {
 
@@ -12,28 +12,28 @@ enum Order : uint32_t { R = 1, RG = 3, RGBA = 8 };
 enum : uint32_t { SIGN = 0x80000000, INFINITE = 0x7f800000, ONE = 0x3f800000 };
 
 // Both are 0 for what no CUDA array has: packed types, and other orders.
-SPLICE_IMAGE_INLINE uint32_t channel_bytes(Type type) { return 0x4242142100002121ull >> 4 * (type & 15) & 7; }
-SPLICE_IMAGE_INLINE uint32_t channel_count(Order order) { return order == RGBA ? 4 : order == RG ? 2 : order == R; }
+SPLICE_FN uint32_t channel_bytes(Type type) { return 0x4242142100002121ull >> 4 * (type & 15) & 7; }
+SPLICE_FN uint32_t channel_count(Order order) { return order == RGBA ? 4 : order == RG ? 2 : order == R; }
 
-SPLICE_IMAGE_INLINE uint32_t widen_half(uint32_t half) {
+SPLICE_FN uint32_t widen_half(uint32_t half) {
     uint32_t size = half & 0x7fff, exponents = size < 0x7c00 ? 112 << 23 : 224 << 23;
     return (size < 0x400 ? bits_of(float(size) * 0x1p-24f) : (size << 13) + exponents) | (half & 0x8000) << 16;
 }
 
 // Only for a word that holds a half exactly.
-SPLICE_IMAGE_INLINE uint32_t narrow_half(uint32_t word) {
+SPLICE_FN uint32_t narrow_half(uint32_t word) {
     uint32_t size = word & ~SIGN, exponents = size < INFINITE ? 112 << 23 : 224 << 23;
     return (size < 113 << 23 ? uint32_t(float_of(size) * 0x1p24f) : (size - exponents) >> 13) | word >> 31 << 15;
 }
 
 // The lowest signed code stands for -1, like its neighbour, so the image unit cannot write it.
-SPLICE_IMAGE_INLINE uint32_t normalize(int32_t code, uint32_t top) {
+SPLICE_FN uint32_t normalize(int32_t code, uint32_t top) {
     uint32_t size = code < 0 ? -code : code;
     return bits_of(float(size < top ? size : top) * (1.0f / top)) | (code & SIGN);
 }
 
 // NaN becomes 0. The rest is clamped to [0, 1] or [-1, 1], scaled by `top`, and rounded half away from zero.
-SPLICE_IMAGE_INLINE int32_t quantize(uint32_t word, uint32_t top, bool is_signed) {
+SPLICE_FN int32_t quantize(uint32_t word, uint32_t top, bool is_signed) {
     uint32_t size = is_signed ? word & ~SIGN : word;
     size = size > INFINITE ? 0 : size < ONE ? size : ONE;
     uint32_t code = float_of(size) * float(top) + 0.5f;
@@ -41,7 +41,7 @@ SPLICE_IMAGE_INLINE int32_t quantize(uint32_t word, uint32_t top, bool is_signed
 }
 
 // The words that the image unit stores as these channels, which are `Bytes` wide.
-template <int Bytes, int Count> SPLICE_IMAGE_INLINE void decode(uint32_t (&channels)[Count], Type type) {
+template <int Bytes, int Count> SPLICE_FN void decode(uint32_t (&channels)[Count], Type type) {
     auto each = [&](auto convert) __attribute__((always_inline)) {
 #pragma unroll
         for (int i = 0; i < Count; i++) channels[i] = convert(channels[i]);
@@ -58,7 +58,7 @@ template <int Bytes, int Count> SPLICE_IMAGE_INLINE void decode(uint32_t (&chann
     }
 }
 
-SPLICE_IMAGE_INLINE uint32_t decoded(uint32_t bits, Type type) {
+SPLICE_FN uint32_t decoded(uint32_t bits, Type type) {
     uint32_t channel[] = {bits};
     decode<1>(channel, type);
     decode<2>(channel, type);
@@ -66,7 +66,7 @@ SPLICE_IMAGE_INLINE uint32_t decoded(uint32_t bits, Type type) {
 }
 
 // The bits of a channel that the image unit loaded as `word`. Those above its width mean nothing.
-SPLICE_IMAGE_INLINE uint32_t encoded(uint32_t word, Type type) {
+SPLICE_FN uint32_t encoded(uint32_t word, Type type) {
     if (type > UNORM16) return type == F16 ? narrow_half(word) : word;
     bool is_signed = type < UNORM8;
     return quantize(word, (type & 1 ? 0xffff : 0xff) >> is_signed, is_signed);

@@ -5,12 +5,12 @@
 #pragma once
 #include <stdint.h>
 
-#define SPLICE_IMAGE_INLINE static inline __attribute__((device, always_inline))
+#include "types.h"
 
 namespace splice::image {
 
 using Word = const __attribute__((address_space(4))) uint32_t;
-using Words = uint32_t __attribute__((ext_vector_type(4)));
+using Quad = uint32_t __attribute__((ext_vector_type(4)));
 using Texel = float __attribute__((ext_vector_type(4)));
 using Place = int32_t __attribute__((ext_vector_type(2)));
 using Point = float __attribute__((ext_vector_type(2)));
@@ -30,14 +30,15 @@ __attribute__((device)) int __ockl_image_width_2D(Word *image);
 __attribute__((device)) int __ockl_image_height_2D(Word *image);
 }
 
-// Words of an object. The image descriptor is at 0, and only a surface has the last three.
+// Quad of an object. The image descriptor is at 0, and only a surface has the last three.
 enum { SAMPLER = 12, CUDA_FORMAT = 20, REDIRECT = 21, REDIRECT_BASE = 22 };
 
-SPLICE_IMAGE_INLINE uint32_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
-SPLICE_IMAGE_INLINE float float_of(uint32_t bits) { return __builtin_bit_cast(float, bits); }
-SPLICE_IMAGE_INLINE Words words_of(Texel texel) { return __builtin_bit_cast(Words, texel); }
+SPLICE_FN uint32_t bits_of(float value) { return __builtin_bit_cast(uint32_t, value); }
+SPLICE_FN float float_of(uint32_t bits) { return __builtin_bit_cast(float, bits); }
+SPLICE_FN Quad words_of(Texel texel) { return __builtin_bit_cast(Quad, texel); }
+SPLICE_FN Words<4> split(Quad words) { return {words.x, words.y, words.z, words.w}; }
 
-SPLICE_IMAGE_INLINE uint32_t width(uint64_t handle) { return __ockl_image_width_2D((Word *)handle); }
-SPLICE_IMAGE_INLINE uint32_t height(uint64_t handle) { return __ockl_image_height_2D((Word *)handle); }
+SPLICE_FN uint32_t width(uint64_t handle) { return __ockl_image_width_2D((Word *)handle); }
+SPLICE_FN uint32_t height(uint64_t handle) { return __ockl_image_height_2D((Word *)handle); }
 
 }  // namespace splice::image

@@ -3,7 +3,7 @@
 // The image unit moves whole pixels, as texels. A raw store that covers one or two pixels exactly goes straight to it.
 // Any other reads each pixel, changes its bytes and writes it back.
 #pragma once
-#include "splice/channels.h"
+#include "channels.h"
 
 // Inlined into a large kernel, the general paths crash AMD's instruction selection.
 #define SPLICE_IMAGE_OUTLINE static __attribute__((device, noinline, unused))
@@ -19,10 +19,10 @@ struct Surface {
     __attribute__((device)) Order order() const { return Order(__ockl_image_channel_order_2D(object)); }
     __attribute__((device)) uint32_t pixel_bytes() const { return channel_bytes(type()) * channel_count(order()); }
 
-    __attribute__((device)) Words load(int32_t x, int32_t y) const {
+    __attribute__((device)) Quad load(int32_t x, int32_t y) const {
         return words_of(__ockl_image_load_2D(object, Place{x, y}));
     }
-    __attribute__((device)) void store(int32_t x, int32_t y, Words texel) const {
+    __attribute__((device)) void store(int32_t x, int32_t y, Quad texel) const {
         __ockl_image_store_2D(object, Place{x, y}, __builtin_bit_cast(Texel, texel));
     }
     __attribute__((device)) bool holds(uint32_t x, uint32_t y) const {
@@ -38,28 +38,28 @@ struct Surface {
     }
 };
 
-SPLICE_IMAGE_INLINE uint32_t byte_of(Words words, uint32_t index) {
+SPLICE_FN uint32_t byte_of(Quad words, uint32_t index) {
     uint32_t word = index < 8 ? (index < 4 ? words.x : words.y) : (index < 12 ? words.z : words.w);
     return word >> 8 * (index & 3) & 0xff;
 }
 
 // Writes those of `count` bytes, the first at byte `x` of the row, that fall in the pixel at `column`.
-SPLICE_IMAGE_INLINE void patch_pixel(Surface surface, uint32_t column, uint32_t x, int32_t y, Words bytes, uint32_t count) {
+SPLICE_FN void patch_pixel(Surface surface, uint32_t column, uint32_t x, int32_t y, Quad bytes, uint32_t count) {
     Type type = surface.type();
     uint32_t size = channel_bytes(type), index = column * surface.pixel_bytes() - x;
-    Words texel = surface.load(column, y);
+    Quad texel = surface.load(column, y);
 #pragma nounroll
     for (uint32_t channel = 0; channel < 4; channel++) {
         uint32_t old = encoded(texel.x, type), bits = 0;
 #pragma nounroll
         for (uint32_t byte = 0; byte < size; byte++, index++)
             bits |= (index < count ? byte_of(bytes, index) : old >> 8 * byte & 0xff) << 8 * byte;
-        texel = Words{texel.y, texel.z, texel.w, decoded(bits, type)};
+        texel = Quad{texel.y, texel.z, texel.w, decoded(bits, type)};
     }
     surface.store(column, y, texel);
 }
 
-SPLICE_IMAGE_OUTLINE void store_bytes(uint64_t handle, uint32_t x, int32_t y, Words bytes, uint32_t count) {
+SPLICE_IMAGE_OUTLINE void store_bytes(uint64_t handle, uint32_t x, int32_t y, Quad bytes, uint32_t count) {
     Surface surface = {(Word *)handle};
     if (surface.is_redirected()) {
 #pragma nounroll
@@ -81,7 +81,7 @@ SPLICE_IMAGE_OUTLINE void store_bytes(uint64_t handle, uint32_t x, int32_t y, Wo
 }
 
 // Stores `Bytes` as one or two whole pixels with channels of `Size` bytes. False if they are not that.
-template <int Bytes, int Size> SPLICE_IMAGE_INLINE bool store_pixels(Surface surface, uint32_t x, int32_t y, Words bytes) {
+template <int Bytes, int Size> SPLICE_FN bool store_pixels(Surface surface, uint32_t x, int32_t y, Quad bytes) {
     constexpr uint32_t count = Bytes / Size;
     if constexpr (count < 1 || count > 8) {
         return false;
@@ -95,7 +95,7 @@ template <int Bytes, int Size> SPLICE_IMAGE_INLINE bool store_pixels(Surface sur
         decode<Size>(channels, surface.type());
         // The image unit ignores the words beyond a pixel's channels.
         auto from = [&](uint32_t i) __attribute__((always_inline)) {
-            return Words{channels[i], channels[(i + 1) % count], channels[(i + 2) % count], channels[(i + 3) % count]};
+            return Quad{channels[i], channels[(i + 1) % count], channels[(i + 2) % count], channels[(i + 3) % count]};
         };
         uint32_t column = x >> (__builtin_ctz(Bytes) - is_two);
         surface.store(column, y, from(0));
@@ -105,7 +105,7 @@ template <int Bytes, int Size> SPLICE_IMAGE_INLINE bool store_pixels(Surface sur
 }
 
 // `sust.b`: x counts bytes, and `bytes` holds them lowest first.
-template <int Bytes> SPLICE_IMAGE_INLINE void store_raw(uint64_t handle, int32_t x, int32_t y, Words bytes) {
+template <int Bytes> SPLICE_FN void store_raw(uint64_t handle, int32_t x, int32_t y, Quad bytes) {
     Surface surface = {(Word *)handle};
     if (x < 0) return;
     if (surface.is_redirected()) {
@@ -124,17 +124,17 @@ template <int Bytes> SPLICE_IMAGE_INLINE void store_raw(uint64_t handle, int32_t
 }
 
 // code / top, correctly rounded, with no division.
-SPLICE_IMAGE_INLINE uint32_t fraction(uint32_t code, uint32_t top) {
+SPLICE_FN uint32_t fraction(uint32_t code, uint32_t top) {
     float estimate = float(code) * (1.0f / top);
     return bits_of(__builtin_fmaf(__builtin_fmaf(estimate, -float(top), float(code)), 1.0f / top, estimate));
 }
 
-SPLICE_IMAGE_INLINE uint32_t halves_toward_zero(uint32_t low, uint32_t high) {
+SPLICE_FN uint32_t halves_toward_zero(uint32_t low, uint32_t high) {
     return __builtin_bit_cast(uint32_t, __builtin_amdgcn_cvt_pkrtz(float_of(low), float_of(high)));
 }
 
 // `sust.p`: x counts pixels. ZLUDA keeps a normalized CUDA format in an integer image, so the store must scale.
-SPLICE_IMAGE_INLINE void store_formatted(uint64_t handle, int32_t x, int32_t y, Words texel) {
+SPLICE_FN void store_formatted(uint64_t handle, int32_t x, int32_t y, Quad texel) {
     Surface surface = {(Word *)handle};
     uint32_t format = surface.object[CUDA_FORMAT];
     if (uint32_t index = format - FIRST_NORMALIZED; index < NORMALIZED_FORMATS) {
@@ -154,9 +154,9 @@ SPLICE_IMAGE_INLINE void store_formatted(uint64_t handle, int32_t x, int32_t y, 
 }
 
 // `suld.b`
-SPLICE_IMAGE_OUTLINE Words load_raw(uint64_t handle, int32_t x, int32_t y, uint32_t count) {
+SPLICE_IMAGE_OUTLINE Quad load_raw(uint64_t handle, int32_t x, int32_t y, uint32_t count) {
     Surface surface = {(Word *)handle};
-    Words bytes = 0, texel = 0;
+    Quad bytes = 0, texel = 0;
     uint32_t pixel = surface.pixel_bytes(), size = channel_bytes(surface.type());
 #pragma nounroll
     for (uint32_t i = 0; x >= 0 && pixel && i < count; i++) {
@@ -164,19 +164,19 @@ SPLICE_IMAGE_OUTLINE Words load_raw(uint64_t handle, int32_t x, int32_t y, uint3
         if (i == 0 || offset == 0) texel = surface.load((x + i) >> __builtin_ctz(pixel), y);
         uint32_t word = channel < 2 ? (channel ? texel.y : texel.x) : (channel == 2 ? texel.z : texel.w);
         uint32_t byte = (encoded(word, surface.type()) >> 8 * (offset & (size - 1)) & 0xff) << 8 * (i & 3);
-        bytes |= Words{i / 4 == 0 ? byte : 0, i / 4 == 1 ? byte : 0, i / 4 == 2 ? byte : 0, i / 4 == 3 ? byte : 0};
+        bytes |= Quad{i / 4 == 0 ? byte : 0, i / 4 == 1 ? byte : 0, i / 4 == 2 ? byte : 0, i / 4 == 3 ? byte : 0};
     }
     return bytes;
 }
 
 // `.clamp`: the nearest place inside the image for an access of `Bytes`, or of one pixel if that is 0.
-template <int Bytes> SPLICE_IMAGE_INLINE int32_t clamped_x(uint64_t handle, int32_t x) {
+template <int Bytes> SPLICE_FN int32_t clamped_x(uint64_t handle, int32_t x) {
     int32_t last = width(handle) - 1;
     if constexpr (Bytes) last = (width(handle) * Surface{(Word *)handle}.pixel_bytes() / Bytes - 1) * Bytes;
     return x < 0 ? 0 : x < last ? x : last;
 }
 
-SPLICE_IMAGE_INLINE int32_t clamped_y(uint64_t handle, int32_t y) {
+SPLICE_FN int32_t clamped_y(uint64_t handle, int32_t y) {
     int32_t last = height(handle) - 1;
     return y < 0 ? 0 : y < last ? y : last;
 }
