@@ -42,7 +42,7 @@ def compile_body(body: BodySource, gpu: Gpu) -> str:
     definition = re.search(rf"^define [^@]*@{name}\(.*?^}}", ir, re.MULTILINE | re.DOTALL)
     if is_scalar:
         parameter_types(body.signature, ir, body.main)
-    elif definition is None:
+    elif definition is None or not (is_generated or _redeclares_header(name, ir)):
         raise SpliceError(f"{body.main} does not define `{name}` with the cut's signature", code="bad-body", hint=hint)
     elif not is_generated:
         check_word_bounds(body, definition[0])
@@ -56,6 +56,12 @@ def compile_body(body: BodySource, gpu: Gpu) -> str:
             hint="define it in the body; only clang's builtins, `__ockl_*` and `__zluda_ptx_impl_*` are provided",
         )
     return ir
+
+
+def _redeclares_header(name: str, ir: str) -> bool:
+    """In HIP, clang takes a definition of another type without a word. Only a true match inherits `alwaysinline`."""
+    head = rf"^; Function Attrs: .*alwaysinline.*\ndefine [^@]* void @{name}\(ptr [\w ]*%0, ptr [\w ]*%1\)"
+    return bool(re.search(head, ir, re.MULTILINE))
 
 
 def link_bodies(bodies: Sequence[BodySource], gpu: Gpu, *, outline: bool = False) -> bytes:
@@ -86,14 +92,16 @@ def undefined_symbols(ir: str) -> list[str]:
 
 def undefined_in(bitcode: bytes) -> list[str]:
     """The library symbols that linked bodies use."""
+    may_have_any = any(prefix.encode() in bitcode for prefix in LIBRARY_PREFIXES)
+    return undefined_symbols(disassemble(bitcode)) if may_have_any else []
 
+
+def disassemble(bitcode: bytes) -> str:
     def read() -> bytes:
         arguments = ["-target", "amdgcn-amd-amdhsa", *COMMON_FLAGS, "-Xclang", "-disable-llvm-passes", "-emit-llvm"]
         return run_zig("clang", [*arguments, "-S", "in.bc", "-o", "output"], {"in.bc": bitcode}, ["output"])[0]
 
-    if not any(prefix.encode() in bitcode for prefix in LIBRARY_PREFIXES):
-        return []
-    return undefined_symbols(cache.cached("ir", cache.digest(tool_versions(), bitcode), read).decode(errors="replace"))
+    return cache.cached("ir", cache.digest(tool_versions(), bitcode), read).decode(errors="replace")
 
 
 def assemble(ir: str, gpu: Gpu) -> bytes:
