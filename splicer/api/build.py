@@ -1,9 +1,6 @@
 """`splice build`: a plan to spliced PTX, bitcode, a report and, where it can be made, a code object."""
 
 import hashlib
-import json
-import os
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,44 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from splicer.api.check import describe_cut, load_plan
+from splicer.api.options import BUILDS
+from splicer.api.options import BuildOptions as BuildOptions
 from splicer.emit.kernel import calling_kernel
 from splicer.emit.sources import BodySource, body_source
 from splicer.emit.spliced import Spliced, splice_module
+from splicer.install.builds import REPORT_FILE, as_json, code_object_name, write_build
+from splicer.install.manifest import fnv1a
 from splicer.plan import Cut, Plan
 from splicer.plan.traps import strict_fp_causes, thread_bound
-from splicer.support.errors import Diagnostic, SpliceError
-from splicer.support.files import PathLike, encode, write_files
-from splicer.support.gpus import DEFAULT_GPU, Gpu
+from splicer.support.errors import Diagnostic
+from splicer.support.files import PathLike, encode
 from splicer.toolchain import zluda, zoc
 from splicer.toolchain.bitcode import link_bodies, undefined_in
 from splicer.toolchain.codegen import MachineCode, code_object, generate
 from splicer.toolchain.process import ToolError
 from splicer.toolchain.rocm import Libraries, libraries_for
 
-BUILDS = Path("build")
 _NO_COST = dict.fromkeys(MachineCode("").cost())
-
-
-@dataclass(frozen=True)
-class BuildOptions:
-    """`fp8` is "native" or "widened". `zluda` is the path of `d4r_emit` or `zoc`, by default from D4R_ZLUDA_EMIT."""
-
-    target: str = DEFAULT_GPU
-    fp8: str | None = None
-    accuracy: bool = False
-    zluda: PathLike | None = None
-
-    @property
-    def gpu(self) -> Gpu:
-        return Gpu.named(self.target, self.fp8)
-
-    @property
-    def zluda_path(self) -> Path | None:
-        named = self.zluda or os.environ.get("D4R_ZLUDA_EMIT")
-        found = named and (shutil.which(Path(named).absolute()) or shutil.which(named))
-        if named and not found:
-            raise SpliceError(f"{named} is not an executable", code="no-zluda", hint="give `d4r_emit` or `zoc`")
-        return Path(found) if found else None
 
 
 @dataclass(eq=False)
@@ -120,7 +97,7 @@ class Build:
         return {
             "ok": True,
             "recipe": str(self.plan.recipe.path),
-            "kernel": {**self.plan.origin.to_json(), "sha256": self.plan.kernel.module.sha256},
+            "kernel": {**self.plan.origin.to_json(), **self._module_hashes},
             "target": self.options.gpu.name,
             "fp8": self.options.gpu.fp8,
             "accuracy": self.options.accuracy,
@@ -135,13 +112,15 @@ class Build:
 
     def write(self, folder: Path) -> None:
         inputs = [*self.plan.recipe.inputs, self.plan.origin.path]
-        write_files(folder, {**self.files, "report.json": json.dumps(self.to_json(), indent=2) + "\n"}, inputs=inputs)
-        if not self.code_object:  # one left from an earlier build would pass for this one's
-            (folder / self._code_object_name).unlink(missing_ok=True)
+        write_build(folder, {**self.files, REPORT_FILE: as_json(self.to_json())}, self.plan.kernel.name, inputs)
+
+    @cached_property
+    def _module_hashes(self) -> dict[str, str]:
+        return {"sha256": self.plan.kernel.module.sha256, "fnv1a": fnv1a(self.plan.kernel.module.data)}
 
     @property
     def _code_object_name(self) -> str:
-        return f"{self.plan.kernel.name[:200]}.hsaco"
+        return code_object_name(self.plan.kernel.name)
 
     @property
     def _native_cuts(self) -> list[Cut]:

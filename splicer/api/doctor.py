@@ -52,6 +52,7 @@ def doctor(*, zluda: PathLike | None = None) -> Health:
         "target": _target,
         "kernels": _kernels,
         "zluda": lambda: _zluda(zluda),
+        "rocm": _rocm,
         "cuda": _cuda,
         "ptxas": _ptxas,
     }
@@ -131,6 +132,14 @@ def _zluda(named: PathLike | None) -> str:
     if found := BuildOptions(zluda=named).zluda_path:
         return f"{found} (found, not run)"
     raise _Absent("only a whole-entry cut gets an .hsaco; set D4R_ZLUDA_EMIT or give --zluda")
+
+
+def _rocm() -> str:
+    from splicer.toolchain.rocm_folder import find_device_libraries
+
+    if found := find_device_libraries():
+        return f"device libraries in {found}"
+    raise _Absent("without --zluda, an .hsaco that uses images needs its device libraries; set ROCM_PATH")
 
 
 def _cuda() -> str:

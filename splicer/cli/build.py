@@ -1,15 +1,13 @@
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-from splicer.cli.options import Accuracy, Entry, Fp8, RecipeName, Target, Zluda
-from splicer.cli.output import Json, console, finish, say, show_diagnostics, table, working
+from splicer.cli import batch
+from splicer.cli.batch import All, Output, Recipes, Targets, Variant, Watch, Workers
+from splicer.cli.options import Accuracy, Fp8, Html, Zluda
+from splicer.cli.output import Json, console, say, table
 from splicer.cli.rewrites import show_rewrites
-from splicer.support.gpus import DEFAULT_GPU
 
 if TYPE_CHECKING:
-    from splicer.api.build import Build
+    from splicer.api.jobs import Done, Job
 
 _COLUMNS = {
     "words_in": ">in",
@@ -25,28 +23,39 @@ _COLUMNS = {
 
 
 def build(
-    recipe: RecipeName,
-    target: Target = DEFAULT_GPU,
+    recipes: Recipes = None,
+    all_recipes: All = False,
+    targets: Targets = None,
     fp8: Fp8 = None,
     accuracy: Accuracy = False,
     zluda: Zluda = None,
-    entry: Entry = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Default: build/RECIPE.")] = None,
+    entry: Variant = None,
+    output: Output = None,
+    html: Html = None,
+    workers: Workers = None,
+    watch: Watch = False,
     as_json: Json = False,
 ) -> None:
     """Write the spliced PTX and its bitcode, and report each cut's cost in AMD machine code."""
-    from splicer.api import build as api
+    from splicer.api.batch import Request
+    from splicer.api.options import BuildOptions
 
-    with working(f"building {recipe}"):
-        made = api.build(recipe, output, api.BuildOptions(target, fp8, accuracy, zluda), entry=entry)
-    finish(made, as_json, lambda made: _show(made, output or api.default_folder(made.plan)))
+    request = Request(
+        recipes=recipes or (),
+        targets=batch.split_targets(targets),
+        options=BuildOptions(fp8=fp8, accuracy=accuracy, zluda=zluda),
+        all_recipes=all_recipes,
+        entry=entry,
+        output=output,
+        html=html,
+        workers=workers,
+    )
+    batch.run(request, _show, watch=watch, as_json=as_json)
 
 
-def _show(made: "Build", folder: Path) -> None:
-    report = made.to_json()
-    say(made.plan.origin.describe())
-    show_rewrites(made.plan)
-    show_diagnostics(made.warnings, "warning")
+def _show(job: "Job", done: "Done") -> None:
+    report = done.result
+    show_rewrites(report["rewrites"])
     rows = table("cut", "lanes", *_COLUMNS.values())
     for cut in report["cuts"]:
         rows.add_row(
@@ -55,6 +64,6 @@ def _show(made: "Build", folder: Path) -> None:
     if report["cuts"]:
         console().print(rows)
         say(f"static counts for {report['target']}, FP8 {report['fp8']}")
-    say(f"wrote {folder}: {', '.join(made.files)}, report.json")
-    if not report["hsaco"] and not any(warning.code == "missing-library" for warning in made.warnings):
+    say(f"wrote {job.folder}{' from the cache' * done.is_cached}: {', '.join(report['files'])}, report.json")
+    if not report["hsaco"] and not any(warning["code"] == "missing-library" for warning in report["warnings"]):
         say("no .hsaco: that needs --zluda, or a cut of the whole entry")

@@ -25,7 +25,7 @@ def show_checked(checked: "Checked") -> None:
     say(plan.origin.describe())
     for cut in plan.cuts:
         _show_cut(cut)
-    show_rewrites(plan)
+    show_rewrites(rewrite.to_json() for rewrite in plan.rewrites)
     show_diagnostics(plan.warnings, "warning")
     show_diagnostics(plan.problems[:_MOST_PROBLEMS], "error")
     if checked.ok:

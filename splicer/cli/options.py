@@ -9,14 +9,14 @@ import typer
 from splicer.support.gpus import GPU_NAMES
 
 
-def _recipe_names(typed: str) -> list[str]:
+def recipe_names(typed: str) -> list[str]:
     from splicer.recipe import named_recipes
 
     return [name for name in named_recipes() if name.startswith(typed)]
 
 
 RecipeName = Annotated[
-    str, typer.Argument(metavar="RECIPE", help="A recipe's path, or a layer's name.", autocompletion=_recipe_names)
+    str, typer.Argument(metavar="RECIPE", help="A recipe's path, or a layer's name.", autocompletion=recipe_names)
 ]
 PtxFile = Annotated[Path, typer.Argument(metavar="PTX", help="A PTX module.")]
 Entry = Annotated[str | None, typer.Option("--entry", help="The entry to work on.")]
@@ -37,6 +37,7 @@ Images = Annotated[
     Path | None, typer.Option("--images", metavar="DIR", help="The launch-dump folder that has a capture's images.")
 ]
 Blocks = Annotated[str | None, typer.Option("--blocks", help="Only these blocks, from 0: such as 0,5,20:23.")]
+Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write a self-contained report page.")]
 
 
 def parse_bounds(text: str, option: str) -> tuple[int, int]:

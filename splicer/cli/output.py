@@ -54,13 +54,17 @@ def say(text: str = "", style: str | None = None) -> None:
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic], severity: str) -> None:
+    for diagnostic in diagnostics:
+        show_message(diagnostic.render(severity), severity)
+
+
+def show_message(rendered: str, severity: str) -> None:
     from rich.text import Text
 
-    for diagnostic in diagnostics:
-        text = Text(diagnostic.render(severity))
-        text.stylize(_STYLES[severity], 0, len(severity) + len(diagnostic.code) + 2)
-        text.highlight_regex(r"(?m)(?<=\| ) *\^+.*$", _STYLES[severity])
-        console(errors=True).print(text, soft_wrap=True)
+    text = Text(rendered)
+    text.stylize(_STYLES[severity], 0, rendered.index("]") + 1)
+    text.highlight_regex(r"(?m)(?<=\| ) *\^+.*$", _STYLES[severity])
+    console(errors=True).print(text, soft_wrap=True)
 
 
 def table(*headings: str) -> "Table":

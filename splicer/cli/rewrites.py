@@ -1,24 +1,25 @@
 """How `check` and `build` show what each rewrite did."""
 
-from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import Any
 
 from splicer.cli.output import say
-
-if TYPE_CHECKING:
-    from splicer.plan import Plan
 
 _MOST_LEFT = 8
 
 
-def show_rewrites(plan: "Plan") -> None:
-    for rewrite in plan.rewrites:
-        others = {"in native cuts": rewrite.in_cuts, "in other functions": len(rewrite.matches) - len(rewrite.own)}
+def show_rewrites(rewrites: Iterable[dict[str, Any]]) -> None:
+    """From their JSON, which is all that a cached build has."""
+    for rewrite in rewrites:
+        left, others = (
+            rewrite["left"],
+            {"in native cuts": rewrite["in_cuts"], "in other functions": rewrite["elsewhere"]},
+        )
         more = "".join(f"; {count} more {where}" for where, count in others.items() if count)
-        say(f"rewrite {rewrite.spec.use}: {len(rewrite.own)} matched, {len(rewrite.left)} left{more}", "bold")
-        for form, count in Counter(match.instruction.form for match in rewrite.own).items():
+        say(f"rewrite {rewrite['use']}: {rewrite['matched']} matched, {len(left)} left{more}", "bold")
+        for form, count in rewrite["forms"].items():
             say(f"  {count:>5}  {form}")
-        for left in rewrite.left[:_MOST_LEFT]:
-            say(f"  left `{left.instruction.form}` on line {left.instruction.line}: {left.reason}")
-        if len(rewrite.left) > _MOST_LEFT:
-            say(f"  and {len(rewrite.left) - _MOST_LEFT} more, which --json lists")
+        for item in left[:_MOST_LEFT]:
+            say("  left `{form}` on line {line}: {reason}".format(**item))
+        if len(left) > _MOST_LEFT:
+            say(f"  and {len(left) - _MOST_LEFT} more, which --json lists")

@@ -60,7 +60,8 @@ def find_kernels(recipe: Recipe) -> list[KernelFile]:
             return [KernelFile(path, name) for path, name in found]
     near = suggest(recipe.entry, (name for folder in folders[:-1] for _, name in find_entries(folder, "*")))
     hint = "run `splice extract` on the DLL that holds it, or name a `file`"
-    raise table.error("entry", f"no extracted module has `{recipe.entry}`", near if "did you" in near else hint)
+    message = f"no extracted module has `{recipe.entry}`"
+    raise SpliceError(message, table.span("entry"), hint=near if "did you" in near else hint, code="no-kernel")
 
 
 def find_kernel(recipe: Recipe, entry: str | None = None) -> KernelFile:

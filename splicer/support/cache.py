@@ -4,10 +4,12 @@ import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from splicer.support.bundled import PACKAGE, TEMPLATES
 from splicer.support.errors import SpliceError
 from splicer.support.files import encode, write_file
 
@@ -25,6 +27,13 @@ def digest(*parts: str | bytes) -> str:
         state.update(len(data).to_bytes(8, "little"))
         state.update(data)
     return state.hexdigest()
+
+
+@cache
+def own_code() -> str:
+    """A digest of this package's code and templates. A version number would miss an edit in a checkout."""
+    paths = sorted({*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.lark"), *TEMPLATES.rglob("*.*")})
+    return digest(*(part for path in paths if path.is_file() for part in (path.name, path.read_bytes())))
 
 
 def load(kind: str, key: str) -> bytes | None:

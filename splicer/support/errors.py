@@ -76,6 +76,10 @@ class SpliceError(Exception):
     def diagnostic(self) -> Diagnostic:
         return self.diagnostics[0]
 
+    def to_json(self) -> dict[str, object]:
+        problems = [diagnostic.to_json() for diagnostic in self.diagnostics]
+        return {"ok": False, "error": problems[0], "problems": problems, **self.json_keys}
+
     def __str__(self) -> str:
         return "\n\n".join(diagnostic.render() for diagnostic in self.diagnostics)
 

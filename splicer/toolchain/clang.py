@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from splicer.emit.headers import INCLUDE_FOLDER, generated_headers
-from splicer.support import cache
+from splicer.support import cache, reads
 from splicer.support.gpus import Gpu
+from splicer.toolchain.includes import note_includes, without_markers
 from splicer.toolchain.zig import run_zig, tool_versions, zig_folder
 
 # ZLUDA's modules are code object version 5, and LLVM refuses to link a mixture.
@@ -50,5 +51,13 @@ def compile_hip(
         return run_zig("clang", [*flags, *action, str(main), "-o", "output"], files, ["output"], hint)[0]
 
     # Keyed on the preprocessor's output, so that a change in any included header is seen.
-    key = cache.digest(tool_versions(), *flags, run("-E", "-P"))
-    return cache.cached("hip", key, lambda: run("-emit-llvm", "-S")).decode(errors="replace")
+    preprocessed = run("-E")
+    key = cache.digest(tool_versions(), *flags, without_markers(preprocessed))
+    note_includes(preprocessed, include)
+    known = cache.load("hip", key)
+    ir = known or run("-emit-llvm", "-S")
+    if isinstance(main, Path) and run("-E") != preprocessed:  # a file was saved meanwhile
+        reads.note_unknown()
+    elif not known:
+        cache.store("hip", key, ir)
+    return ir.decode(errors="replace")

@@ -44,13 +44,19 @@ def run_tool(
 
 def isolated(function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
     """Call a module-level function in a fresh Python. LLVM aborts its whole process on code it cannot compile."""
+    hint = "check that the body uses only instructions that the target has"
+    return call_in_child("LLVM", hint, function, *arguments, **keywords)
+
+
+def call_in_child(name: str, hint: str, function: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> T:
+    """`name` and `hint` are for the error that a crash becomes."""
     search_path = os.pathsep.join([str(PACKAGE.parent), *filter(None, [os.environ.get("PYTHONPATH")])])
     reply = run_tool(
-        "LLVM",
+        name,
         [sys.executable, "-P", "-m", __name__],
         stdin=pickle.dumps((function, arguments, keywords)),
         environment={**os.environ, "PYTHONPATH": search_path},
-        hint="check that the body uses only instructions that the target has",
+        hint=hint,
     )
     result: T = pickle.loads(reply)
     return result

@@ -1,0 +1,228 @@
+"""Many builds at once: every recipe, in each of its variants, for each target."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from splicer.api.jobs import Done, Job, perform, recall
+from splicer.api.options import BUILDS, BuildOptions
+from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
+from splicer.support import bundled
+from splicer.support.cache import digest
+from splicer.support.errors import Exit, SpliceError
+from splicer.support.files import PathLike
+from splicer.support.gpus import Gpu
+from splicer.toolchain.process import call_in_child
+
+if TYPE_CHECKING:
+    from splicer.api.verify import VerifyOptions
+    from splicer.launch.capture import LaunchSource
+
+_POLL_SECONDS = 0.25
+_PAGE = "report.html"
+
+
+@dataclass(frozen=True)
+class Request:
+    """`targets` replace the target of `options`. `entry`, a name or a pattern, chooses among variants."""
+
+    recipes: Sequence[PathLike] = ()
+    targets: Sequence[str] = ()
+    options: BuildOptions = BuildOptions()  # noqa: RUF009 (it is frozen)
+    all_recipes: bool = False
+    entry: str | None = None
+    output: PathLike | None = None
+    verify: "VerifyOptions | None" = None
+    launch: "LaunchSource | None" = None
+    html: PathLike | None = None
+    workers: int | None = None
+
+
+@dataclass
+class Row:
+    """A job and how it ended. A recipe that gave no job has a row with only its failure."""
+
+    name: str
+    job: Job | None
+    done: Done | None = None
+    is_skipped: bool = False
+
+    @property
+    def status(self) -> str:
+        if self.is_skipped or self.done is None:
+            return "skipped"
+        fallback = {Exit.DONE: "built", Exit.FAILED: "refused"}.get(Exit(self.done.exit_code), "error")
+        return str(self.done.result.get("verdict", fallback))
+
+    def to_json(self) -> dict[str, Any]:
+        job, done = self.job, self.done or Done(Exit.DONE, {})
+        about = {"kernel": job.kernel.to_json(), "target": job.options.target, "folder": str(job.folder)} if job else {}
+        outcome = {"status": self.status, "exit": 0 if self.is_skipped else done.exit_code, "cached": done.is_cached}
+        return {"name": self.name, **about, **outcome, "seconds": round(done.seconds, 2), **done.result}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`is_single` is whether one recipe and one target gave one job, which is then reported as itself."""
+
+    rows: list[Row]
+    is_single: bool
+
+    @property
+    def exit_code(self) -> Exit:
+        codes = {row.done.exit_code for row in self.rows if row.done and not row.is_skipped}
+        return next((code for code in (Exit.FAILED, Exit.BAD_INPUT, Exit.INCONCLUSIVE) if code in codes), Exit.DONE)
+
+    @property
+    def counts(self) -> Counter[str]:
+        return Counter(row.status for row in self.rows)
+
+    def to_json(self) -> dict[str, Any]:
+        if self.is_single and self.rows[0].done:
+            return self.rows[0].done.result
+        results = [row.to_json() for row in self.rows]
+        return {"ok": self.exit_code is Exit.DONE, "counts": dict(self.counts), "results": results}
+
+
+def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch: None) -> Batch:
+    """Go on past every failure. `progress` is called at the start and whenever a job ends."""
+    batch = plan_batch(request)
+    pending = [(row, row.job) for row in batch.rows if row.job]
+    progress(batch)
+    if len(pending) == 1:
+        row, job = pending[0]
+        row.done = recall(job) or perform(job)
+    else:
+        pool = ThreadPoolExecutor(request.workers or _cores())
+        try:
+            futures = {pool.submit(_in_own_process, job): row for row, job in pending}
+            for future in as_completed(futures):
+                futures[future].done = future.result()
+                progress(batch)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    if request.html and not batch.is_single:
+        from splicer.api.report import write_index
+
+        write_index(Path(request.html), batch.to_json(), _PAGE)
+    return batch
+
+
+def watch(request: Request, run: Callable[[Request], Batch] = run_batch) -> Iterator[Batch]:
+    """Run, and run again each time that an input is saved. It never ends by itself."""
+    inputs: set[Path] = set()
+    while True:
+        inputs |= _recipe_files(request)
+        before, started = _stamps(inputs), time.time_ns()
+        batch = run(request)
+        inputs |= {Path(path) for row in batch.rows if row.done for path in row.done.read}
+        # A save during the run counts. Files first read in it have no earlier stamp, so their time decides.
+        fresh = _stamps(inputs - before.keys())
+        before |= {
+            path: None if stamp and started < stamp[0] <= time.time_ns() else stamp for path, stamp in fresh.items()
+        }
+        yield batch
+        while _stamps(inputs) == before:
+            time.sleep(_POLL_SECONDS)
+        time.sleep(_POLL_SECONDS)  # editors save in several steps
+
+
+def plan_batch(request: Request) -> Batch:
+    targets = [Gpu.named(target).name for target in dict.fromkeys(request.targets or [request.options.target])]
+    if not request.recipes and not request.all_recipes:
+        raise SpliceError("no recipe is named", code="usage", hint="give a recipe's path or a layer's name, or `--all`")
+    _ = request.options.zluda_path  # a wrong one would fail every job alike
+    asked = dict.fromkeys([*map(str, request.recipes), *(_all_recipes() if request.all_recipes else ())])
+    rows: list[Row] = []
+    names: dict[Path, str] = {}
+    for written in asked:
+        try:
+            path = find_recipe(written)
+            if path.resolve() not in names:
+                names[path.resolve()] = name = _unused(path.stem, names.values())
+                rows += _rows(request, name, path, targets)
+        except SpliceError as error:
+            is_absent = error.diagnostic.code == "no-kernel" and written not in map(str, request.recipes)
+            rows.append(Row(Path(written).stem, None, Done.failed(error), is_absent and _is_bundled(Path(written))))
+    is_single = len(rows) == len(targets) == len(request.recipes) == 1 and not request.all_recipes
+    if is_single and (job := rows[0].job):
+        folder = Path(request.output) if request.output else BUILDS / job.recipe.stem
+        rows[0].job = replace(job, folder=folder, html=Path(request.html) if request.html else None)
+    return Batch(rows, is_single)
+
+
+def _rows(request: Request, name: str, path: Path, targets: list[str]) -> Iterator[Row]:
+    recipe = read_recipe(path)
+    entries = list(dict.fromkeys(kernel.entry for kernel in find_kernels(recipe)))
+    chosen = [entry for entry in entries if fnmatchcase(entry, request.entry or "*")] or [str(request.entry)]
+    for kernel in [find_kernel(recipe, entry) for entry in chosen]:
+        variant = f"{name}/{_folder_name(kernel)}" if len(entries) > 1 else name
+        for target in targets:
+            folder = Path(request.output or BUILDS) / variant / target
+            options, page = replace(request.options, target=target), folder / _PAGE if request.html else None
+            yield Row(variant, Job(path, kernel, folder, options, request.verify, request.launch, page))
+
+
+def _all_recipes() -> list[str]:
+    """A user with recipes of their own is not after our samples, but may want our recipes for their kernels."""
+    paths = list(named_recipes().values())
+    has_own = not all(map(_is_bundled, paths))
+    return [str(path) for path in paths if not (has_own and _is_bundled(path) and not _has_users_kernel(path))]
+
+
+def _has_users_kernel(path: Path) -> bool:
+    try:
+        return not find_kernels(read_recipe(path))[0].is_sample
+    except SpliceError:
+        return False
+
+
+def _is_bundled(recipe: Path) -> bool:
+    return recipe.resolve().parent == bundled.RECIPES.resolve()
+
+
+def _unused(name: str, taken: Iterable[str]) -> str:
+    folded = {other.lower() for other in taken}  # Windows ignores case
+    return next(n for n in (name, *(f"{name}-{i + 2}" for i in range(len(folded)))) if n.lower() not in folded)
+
+
+def _folder_name(kernel: KernelFile) -> str:
+    return kernel.entry if len(kernel.entry) <= 80 else f"{kernel.entry[:70]}-{digest(kernel.entry)[:8]}"
+
+
+def _in_own_process(job: Job) -> Done:
+    """A job that crashes or runs out of memory then takes no other with it."""
+    try:
+        return recall(job) or call_in_child("the job", "run it alone to see why", perform, job)
+    except SpliceError as error:
+        return Done.failed(error)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _recipe_files(request: Request) -> set[Path]:
+    """What to watch even if a run fails before it reads anything."""
+    named = named_recipes()
+    paths = [named.get(str(recipe), Path(recipe)) for recipe in request.recipes]
+    paths += [Path("recipes"), *named.values()] if request.all_recipes else []
+    return {path.absolute() for path in paths}
+
+
+def _stamps(paths: set[Path]) -> dict[Path, tuple[int, int] | None]:
+    return {path: _stamp(path) for path in paths}
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size

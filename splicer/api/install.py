@@ -1,0 +1,60 @@
+"""`splice install`: builds to a folder that d4r's runtime serves."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from splicer.extract.index import find_entries
+from splicer.install.builds import FinishedBuild, find_builds, read_build
+from splicer.install.manifest import fnv1a
+from splicer.install.native import place, place_of
+from splicer.support.errors import Diagnostic
+from splicer.support.files import PathLike, read_bytes
+
+
+@dataclass(frozen=True)
+class Installed:
+    folder: Path
+    builds: list[FinishedBuild]
+    warnings: list[Diagnostic]
+
+    def to_json(self) -> dict[str, object]:
+        kernels = [
+            {
+                "build": str(build.folder),
+                "entry": build.entry,
+                "file": str(self.folder / place_of(build)),
+                "hash": build.module_hash,
+                "sample": build.is_sample,
+                "verdict": build.verdict,
+            }
+            for build in self.builds
+        ]
+        return {"ok": True, "kernels": kernels, "warnings": [warning.to_json() for warning in self.warnings]}
+
+
+def install(builds: PathLike | Sequence[PathLike], to: PathLike) -> Installed:
+    """Each of `builds` is a build's folder, or a folder of them. If any is refused, nothing is installed."""
+    paths = [builds] if isinstance(builds, str | os.PathLike) else builds
+    folders = dict.fromkeys(folder for path in paths for folder in find_builds(Path(path)))
+    finished = [read_build(folder) for folder in folders]
+    warnings = [warning for build in finished for warning in (*build.warnings, *_will_not_be_served(build))]
+    return Installed(Path(to), finished, warnings + place(finished, Path(to)))
+
+
+def _will_not_be_served(build: FinishedBuild) -> Iterator[Diagnostic]:
+    target, modules = os.environ.get("D4R_GPU_ARCH"), os.environ.get("D4R_DLSS_PTX_DIR")
+    if target and target != build.gpu.name:
+        message = f"{build.folder} is for {build.gpu.name}, but D4R_GPU_ARCH is {target}"
+        yield Diagnostic("other-target", message, hint="the runtime reads only its own GPU's folder")
+    if build.is_sample:
+        message = f"{build.folder} was built from our sample kernel, not NVIDIA's, so no game will load it"
+        yield Diagnostic("sample-kernel", message, hint="run `splice extract` on your DLL, and build again")
+    elif modules:
+        holders = [path for path, _ in find_entries(Path(modules), build.entry)]
+        if holders and all(fnv1a(read_bytes(path)) != build.module_hash for path in holders):
+            message = f"{build.folder} was built from other bytes than {holders[0]} in D4R_DLSS_PTX_DIR"
+            yield Diagnostic(
+                "other-module", message, hint="the runtime serves it only for the module it was built from"
+            )

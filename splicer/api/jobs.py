@@ -1,0 +1,129 @@
+"""One recipe built or verified for one target, as plain data that can be cached and passed between processes."""
+
+import json
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from splicer.api.options import BuildOptions
+from splicer.install.builds import REPORT_FILE, VERDICT_FILE, as_json, write_build
+from splicer.recipe import KernelFile
+from splicer.support import cache, reads
+from splicer.support.errors import Diagnostic, Exit, SpliceError
+from splicer.support.files import encode
+from splicer.toolchain.rocm_folder import find_device_libraries
+from splicer.toolchain.zig import tool_versions
+
+if TYPE_CHECKING:
+    from splicer.api.verify import VerifyOptions
+    from splicer.launch.capture import LaunchSource
+
+Message = tuple[str, str]  # a severity, and a diagnostic as text
+
+
+@dataclass(frozen=True)
+class Job:
+    """With `verify` the build is verified too, and `launch` replaces the recipe's."""
+
+    recipe: Path
+    kernel: KernelFile
+    folder: Path
+    options: BuildOptions
+    verify: "VerifyOptions | None" = None
+    launch: "LaunchSource | None" = None
+    html: Path | None = None
+
+
+@dataclass(frozen=True)
+class Done:
+    """`result` is what `--json` prints, and `report` the build's if there is one. `read` names every input."""
+
+    exit_code: int
+    result: dict[str, Any]
+    report: dict[str, Any] | None = None
+    messages: list[Message] = field(default_factory=list)
+    read: list[str] = field(default_factory=list)
+    is_cached: bool = False
+    seconds: float = 0.0
+
+    @classmethod
+    def failed(cls, error: SpliceError) -> "Done":
+        return cls(error.exit_code, error.to_json(), messages=_messages("error", error.diagnostics))
+
+
+def recall(job: Job) -> Done | None:
+    """Write the folder from the cache, if no file that the job read has changed. This parses no PTX."""
+    started, stored = time.monotonic(), _is_cacheable(job) and cache.load("jobs", _key(job))
+    entry = json.loads(stored) if stored else None
+    if entry is None or not reads.Reads(entry["hashes"]).are_unchanged():
+        return None
+    files = {name: b64decode(data) for name, data in entry["files"].items()}
+    try:
+        write_build(job.folder, files, job.kernel.entry, [Path(path) for path in entry["hashes"]])
+    except SpliceError:  # doing the work says why
+        return None
+    return replace(Done(**entry["done"]), is_cached=True, seconds=time.monotonic() - started)
+
+
+def perform(job: Job) -> Done:
+    """Do the work. A failure is returned, not raised, and is not cached."""
+    started, key = time.monotonic(), _key(job)
+    with reads.recording() as record:
+        try:
+            done, files = _verify(job) if job.verify else _build(job)
+        except SpliceError as error:
+            done, files = Done.failed(error), {}
+    done = replace(done, read=list(record.hashes), seconds=time.monotonic() - started)
+    if files and _is_cacheable(job) and record.are_unchanged():
+        packed = {name: b64encode(encode(content)).decode() for name, content in files.items()}
+        cache.store("jobs", key, json.dumps({"hashes": record.hashes, "files": packed, "done": asdict(done)}).encode())
+    return done
+
+
+def _build(job: Job) -> tuple[Done, dict[str, str | bytes]]:
+    from splicer.api.build import build
+
+    made = build(job.recipe, job.folder, job.options, entry=job.kernel.entry)
+    if job.html:
+        from splicer.api.report import write_report
+
+        write_report(job.html, made)
+    report = made.to_json()
+    done = Done(Exit.DONE, report, report, _messages("warning", made.warnings))
+    return done, {**made.files, REPORT_FILE: as_json(report)}
+
+
+def _verify(job: Job) -> tuple[Done, dict[str, str | bytes]]:
+    from splicer.api.verify import verify_recipe
+
+    verified = verify_recipe(job.recipe, job.folder, job.options, job.verify, launch=job.launch, entry=job.kernel.entry)
+    made, verdict = verified.build, verified.verdict
+    if job.html:
+        from splicer.api.report import write_report
+
+        write_report(job.html, made, verdict)
+    messages = _messages("warning", [*made.warnings, *verdict.warnings])
+    messages += _messages("error", (difference.diagnostic for difference in verdict.differences))
+    messages += _messages("note" if verdict.differences else "error", verdict.doubts)
+    result, report = verified.to_json(), made.to_json()
+    files = {**made.files, VERDICT_FILE: as_json(result), REPORT_FILE: as_json(report)}
+    return Done(verdict.exit_code, result, report, messages), files
+
+
+def _is_cacheable(job: Job) -> bool:
+    """Neither ZLUDA's version nor a GPU's behaviour can be told from a file, and a page needs the parsed kernel."""
+    is_on_disk = job.launch is None or isinstance(job.launch, str | Path)
+    return is_on_disk and not (job.options.zluda_path or job.html or (job.verify and job.verify.device != "cpu"))
+
+
+def _key(job: Job) -> str:
+    """All that is not a file which the job reads. The working folder gives relative paths their meaning."""
+    settings = repr(replace(job, folder=Path(), html=None))
+    return cache.digest(cache.own_code(), tool_versions(), str(find_device_libraries()), str(Path.cwd()), settings)
+
+
+def _messages(severity: str, diagnostics: Iterable[Diagnostic]) -> list[Message]:
+    return [(severity, diagnostic.render(severity)) for diagnostic in diagnostics]

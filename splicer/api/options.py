@@ -1,0 +1,34 @@
+"""The options of a build. They stand apart from it so that a cached one imports no compiler."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from splicer.support.errors import SpliceError
+from splicer.support.files import PathLike
+from splicer.support.gpus import DEFAULT_GPU, Gpu
+
+BUILDS = Path("build")
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """`fp8` is "native" or "widened". `zluda` is the path of `d4r_emit` or `zoc`, by default from D4R_ZLUDA_EMIT."""
+
+    target: str = DEFAULT_GPU
+    fp8: str | None = None
+    accuracy: bool = False
+    zluda: PathLike | None = None
+
+    @property
+    def gpu(self) -> Gpu:
+        return Gpu.named(self.target, self.fp8)
+
+    @property
+    def zluda_path(self) -> Path | None:
+        named = self.zluda or os.environ.get("D4R_ZLUDA_EMIT")
+        found = named and (shutil.which(Path(named).absolute()) or shutil.which(named))
+        if named and not found:
+            raise SpliceError(f"{named} is not an executable", code="no-zluda", hint="give `d4r_emit` or `zoc`")
+        return Path(found) if found else None

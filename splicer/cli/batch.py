@@ -1,0 +1,145 @@
+"""What `build` and `verify` share: many recipes and targets, progress, the closing table, and `--watch`."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+import typer
+
+from splicer.cli.options import recipe_names
+from splicer.cli.output import console, print_json, say, show_message, table
+from splicer.support.errors import Exit
+from splicer.support.gpus import GPU_NAMES
+
+if TYPE_CHECKING:
+    from splicer.api.batch import Batch, Request, Row
+    from splicer.api.jobs import Done, Job
+
+Recipes = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="RECIPE...", help="Recipes' paths, or layers' names.", autocompletion=recipe_names),
+]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--target",
+        envvar="D4R_GPU_ARCH",
+        help="The AMD GPU, by default gfx1201. Repeat it for several.",
+        autocompletion=lambda: list(GPU_NAMES),
+    ),
+]
+All = Annotated[bool, typer.Option("--all", help="Every recipe in ./recipes, and each bundled one that has a kernel.")]
+Variant = Annotated[str | None, typer.Option("--entry", help="Only the variants that match this name or pattern.")]
+Output = Annotated[
+    Path | None,
+    typer.Option("--output", "-o", metavar="DIR", help="Default: build/RECIPE. Several go to DIR/RECIPE/TARGET."),
+]
+Workers = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="How many at once. Default: one a core.")]
+Watch = Annotated[bool, typer.Option("--watch", help="Run again whenever an input is saved, until Ctrl-C.")]
+
+ShowOne = Callable[["Job", "Done"], None]
+STATUS_STYLES = {"built": "green", "identical": "bold green", "inconclusive": "bold yellow", "skipped": "dim"}
+_COSTS = {"wmma": ">WMMA", "instructions": ">instructions", "vgprs": ">VGPRs", "scratch_bytes": ">scratch"}
+
+
+def split_targets(targets: list[str] | None) -> list[str]:
+    return [name for written in targets or () for name in written.split(",")]
+
+
+def run(request: "Request", show_one: ShowOne, *, watch: bool, as_json: bool) -> NoReturn:
+    from splicer.api import batch as api
+
+    def run_once(request: "Request") -> "Batch":
+        with _progress("verifying" if request.verify else "building") as update:
+            return api.run_batch(request, update)
+
+    code = Exit.DONE
+    with suppress(*[KeyboardInterrupt] * watch):
+        for batch in api.watch(request, run_once) if watch else [run_once(request)]:
+            code = batch.exit_code
+            if as_json:
+                print_json(batch.to_json())
+            else:
+                _show(batch, request, show_one)
+            sys.stdout.flush()
+            if watch:
+                console(errors=True).print("watching for changes; Ctrl-C stops\n", style="dim")
+    raise typer.Exit(code)
+
+
+@contextmanager
+def _progress(verb: str) -> Iterator[Callable[["Batch"], None]]:
+    """A live line on a terminal. In a pipe, a line on standard error for each of several jobs as it ends."""
+    if sys.stderr.isatty():
+        with console(errors=True).status(verb) as status:
+            yield lambda batch: status.update(_state(verb, batch))
+        return
+    told: set[int] = set()
+
+    def tell(batch: "Batch") -> None:
+        for index, row in enumerate(batch.rows):
+            if row.done and index not in told and not batch.is_single:
+                told.add(index)
+                console(errors=True).print(f"[{len(told)}/{len(batch.rows)}] {_title(row)}: {row.status}")
+
+    yield tell
+
+
+def _state(verb: str, batch: "Batch") -> Any:
+    from rich.text import Text
+
+    waiting = [_title(row) for row in batch.rows if not row.done]
+    count = "" if batch.is_single else f" [{len(batch.rows) - len(waiting)}/{len(batch.rows)}]"
+    return Text(f"{verb}{count} {', '.join(waiting)}", no_wrap=True, overflow="ellipsis")
+
+
+def _show(batch: "Batch", request: "Request", show_one: ShowOne) -> None:
+    for row in batch.rows:
+        job, done = row.job, row.done
+        if done is None or row.is_skipped:
+            continue
+        if batch.is_single and job and done.report:
+            say(job.kernel.describe())
+        elif done.messages and not batch.is_single:
+            console(errors=True).print(f"{_title(row)}:", style="bold")
+        for severity, text in done.messages:
+            show_message(text, severity)
+        if batch.is_single and job and done.report:
+            show_one(job, done)
+    if not batch.is_single:
+        _show_table(batch)
+    if request.html and (not batch.is_single or (batch.rows[0].done and batch.rows[0].done.report)):
+        say(f"wrote {request.html}")
+
+
+def _show_table(batch: "Batch") -> None:
+    from rich.text import Text
+
+    rows = table("recipe", "target", "kernel", "result", *_COSTS.values(), ">time", "folder, or why not")
+    for row in batch.rows:
+        job, done = row.job, row.done
+        report = done and done.report
+        problem = done and not report and done.result["error"]["message"].partition("\n")[0]
+        rows.add_row(
+            row.name,
+            job.options.target if job else "-",
+            ("our sample" if job.kernel.is_sample else "yours") if job else "-",
+            Text(row.status, STATUS_STYLES.get(row.status, "bold red")),
+            *(_total(report["cuts"] if report else [], key) for key in _COSTS),
+            "-" if not (job and done) else "cached" if done.is_cached else f"{done.seconds:.1f} s",
+            problem or (str(job.folder) if job else ""),
+        )
+    console().print(rows)
+    say(", ".join(f"{count} {status}" for status, count in batch.counts.items()), "bold")
+
+
+def _total(cuts: list[dict[str, Any]], key: str) -> str:
+    """Cuts run one after another, so their instructions add up and their registers do not."""
+    values = [cut[key] for cut in cuts if cut[key] is not None]
+    return f"{(max if key in ('vgprs', 'scratch_bytes') else sum)(values):,}" if values else "-"
+
+
+def _title(row: "Row") -> str:
+    return f"{row.name} for {row.job.options.target}" if row.job else row.name

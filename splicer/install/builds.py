@@ -1,0 +1,119 @@
+"""A build's folder. `report.json` has the hash of every other file, so a mixture of two builds cannot pass for one."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from splicer.support import limits
+from splicer.support.errors import Diagnostic, Refused, SpliceError
+from splicer.support.files import read_bytes, remove_leftovers, write_files
+from splicer.support.gpus import Gpu
+from splicer.support.locks import locked
+
+REPORT_FILE = "report.json"
+VERDICT_FILE = "verdict.json"
+_SHIPPED = ("spliced.ptx", "extra.bc")
+
+
+@dataclass(frozen=True)
+class FinishedBuild:
+    """`verdict` is identical or inconclusive, or else missing or stale."""
+
+    folder: Path
+    entry: str
+    module_hash: str
+    is_sample: bool
+    gpu: Gpu
+    accuracy: bool
+    code_object: bytes
+    verdict: str
+    warnings: list[Diagnostic]
+
+
+def code_object_name(entry: str) -> str:
+    return f"{entry[:200]}.hsaco"
+
+
+def as_json(value: Mapping[str, Any]) -> str:
+    return json.dumps(value, indent=2) + "\n"
+
+
+def write_build(folder: Path, files: Mapping[str, str | bytes], entry: str, inputs: Sequence[Path]) -> None:
+    """The old report and code object go first and the new report comes last, so a folder with a report is whole."""
+    with locked(folder):
+        remove_leftovers(folder)
+        ordered = {name: files[name] for name in sorted(files, key=lambda name: name == REPORT_FILE)}
+        write_files(folder, ordered, inputs=inputs, after_removing=[REPORT_FILE, code_object_name(entry)])
+
+
+def find_builds(path: Path) -> list[Path]:
+    """The folder itself if it is a build, and otherwise those inside it, as a batch lays them out."""
+    found = [path] if (path / REPORT_FILE).is_file() else []
+    found = found or sorted(p.parent for depth in (1, 2, 3) for p in path.glob("*/" * depth + REPORT_FILE))
+    if not found:
+        raise SpliceError(f"{path} holds no finished build", code="no-build", hint="give a folder of `splice build`'s")
+    return found
+
+
+def read_build(folder: Path) -> FinishedBuild:
+    with locked(folder):
+        try:
+            return _read(folder, _read_json(folder / REPORT_FILE))
+        except (LookupError, TypeError, AttributeError):
+            raise _damaged(folder / REPORT_FILE) from None
+
+
+def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
+    kernel, recorded, warnings = report["kernel"], report["files"], []
+    name = code_object_name(kernel["entry"])
+    verdict = _verdict(folder, report)
+    if Path(name).name != name or not (folder / name).is_file():
+        hint = "build it with `--zluda`, or cut the whole entry"
+        raise SpliceError(f"{folder} has no {name} to install", code="no-code-object", hint=hint)
+    files = {file: read_bytes(folder / file) for file in (*_SHIPPED, name)}
+    for file, data in files.items():
+        if file not in recorded:
+            message = f"{folder / file} was not made by this build, so nothing ties it to the rest"
+            warnings.append(Diagnostic("foreign-code-object", message, hint="build with `--zluda`"))
+        elif hashlib.sha256(data).hexdigest() != recorded[file]:
+            raise Refused(f"{folder / file} has changed since it was built", code="changed-build", hint="build again")
+    if verdict != "identical":
+        reason = {"missing": "has no verdict", "stale": "has a verdict only for other files or settings"}
+        message = f"{folder} {reason.get(verdict, 'has an inconclusive verdict')}, so it is not verified"
+        warnings.append(Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder"))
+    gpu, accuracy = Gpu.named(report["target"], report["fp8"]), bool(report["accuracy"])
+    return FinishedBuild(
+        folder, kernel["entry"], kernel["fnv1a"], kernel["sample"], gpu, accuracy, files[name], verdict, warnings
+    )
+
+
+def _verdict(folder: Path, report: dict[str, Any]) -> str:
+    path = folder / VERDICT_FILE
+    if not path.exists():
+        return "missing"
+    verdict = _read_json(path)
+    if verdict.get("verdict") not in ("identical", "different", "inconclusive"):
+        raise _damaged(path)
+    built = [*(report["files"][name] for name in _SHIPPED), report["kernel"]["sha256"]]
+    ran = [*(verdict.get("files", {}).get(name) for name in _SHIPPED), verdict.get("inputs", {}).get("original")]
+    # A difference counts against the build unless its hashes show that it is about another.
+    if verdict["verdict"] == "different" and all(seen in (None, made) for seen, made in zip(ran, built, strict=True)):
+        hint = "fix the splice until `splice verify` says identical"
+        raise Refused(f"{path} says that this build is different from the original", code="different", hint=hint)
+    is_current = ran == built and all(verdict.get(key) == report[key] for key in ("target", "fp8", "accuracy"))
+    return str(verdict["verdict"]) if is_current else "stale"
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(read_bytes(path, limits.TEXT_BYTES)), dict):
+            return value
+    raise _damaged(path)
+
+
+def _damaged(path: Path) -> SpliceError:
+    return SpliceError(f"{path} is damaged", code="damaged-build", hint="build and verify again")

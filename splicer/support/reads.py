@@ -1,0 +1,60 @@
+"""A record of the files that some work read, and of what was in them. It tells a cache or a watcher when to act."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(eq=False)
+class Reads:
+    """`hashes` has None for a file that was looked for and not found. `is_complete` is whether they tell all."""
+
+    hashes: dict[str, str | None] = field(default_factory=dict)
+    is_complete: bool = True
+
+    def are_unchanged(self) -> bool:
+        return self.is_complete and all(_hash(_contents(Path(path))) == known for path, known in self.hashes.items())
+
+
+_open_records: list[Reads] = []
+
+
+@contextmanager
+def recording() -> Iterator[Reads]:
+    """Reads by every thread are recorded, which can only make the record too long."""
+    _open_records.append(record := Reads())
+    try:
+        yield record
+    finally:
+        _open_records.remove(record)
+
+
+def note(path: Path, data: bytes | None) -> None:
+    for record in list(_open_records):
+        found = _hash(data)
+        record.is_complete &= record.hashes.setdefault(str(path.absolute()), found) == found
+
+
+def note_file(path: Path) -> None:
+    """For a file that another program reads."""
+    if _open_records:
+        note(path, _contents(path))
+
+
+def note_unknown() -> None:
+    """The work rests on something that cannot be recorded."""
+    for record in list(_open_records):
+        record.is_complete = False
+
+
+def _contents(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except (OSError, ValueError):
+        return None
+
+
+def _hash(data: bytes | None) -> str | None:
+    return None if data is None else hashlib.sha256(data).hexdigest()
