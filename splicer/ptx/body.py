@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from splicer.ptx.declarations import Declared, Header, read_declaration
-from splicer.ptx.operands import Operand, Register, Symbol, Target, Variable
+from splicer.ptx.operands import Immediate, Operand, Register, Symbol, Target, Variable
 from splicer.ptx.scopes import Scope
 from splicer.ptx.shapes import ATOM, Shape, shape_of
 from splicer.ptx.statements import Declaration, Directive, Instruction, Label, ScopeClose, ScopeOpen, Statement
@@ -28,6 +28,9 @@ _STATEMENT = re.compile(
       | (?P<end>\Z) | (?P<junk>.)
     )""",
     re.VERBOSE | re.ASCII | re.DOTALL,
+)
+_OPEN, _CLOSE, _INSTRUCTION, _GUARD, _OPCODE, _OPERANDS, _END = (
+    _STATEMENT.groupindex[name] for name in ("open", "close", "instruction", "guard", "opcode", "operands", "end")
 )
 _DIRECTIVE_NAME = re.compile(r"\.\w*")
 _DECLARES = (".reg", ".param", ".local", ".shared", ".const", ".global", ".extern")
@@ -96,73 +99,87 @@ class _BodyReader:
         return self.scope.names[declared.name]
 
     def read(self) -> None:
-        readers = {
-            "instruction": self._instruction,
-            "open": self._open,
-            "close": self._close,
-            "label": self._label,
-            "directive": self._directive,
-            "junk": self._junk,
-        }
-        statements = self.statements
-        for found in _STATEMENT.finditer(self.source.text, self.span.start, self.span.end):
-            kind = found.lastgroup or "end"
-            if kind == "end":
-                break
-            start, end = found.span(kind)
-            try:
-                statements.append(readers[kind](found, start, end, len(statements)))
-            except Malformed as error:
-                raise error.at(Span(self.source, start, end)) from None
-        if self.open_scopes:
-            raise Malformed("this `{` is never closed").at(self.open_scopes[-1].span)
+        """Instructions and braces are nearly all of a body, so they are handled here and not in calls of their own."""
+        source, statements, open_scopes, shapes = self.source, self.statements, self.open_scopes, self.shapes
+        scope, split, deepest = self.scope, ATOM.split, limits.NESTING.most
+        start = end = 0
+        try:
+            for position, found in enumerate(_STATEMENT.finditer(source.text, self.span.start, self.span.end)):
+                kind = found.lastindex or _END
+                start, end = found.span(kind)
+                if kind == _INSTRUCTION:
+                    guard, opcode, text = found.group(_GUARD, _OPCODE, _OPERANDS)
+                    pieces = split(without_comments(text) if "/" in text else text)
+                    key = (opcode, *pieces[::2])
+                    shape = shapes.get(key) or shapes.setdefault(key, shape_of(opcode, key[1:]))
+                    known, atoms, registers = scope.known, [], []
+                    for name in pieces[1::2]:
+                        atom = known.get(name) or scope.resolve(name) or Symbol(name)
+                        atoms.append(atom)
+                        if type(atom) is Register:
+                            registers.append(atom)
+                    reads, writes = registers[shape.written :], registers[: shape.written]
+                    instruction = Instruction(source, start, end, position, shape, atoms, None, False, reads, writes)
+                    statements.append(instruction)
+                    if guard or len(registers) < len(atoms) or not shape.is_plain:
+                        self._complete(instruction, guard, bool(found["negated"]))
+                        scope = self.scope
+                elif kind == _OPEN:
+                    opening = ScopeOpen(source, start, end, position)
+                    statements.append(opening)
+                    open_scopes.append(opening)
+                    if len(open_scopes) > deepest:
+                        limits.NESTING.check(len(open_scopes), opening.span)
+                elif kind == _CLOSE:
+                    if not open_scopes:
+                        raise Malformed("this `}` closes nothing")
+                    opening = open_scopes.pop()
+                    opening.closed_at = position
+                    statements.append(ScopeClose(source, start, end, position, opening.position))
+                    if scope.depth > len(open_scopes):
+                        scope = self.scope = scope.parent or scope
+                elif kind == _END:
+                    break
+                else:
+                    read = {"label": self._label, "directive": self._directive}.get(found.lastgroup or "", self._junk)
+                    scope = self._innermost_scope()
+                    statements.append(read(found, start, end, position))
+        except Malformed as error:
+            raise error.at(Span(source, start, end)) from None
+        if open_scopes:
+            raise Malformed("this `{` is never closed").at(open_scopes[-1].span)
         for statement, scope in self.awaiting_labels:
             self._resolve_labels(statement, scope)
 
-    def _instruction(self, found: re.Match[str], start: int, end: int, position: int) -> Statement:
-        negated, guard_name, opcode, text = found.group("negated", "guard", "opcode", "operands")
-        pieces = ATOM.split(without_comments(text) if "/" in text else text)
-        key = (opcode, *pieces[::2])
-        shape = self.shapes.get(key) or self.shapes.setdefault(key, shape_of(opcode, key[1:]))
-        scope = self.scope
-        known = scope.known
-        atoms = [known.get(name) or scope.resolve(name) or Symbol(name) for name in pieces[1::2]]
-        instruction = Instruction(self.source, start, end, position, shape, atoms, None, bool(negated), [], [])
-        writes, reads = instruction.writes, instruction.reads
-        for slot, atom in enumerate(atoms):
-            into = writes if slot < shape.written else reads
+    def _innermost_scope(self) -> Scope:
+        """Most braces declare nothing, so they get a Scope only when something needs it."""
+        while self.scope.depth < len(self.open_scopes):
+            self.scope = Scope(self.scope, self.scope.outer)
+        return self.scope
+
+    def _complete(self, instruction: Instruction, guard_name: str | None, negated: bool) -> None:
+        """For one that is more than a known opcode on plain registers."""
+        shape, awaits_label = instruction.shape, False
+        reads: list[Register] = []
+        writes: list[Register] = []
+        for slot, atom in enumerate(instruction.atoms):
             if type(atom) is Register:
-                into.append(atom)
+                (writes if slot < shape.written else reads).append(atom)
             elif type(atom) is Symbol:
-                self.awaiting_labels.append((instruction, scope))
-            else:
-                into += [leaf for leaf in atom.leaves() if type(leaf) is Register]
-        if not shape.form.is_known:
-            writes += reads
+                awaits_label = True
+            elif type(atom) is not Immediate:
+                (writes if slot < shape.written else reads).extend(r for r in atom.leaves() if type(r) is Register)
+        if awaits_label:
+            self.awaiting_labels.append((instruction, self._innermost_scope()))
+        instruction.reads, instruction.writes = reads, writes if shape.form.is_known else writes + reads
         if guard_name:
-            guard = known.get(guard_name) or scope.resolve(guard_name)
+            guard = self.scope.known.get(guard_name) or self.scope.resolve(guard_name)
             if not isinstance(guard, Register):
                 raise self._undeclared(guard_name, instruction)
-            instruction.guard = guard
+            instruction.guard, instruction.negated = guard, negated
             reads.append(guard)
         if shape.has_arithmetic:
             _ = instruction.operands
-        return instruction
-
-    def _open(self, _: re.Match[str], start: int, end: int, position: int) -> Statement:
-        self.open_scopes.append(ScopeOpen(self.source, start, end, position))
-        if len(self.open_scopes) > limits.NESTING.most:
-            limits.NESTING.check(len(self.open_scopes), self.open_scopes[-1].span)
-        self.scope = Scope(self.scope)
-        return self.open_scopes[-1]
-
-    def _close(self, _: re.Match[str], start: int, end: int, position: int) -> Statement:
-        if self.scope.parent is None:
-            raise Malformed("this `}` closes nothing")
-        opening = self.open_scopes.pop()
-        opening.closed_at = position
-        self.scope = self.scope.parent
-        return ScopeClose(self.source, start, end, position, opening.position)
 
     def _label(self, found: re.Match[str], start: int, end: int, position: int) -> Statement:
         name = found["name"]
@@ -205,11 +222,12 @@ class _BodyReader:
             statement.targets = tuple(map(target, ATOM.findall(without_comments(statement.text))[1:]))
             return
         for slot, atom in enumerate(statement.atoms):
-            if type(atom) is Symbol and self.scope.names.get(atom.name) != atom and statement.form.is_known:
+            if type(atom) is Symbol and atom.name not in scope.outer and statement.form.is_known:
                 statement.atoms[slot] = target(atom.name)
 
     def _undeclared(self, name: str, statement: Statement) -> SpliceError:
-        start = statement.start + max(0, statement.text.find(name))
+        found = re.search(rf"(?<![\w$%.]){re.escape(name)}(?![\w$])", statement.text)
+        start = statement.start + (found.start() if found else 0)
         return SpliceError(
             f"`{name}` is not declared",
             Span(self.source, start, start + len(name)),

@@ -8,12 +8,14 @@ from typing import Any
 
 from splicer.ptx.isa import SPACES
 from splicer.ptx.operands import Immediate, Offset, Operand, Symbol, Variable
-from splicer.ptx.syntax import NAME, Malformed, parse_as, parse_number, without_comments
+from splicer.ptx.syntax import COMMENT, NAME, STRING, Malformed, parse_as, parse_number, without_comments
 from splicer.ptx.types import TYPE_BITS
 from splicer.support import limits
 from splicer.support.source import Span
 
-_ADDRESS_ITEM = re.compile(rf"(?:(0[xX]\w+)\()?(generic\()?({NAME})\)?(?:\+(\d+))?\)?")
+_TO_EQUALS = re.compile(rf"(?:[^=/]++|{COMMENT}|/)*+=")
+_MOST_DIMENSIONS = 16
+_ADDRESS_ITEM = re.compile(rf"(?:(0[xX]\w+)\()?(generic\()?({NAME})\)?(?:\+(\d{{1,20}}))?\)?")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Declared:
         if not count and initializer:
             count = initializer.text.count(",") + 1
         align = self.align or self.vector * max(1, TYPE_BITS[self.type] // 8)
-        limits.REGISTERS.check(self.run or 0, span)
+        limits.VARIABLES.check(self.run or 0, span)
         names = [self.name] if self.run is None else [f"{self.name}{index}" for index in range(self.run)]
         shape = (self.space, self.type, count, align, span, bool(self.dimensions), self.is_extern)
         return [Variable(name, *shape, initializer, declared_at) for name in names]
@@ -59,7 +61,8 @@ class AddressItem(Operand):
 def read_declaration(span: Span) -> tuple[tuple[Declared, ...], Span | None]:
     """The names that a statement declares, and its initializer."""
     text = span.text.removesuffix(";")
-    equals = without_comments(text).find("=") >= 0 and text.index("=")
+    found = _TO_EQUALS.match(text)
+    equals = found.end() - 1 if found else 0
     initializer = Span(span.source, span.start + equals + 1, span.start + len(text)) if equals else None
     try:
         return _declared_names(without_comments(text[:equals] if equals else text)), initializer
@@ -68,7 +71,7 @@ def read_declaration(span: Span) -> tuple[tuple[Declared, ...], Span | None]:
 
 
 def read_header(span: Span) -> Header:
-    text = re.sub(r'\.pragma\s*"[^;]*;', "", without_comments(span.text))
+    text = re.sub(rf"\.pragma\s*+{STRING}\s*+;", "", without_comments(span.text))
     try:
         _, results, _, parameters, *tuning = parse_as("header", text).children
         return Header(_parameters(results), _parameters(parameters), dict(map(_tuning, tuning)))
@@ -124,6 +127,8 @@ def _declared(qualifiers: Any, declarator: Any) -> Declared:
     if space is None or type_name is None:
         raise Malformed("a declaration needs a state space and a type")
     name, run, *dimensions = declarator.children
+    if len(dimensions) > _MOST_DIMENSIONS:
+        raise Malformed(f"an array has at most {_MOST_DIMENSIONS} dimensions")
     return Declared(
         name=str(name),
         space=space,

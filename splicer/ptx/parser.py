@@ -17,8 +17,8 @@ _TOP_LEVEL = re.compile(
       | (?P<address_size>\.address_size\s+\d+)
       | (?P<line>(?:\.file\b|@@DWARF)[^\n]*+)
       | (?P<statement>\.(?:\.pragma\s*{STRING}\s*;|[^;{{}}/"=.]++|\.|{COMMENT}|{STRING}|/)*+
-            (?:(?P<block>\{{)|(?:=[^;]*+)?;))
-      | (?P<end>\Z) | (?P<junk>.)
+            (?:(?P<block>\{{)|(?:=(?:[^;/]++|{COMMENT}|/)*+)?;))
+      | (?P<end>[\s\0\x1a]*+\Z) | (?P<junk>.)
     )""",
     re.VERBOSE | re.ASCII | re.DOTALL,
 )
@@ -29,7 +29,9 @@ _NO_BRACE = rf'[^{{}}/"]++|{COMMENT}|{STRING}|[/"]'
 # Steps over whole groups up to three deep, so that a body costs one match and not one for each brace.
 _BALANCED = reduce(lambda inner, _: rf"(?:{_NO_BRACE}|\{{{inner}\}})*+", range(3), rf"(?:{_NO_BRACE})*+")
 _NEXT_BRACE = re.compile(_BALANCED + "([{}])")
-_BANNER = re.compile(r"\A\s*Fatbin (?:ptx|elf) code:.*?(?=^\s*(?://|\.version))", re.DOTALL | re.MULTILINE)
+_BANNER = re.compile(
+    r"\A\s*+(?:member [^\n]*+\s*+)?Fatbin (?:ptx|elf) code:.*?(?=^[ \t]*+(?://|\.version))", re.DOTALL | re.MULTILINE
+)
 _BANNER_AFTER = re.compile(r"^Fatbin (?:ptx|elf) code:.*\Z", re.DOTALL | re.MULTILINE)
 
 
@@ -54,7 +56,11 @@ def parse_module(source: Source | str) -> Module:
 
 def _read_statement(module: Module, found: re.Match[str], kind: str, span: Span) -> int:
     if kind == "junk":
-        raise _cut_off(span) if span.text == "." else Malformed("this is not a PTX statement").at(span)
+        raise (
+            _cut_off(span)
+            if span.source.text.startswith((".", "/*"), span.start)
+            else Malformed("this is not a PTX statement").at(span)
+        )
     if kind == "version":
         if module.version != (0, 0):
             hint = "keep one module a file; `splice extract` on the binary writes them apart"
@@ -104,7 +110,7 @@ def _without_banner(source: Source) -> Source:
     text = source.newline * banner[0].count("\n") + source.text[banner.end() :]
     after = _BANNER_AFTER.search(text)
     if after:
-        second = re.search(r"^\s*\.version", after[0], re.MULTILINE)
+        second = re.search(r"^[ \t]*+\.version", after[0], re.MULTILINE)
         kept = source.newline * after[0].count("\n", 0, second.start()) + after[0][second.start() :] if second else ""
         text = text[: after.start()] + kept
     return Source(text, source.name, source.path)

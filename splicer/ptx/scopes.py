@@ -15,18 +15,21 @@ _SPECIAL = re.compile(
 )
 _LANE_NAMES = ("x", "y", "z", "w", "4", "5", "6", "7")
 _LANE_OF = {name: lane for names in (_LANE_NAMES, "rgba") for lane, name in enumerate(names)}
+_MOST_DIGITS = 10
 _BUILT_IN: dict[str, Operand] = {"_": Sink(), "WARP_SZ": Immediate(32)}
 
 
 class Scope:
     """The declarations between one pair of braces. Registers of a run such as `%r<50000>` are made on first use."""
 
-    __slots__ = ("known", "labels", "names", "parent", "registers", "runs")
+    __slots__ = ("depth", "known", "labels", "names", "outer", "parent", "registers", "runs")
 
-    def __init__(self, parent: "Scope | None", outer: Mapping[str, Operand] | None = None) -> None:
+    def __init__(self, parent: "Scope | None", outer: Mapping[str, Operand]) -> None:
         self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.outer = outer  # the module's names
         self.registers: list[Register] = parent.registers if parent else []
-        self.names: dict[str, Operand] = dict(outer) if outer else {}
+        self.names: dict[str, Operand] = {}
         self.runs: dict[str, tuple[Declared, int]] = {}
         self.labels: dict[str, Target] = {}
         # Answers already given. Most scopes declare nothing, so they share their parent's until they do.
@@ -45,6 +48,15 @@ class Scope:
 
     def resolve(self, atom: str) -> Operand | None:
         """None for a label, which may be defined further down, and for a name that nothing declares."""
+        # The commonest case by far: the first use of a register of one of this scope's runs.
+        stem = atom.rstrip("0123456789")
+        if stem in self.runs and atom not in self.names and 0 < len(atom) - len(stem) < _MOST_DIGITS:
+            declared, position = self.runs[stem]
+            if declared.vector == 1 and int(atom[len(stem) :]) < (declared.run or 0):
+                register = Register(atom, declared.type, len(self.registers), position)
+                self.registers.append(register)
+                self.names[atom] = self.known[atom] = register
+                return register
         meaning = parse_number(atom) if atom[0].isdigit() else self._declared(atom) or self._undeclared(atom)
         if meaning is not None:
             self.known[atom] = meaning
@@ -66,13 +78,13 @@ class Scope:
         while scope:
             if name in scope.names:
                 return scope.names[name]
-            for cut in range(stem, min(len(name), stem + 10)) if scope.runs else ():
+            for cut in range(max(stem, len(name) - _MOST_DIGITS + 1), len(name)) if scope.runs else ():
                 run = scope.runs.get(name[:cut])
-                if run and len(name) - cut < 10 and int(name[cut:]) < (run[0].run or 0):
+                if run and int(name[cut:]) < (run[0].run or 0):
                     register = scope.names[name] = self._new_register(name, *run)
                     return register
             scope = scope.parent
-        return None
+        return self.outer.get(name)
 
     def _undeclared(self, atom: str) -> Operand | None:
         if atom in _BUILT_IN:

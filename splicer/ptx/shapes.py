@@ -20,7 +20,7 @@ from splicer.ptx.syntax import Malformed, parse_as
 from splicer.ptx.types import TYPE_BITS
 from splicer.support import limits
 
-ATOM = re.compile(r"(\d+\.?\d*[eE][+-]\d+|[%\w$][\w$.]*)", re.ASCII)
+ATOM = re.compile(r"([%\w$](?:(?<=\d)\d*+\.?\d*+[eE][+-]\d++|[\w$.]*+))", re.ASCII)
 
 Builder = Callable[[Sequence[Operand]], Operand]
 
@@ -43,6 +43,7 @@ class Shape:
     builders: tuple[Builder, ...]
     written: int  # how many of the leading atoms are destinations
     has_arithmetic: bool  # only then can building fail
+    is_plain: bool  # known, and without arithmetic
 
 
 def shape_of(opcode: str, between_atoms: Sequence[str]) -> Shape:
@@ -64,7 +65,8 @@ def _shape(form: Form, pattern: str) -> Shape:
     if form.has_destination and (trees[0].data == "arguments" if form.opcode == "call" else trees[0].data != "address"):
         written = sum(1 for _ in trees[0].find_data("atom"))
     plain = re.sub(r"\[#\+-?#\]|[][{}#,]", "", pattern)
-    return Shape(form, pattern, builders, written, bool(plain) or "#[" in pattern)
+    has_arithmetic = bool(plain) or "#[" in pattern
+    return Shape(form, pattern, builders, written, has_arithmetic, form.is_known and not has_arithmetic)
 
 
 @cache
@@ -106,7 +108,8 @@ def _binary(sign: str, left: Operand, right: Operand) -> Operand:
         left, right = right, left
     if isinstance(right, Immediate) and not right.float_bits and (right.value or sign != "/"):
         if isinstance(left, Immediate) and not left.float_bits:
-            return Immediate(_FOLD[sign](left.value, right.value))
+            value = _FOLD[sign](left.value, right.value)
+            return Immediate(value if value.bit_length() <= 64 else value % (1 << 64))
         if sign in "+-" and not isinstance(left, Immediate):
             base, offset = (left.base, left.offset) if isinstance(left, Offset) else (left, 0)
             return Offset(base, _FOLD[sign](offset, right.value))

@@ -1,20 +1,26 @@
 """The lark grammar, the lexical rules that the scanner shares with it, and numbers."""
 
+import io
 import re
+import sys
 from functools import cache
 from pathlib import Path
 
+import lark
 from lark import Lark, Token, Tree, UnexpectedInput
 
 from splicer.ptx.operands import Immediate
+from splicer.support.cache import cached, digest
 from splicer.support.errors import SpliceError
 from splicer.support.source import Span
 
 NAME = r"[%A-Za-z_$][\w$]*+"
-COMMENT = r"//[^\n]*+|/\*[\s\S]*?\*/"
-STRING = r'"(?:[^"\\\n]|\\.)*+"'
-BLANK = rf"(?:\s++|{COMMENT})*+"
+# One that is never closed runs to the end. If it failed instead, a search would try again at every later opening.
+COMMENT = r"//[^\n]*+|/\*[\s\S]*?(?:\*/|\Z)"
+STRING = r'"(?:[^"\\\n]++|\\.)*+"?+'
+BLANK = r"\s*+(?://[^\n]*+\s*+|/\*[\s\S]*?\*/\s*+)*+"
 
+_RULES = ("operands", "call_operands", "declaration", "header")
 _COMMENT_OR_STRING = re.compile(rf"({STRING})|{COMMENT}")
 _MMA = re.compile(r"mma\.(?<![\w$%.]mma\.)")
 _NUMBER = re.compile(
@@ -63,5 +69,13 @@ def parse_number(text: str) -> Immediate:
 
 @cache
 def _parser() -> Lark:
+    """Building the tables takes half as long as parsing the largest kernel, so they are kept in the cache."""
     grammar = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", start=["operands", "call_operands", "declaration", "header"])
+
+    def tables() -> bytes:
+        saved = io.BytesIO()
+        Lark(grammar, parser="lalr", start=list(_RULES)).save(saved)
+        return saved.getvalue()
+
+    key = digest(grammar, *_RULES, lark.__version__, sys.version)
+    return Lark.load(io.BytesIO(cached("grammar", key, tables)))
