@@ -83,6 +83,10 @@ class Batch:
     def counts(self) -> Counter[str]:
         return Counter(row.status for row in self.rows)
 
+    @property
+    def inputs(self) -> list[Path]:
+        return [Path(path) for row in self.rows if row.done for path in row.done.read]
+
     def to_json(self) -> dict[str, Any]:
         if self.is_single and self.rows[0].done:
             return self.rows[0].done.result
@@ -110,7 +114,8 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
     if request.html and not batch.is_single:
         from splicer.api.report import write_index
 
-        write_index(Path(request.html), batch.to_json(), _PAGE)
+        pages = {str(job.folder): job.html for row, job in pending if job.html and row.done and row.done.report}
+        write_index(Path(request.html), batch.to_json(), pages, batch.inputs)
     return batch
 
 
@@ -121,7 +126,7 @@ def watch(request: Request, run: Callable[[Request], Batch] = run_batch) -> Iter
         inputs |= _recipe_files(request)
         before, started = _stamps(inputs), time.time_ns()
         batch = run(request)
-        inputs |= {Path(path) for row in batch.rows if row.done for path in row.done.read}
+        inputs.update(batch.inputs)
         # A save during the run counts. Files first read in it have no earlier stamp, so their time decides.
         fresh = _stamps(inputs - before.keys())
         before |= {

@@ -40,8 +40,12 @@ Workers = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="How ma
 Watch = Annotated[bool, typer.Option("--watch", help="Run again whenever an input is saved, until Ctrl-C.")]
 
 ShowOne = Callable[["Job", "Done"], None]
-STATUS_STYLES = {"built": "green", "identical": "bold green", "inconclusive": "bold yellow", "skipped": "dim"}
+_STYLES = {"built": "green", "identical": "bold green", "inconclusive": "bold yellow", "skipped": "dim"}
 _COSTS = {"wmma": ">WMMA", "instructions": ">instructions", "vgprs": ">VGPRs", "scratch_bytes": ">scratch"}
+
+
+def status_style(status: str) -> str:
+    return _STYLES.get(status, "bold red")
 
 
 def split_targets(targets: list[str] | None) -> list[str]:
@@ -126,7 +130,7 @@ def _show_table(batch: "Batch") -> None:
             row.name,
             job.options.target if job else "-",
             ("our sample" if job.kernel.is_sample else "yours") if job else "-",
-            Text(row.status, STATUS_STYLES.get(row.status, "bold red")),
+            Text(row.status, status_style(row.status)),
             *(_total(report["cuts"] if report else [], key) for key in _COSTS),
             "-" if not (job and done) else "cached" if done.is_cached else f"{done.seconds:.1f} s",
             problem or (str(job.folder) if job else ""),

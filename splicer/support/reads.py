@@ -31,6 +31,11 @@ def recording() -> Iterator[Reads]:
         _open_records.remove(record)
 
 
+def paths() -> list[Path]:
+    """The files that the work in hand has read so far."""
+    return [Path(path) for record in list(_open_records) for path in record.hashes]
+
+
 def note(path: Path, data: bytes | None) -> None:
     for record in list(_open_records):
         found = _hash(data)

@@ -1,0 +1,55 @@
+"""`--html`: a build, and whatever is known of its correctness, as one page."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from splicer.api.build import Build, prepare
+from splicer.api.diff import diff_spliced
+from splicer.lift.support import unliftable
+from splicer.plan import Cut
+from splicer.report.page import build_page, index_page
+from splicer.support import reads
+from splicer.support.errors import SpliceError
+from splicer.support.files import PathLike, write_file
+from splicer.verify.oracle import StageReport
+from splicer.verify.verdict import Verdict
+
+
+def write_report(
+    path: PathLike, build: Build, verdict: Verdict | None = None, stages: StageReport | None = None
+) -> None:
+    plan = build.plan
+    baselines = {cut.name: baseline(build, cut) for cut in plan.cuts}
+    page = build_page(plan, build.to_json(), baselines, diff_spliced(plan, build.spliced), verdict, stages)
+    inputs = [*plan.recipe.inputs, plan.origin.path, *(plan.launch.files if plan.launch else ()), *reads.paths()]
+    write_file(Path(path), page, inputs=inputs)
+
+
+def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
+    """The cost of the same cut with `body = "gather"`, or why it has none."""
+    if cut.spec.body == "ptx":
+        return "its body stays PTX, so it has no machine code of its own"
+    if problems := unliftable(cut.range):
+        return problems[0].message
+    spec = replace(cut.spec, body="gather", source=None, template=None, live_in=None, live_out=None, scalars=None)
+    gathered = Cut(spec, cut.facts, cut.range, cut.range.live_in, cut.range.live_out)
+    plan = replace(build.plan, cuts=[gathered if other is cut else other for other in build.plan.cuts])
+    try:
+        return prepare(plan, build.options).machine_code[cut.name].cost()
+    except SpliceError as error:
+        return error.diagnostic.message
+
+
+def write_index(path: Path, batch: dict[str, Any], pages: dict[str, Path], inputs: list[Path]) -> None:
+    """The table of a batch. `pages` has, for a build's folder, the page that was written for it."""
+    write_file(path, index_page(batch, {folder: _link(page, path) for folder, page in pages.items()}), inputs=inputs)
+
+
+def _link(page: Path, index: Path) -> str:
+    try:
+        return quote(os.fsencode(Path(os.path.relpath(page, index.parent)).as_posix()))
+    except ValueError:  # on another drive
+        return page.absolute().as_uri()
