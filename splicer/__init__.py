@@ -26,6 +26,7 @@ _HOMES = {
     "find_phases": "splicer.api.phases:phases",
     "install_builds": "splicer.api.install:install",
     "run_batch": "splicer.api.batch:run_batch",
+    "lift_recipe": "splicer.api.lift:lift",
     "new_recipe": "splicer.api.new:new",
     "run_oracle": "splicer.api.oracle:oracle",
     "rebase_recipe": "splicer.api.rebase:rebase",

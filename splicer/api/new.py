@@ -1,6 +1,5 @@
 """`splice new`: write a recipe for a range of a kernel."""
 
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from splicer.recipe.model import FORMAT, GENERATED_BODIES
 from splicer.recipe.reader import name_problem
 from splicer.recipe.registers import as_runs
 from splicer.support.errors import Refused, SpliceError, suggest
-from splicer.support.files import PathLike, write_file
+from splicer.support.files import PathLike, relative, write_file
 from splicer.support.templates import render
 
 _BODIES = (*GENERATED_BODIES, "ptx")
@@ -58,8 +57,8 @@ def new(
     text = render(
         "recipe/new.toml.j2",
         format=FORMAT,
-        launch=launch and _relative(Path(launch), output),
-        file=_relative(ptx, output),
+        launch=launch and relative(Path(launch), output.parent),
+        file=relative(ptx, output.parent),
         kernel=kernel,
         name=name,
         phases=bounds,
@@ -81,10 +80,3 @@ def _only_entry(module: Module) -> Function:
         message = f"{module.source.name} has {len(candidates)} entries{' with mma' if with_mma else ''}"
         raise SpliceError(message, code="ambiguous-entry", hint=f"give --entry; {names}")
     return candidates[0]
-
-
-def _relative(path: Path, recipe: Path) -> str:
-    try:
-        return Path(os.path.relpath(path, recipe.parent)).as_posix()
-    except ValueError:  # on another Windows drive
-        return path.absolute().as_posix()

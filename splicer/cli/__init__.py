@@ -23,6 +23,7 @@ COMMANDS: tuple[str, ...] = (
     "diff",
     "oracle",
     "compare",
+    "lift",
     "install",
     "doctor",
     "rebase",

@@ -21,6 +21,7 @@ class Kind(Enum):
     LOAD = auto()  # of one word, which any lane may fetch for any other
     READ = auto()  # any other look at memory
     SHUFFLE = auto()  # by a pattern that is known now
+    TRANSPOSE = auto()  # movmatrix
     WARP = auto()  # any other look at other lanes
     OPERAND = auto()  # words made ready for WMMA
     MMA = auto()

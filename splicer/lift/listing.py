@@ -1,5 +1,6 @@
 """The placed graph as C++ statements, block by block, for the body's template."""
 
+import itertools
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -73,7 +74,7 @@ class _Writer:
 
     def listing(self) -> Listing:
         blocks = sorted(self.graph.regions, key=lambda block: block.index)
-        following = dict(zip(blocks, blocks[1:], strict=False))
+        following = dict(itertools.pairwise(blocks))
         gotos = {
             target
             for block in blocks

@@ -1,5 +1,6 @@
 """The narrowest place in a directed graph: a minimum vertex cut, by augmenting paths."""
 
+import itertools
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import TypeVar
 
@@ -51,7 +52,7 @@ def _augment(room: dict[Hashable, dict[Hashable, int]], start: Hashable, seen: s
         else:
             path.append(step)
             seen.update({step} - {"sink"})
-    for tail, head in zip(path, path[1:], strict=False):
+    for tail, head in itertools.pairwise(path):
         room[tail][head] -= 1
         room[head][tail] += 1
     return bool(path)

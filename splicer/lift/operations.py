@@ -189,3 +189,11 @@ class Operations:
         lanes = self.of_table(sources)
         assert lanes is not None
         return self.node(Kind.SHUFFLE, "L::read({0}, {1})", [word, lanes], ["u32"], sources).results[0]
+
+    def transpose(self, word: Value) -> Value:
+        """Of an 8 x 8 matrix of halves, lane (g, t) gets rows 2t and 2t + 1 of column g."""
+        lanes = lane_tables.LANES
+        low, high = (self.shuffle(word, tuple(8 * (n & 3) + 4 * row + (n >> 3) for n in lanes)) for row in (0, 1))
+        selectors = self.of_table(tuple(0x07060302 if lane & 4 else 0x05040100 for lane in lanes))
+        assert selectors is not None
+        return self.pure("__builtin_amdgcn_perm({1}, {0}, {2})", [low, high, selectors], "u32")

@@ -13,7 +13,7 @@ from splicer.analysis.flow import Block
 from splicer.lift.graph import Access, Graph, Kind, Node, Value
 from splicer.lift.lane_tables import bit_weights, expression, in_tile_form, xor_mask
 from splicer.lift.narrowest import downstream_of_narrowest
-from splicer.lift.tiles import Pair, Tile, row_pairs
+from splicer.lift.tiles import Pair, Tile
 
 
 def is_free(pair: Pair) -> bool:
@@ -24,17 +24,18 @@ def is_free(pair: Pair) -> bool:
     return bool(a.table and b.table and all(expression(t, a.type) is not None for t in in_tile_form(a.table, b.table)))
 
 
-def is_result(pair: Pair) -> bool:
-    return pair[0].node.kind is Kind.MMA and pair in row_pairs(pair[0].node.results)
-
-
 def is_cheap_twice(value: Value) -> bool:
     """Such a value is made again for each form that it is wanted in, rather than exchanged."""
     return value.is_invariant or value.is_uniform or value.node.kind is Kind.LOAD
 
 
-def choose_packs(graph: Graph, tiles: Iterable[Tile], is_convergent: Callable[[Block], bool]) -> dict[Pair, list[Pair]]:
-    """The pairs that are computed in tile form, each with the pairs that it is computed from."""
+def choose_packs(
+    graph: Graph, tiles: Iterable[Tile], maker: Callable[[Pair], Tile | None], is_convergent: Callable[[Block], bool]
+) -> dict[Pair, list[Pair]]:
+    """The pairs that are computed in tile form, each with the pairs that it is computed from.
+
+    `maker` gives the tile whose result a pair is.
+    """
     wanted = [pair for tile in tiles for pair in (*tile.a, *tile.b, *tile.c[0], *tile.c[1])]
     sources: dict[Pair, list[Pair]] = {}
     users: dict[Pair, list[Pair]] = {pair: [] for pair in wanted}
@@ -51,8 +52,8 @@ def choose_packs(graph: Graph, tiles: Iterable[Tile], is_convergent: Callable[[B
                     pending.append(source)
                 users.setdefault(source, []).append(pair)
 
-    anchored = _spread(filter(is_result, users), users)
-    plain = [pair for pair in users if pair not in sources and not is_free(pair) and not is_result(pair)]
+    anchored = _spread(filter(maker, users), users)
+    plain = [pair for pair in users if pair not in sources and not is_free(pair) and not maker(pair)]
     ends = {*wanted, *(source for pair in anchored for source in sources.get(pair, ()))}
     onward = {pair: [user for user in users[pair] if user not in anchored] for pair in users if pair not in anchored}
     tiled = downstream_of_narrowest(plain, ends, onward, lambda pair: 2 if pair[0].bits == 64 else 1)

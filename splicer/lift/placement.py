@@ -11,9 +11,10 @@ from splicer.analysis.flow import Block
 from splicer.lift.graph import Access, Graph, Kind, Node, Table, Value
 from splicer.lift.lane_tables import LANES, in_tile_form, xor_mask
 from splicer.lift.operations import Operations
-from splicer.lift.packs import choose_packs, is_cheap_twice, is_free, is_result
+from splicer.lift.packs import choose_packs, is_cheap_twice, is_free
 from splicer.lift.sums import lane_address
 from splicer.lift.tiles import Pair, Tile, pair_mmas, row_pairs
+from splicer.lift.turning import turned_tiles
 
 
 def place(graph: Graph, is_convergent: Callable[[Block], bool] | None) -> Graph:
@@ -27,7 +28,11 @@ class _Placer:
         self.is_convergent = is_convergent
         self.ops = Operations(Graph(graph.flow))
         self.tiles = pair_mmas(graph, neighbours_only=is_convergent is None)
-        self.packs = choose_packs(graph, dict.fromkeys(self.tiles.values()), is_convergent) if is_convergent else {}
+        self.turned = turned_tiles(graph, self.tiles) if is_convergent else set()
+        self.packs: dict[Pair, list[Pair]] = {}
+        if is_convergent:
+            self.packs = choose_packs(graph, dict.fromkeys(self.tiles.values()), self._maker, is_convergent)
+        self.products: dict[Tile, Sequence[Value]] = {}
         self.homes = {value: pair for pair in self.packs for value in pair if not is_cheap_twice(value)}
         self.plain_values: dict[Value, Value] = {}
         self.tiled_pairs: dict[Pair, Pair] = {}
@@ -36,7 +41,7 @@ class _Placer:
 
     def run(self) -> Graph:
         for tile in dict.fromkeys(self.tiles.values()):  # in order, which keeps the recursion shallow
-            self.tiled(tile.d[0][0], tile.first.block)
+            self._product(tile)
         for block, region in self.graph.regions.items():
             placed = self.ops.graph.regions[block]
             placed.effects = [self._copy(effect) for effect in region.effects]
@@ -47,25 +52,29 @@ class _Placer:
         return self.ops.graph
 
     def plain(self, value: Value) -> Value:
-        if value not in self.plain_values:
-            node = value.node
-            pair = (
-                next(p for p in row_pairs(node.results) if value in p)
-                if node.kind is Kind.MMA
-                else self.homes.get(value)
-            )
-            if pair is None or pair in self.in_progress:  # one of a pair may be an input of the other
-                self._copy(node)
-            else:
-                plain = self._exchange("from_tile", self.tiled(pair, node.block), node.block, node.position)
-                self._record(pair, plain)
+        if value in self.plain_values:
+            return self.plain_values[value]
+        node, pair = value.node, self.homes.get(value)
+        source = node.arguments[0] if node.kind is Kind.TRANSPOSE else value
+        tile = self.tiles.get(source.node)
+        if tile and tile in self.turned:
+            words = self._turned_pair(tile, source.index)
+            flipped = self._exchange("from_tile", words, source.node.block, node.position)[source.node is tile.second]
+            self._record([value], [self.ops.transpose(flipped) if source is value else flipped])
+            return self.plain_values[value]
+        if node.kind is Kind.MMA:
+            pair = next(each for each in row_pairs(node.results) if value in each)
+        if pair is None or pair in self.in_progress:  # one of a pair may be an input of the other
+            self._copy(node)
+        else:
+            self._record(pair, self._exchange("from_tile", self.tiled(pair, node.block), node.block, node.position))
         return self.plain_values[value]
 
     def tiled(self, pair: Pair, wanted_in: Block) -> Pair:
         if pair in self.tiled_pairs:
             return self.tiled_pairs[pair]
-        if is_result(pair):
-            self._multiply(self.tiles[pair[0].node])
+        if tile := self._maker(pair):
+            self._record_tiled(pair, self._result(tile, pair))
         elif is_free(pair) and (self.is_convergent or (pair[0] is pair[1] and pair[0].is_uniform)):
             return self._write_down(pair, wanted_in)
         elif pair in self.packs and pair not in self.in_progress:
@@ -98,6 +107,8 @@ class _Placer:
         if node.kind is Kind.LOAD:
             assert isinstance(node.data, Access)
             made = self._load(arguments[0], node.data, node.data.offsets).node
+        elif node.kind is Kind.TRANSPOSE:
+            made = ops.transpose(*arguments).node
         else:
             made = ops.node(node.kind, node.text, arguments, [value.type for value in node.results], node.data)
         if node.kind is Kind.PHI:
@@ -178,21 +189,51 @@ class _Placer:
             best = block if self.is_convergent(block) else best
         return best
 
-    def _multiply(self, tile: Tile) -> None:
+    def _maker(self, pair: Pair) -> Tile | None:
+        """The tile that gives this pair in tile form as it is."""
+        is_flipped = all(value.node.kind is Kind.TRANSPOSE for value in pair)
+        a, b = (value.node.arguments[0] if is_flipped else value for value in pair)
+        tile = self.tiles.get(a.node)
+        if tile is None or (tile in self.turned) != is_flipped:
+            return None
+        is_whole = (b.node, b.index) == (tile.second, a.index) and a.node is tile.first
+        return tile if (is_whole if is_flipped else pair in row_pairs(a.node.results)) else None
+
+    def _result(self, tile: Tile, pair: Pair) -> Pair:
+        if tile in self.turned:
+            return self._turned_pair(tile, pair[0].node.arguments[0].index)
+        count = tile.product.c_words
+        words = self._product(tile)[0 if pair[0].node is tile.first else count :]
+        return words[pair[0].index], words[pair[0].index + count // 2]
+
+    def _turned_pair(self, tile: Tile, index: int) -> Pair:
+        words = self._product(tile)
+        return words[2 * index], words[2 * index + 1]
+
+    def _product(self, tile: Tile) -> Sequence[Value]:
+        if tile in self.products:
+            return self.products[tile]
         product, block = tile.product, tile.first.block
-        a, b, c0, c1 = [[self.tiled(pair, block) for pair in pairs] for pairs in (tile.a, tile.b, *tile.c)]
+        a, b = [[self.tiled(pair, block) for pair in pairs] for pairs in (tile.a, tile.b)]
+        addends = self._addends(tile)
         ops = self._at(block, tile.second.position)
-        factors = [*self._operands(a, product.a, tile), *self._operands(b, product.b, tile)]
-        addends = [pair[j] for pairs in (c0, c1) for j in (0, 1) for pair in pairs]
-        kinds = f"{product.a}, {product.b}" if product.k == 32 else product.a
-        slots = [f"{{{index}}}" for index in range(len(factors) + len(addends))]
+        sides = [(self._operands(a, product.a, tile), product.a), (self._operands(b, product.b, tile), product.b)]
+        (left, left_type), (right, right_type) = reversed(sides) if tile in self.turned else sides
+        kinds = f"{left_type}, {right_type}" if product.k == 32 else left_type
+        slots = [f"{{{index}}}" for index in range(2 * len(left) + len(addends))]
         text = f"tile_k{max(product.k, 16)}<{len(addends)}, {kinds}>"
-        text += f"({', '.join(slots[: len(factors)])}, {{{{{', '.join(slots[len(factors) :])}}}}})"
-        results = ops.node(Kind.MMA, text, [*factors, *addends], ["u32"] * len(addends)).results
-        for half, pairs in reversed(list(enumerate(tile.d))):
-            words = results[half * 2 * len(pairs) :]
-            for index, pair in enumerate(pairs):
-                self._record_tiled(pair, (words[index], words[len(pairs) + index]))
+        text += f"({', '.join(slots[: 2 * len(left)])}, {{{{{', '.join(slots[2 * len(left) :])}}}}})"
+        self.products[tile] = ops.node(Kind.MMA, text, [*left, *right, *addends], ["u32"] * len(addends)).results
+        for pair in () if tile in self.turned else (*tile.d[0], *tile.d[1]):
+            _named(pair, self._result(tile, pair))
+        return self.products[tile]
+
+    def _addends(self, tile: Tile) -> Sequence[Value]:
+        earlier = self.tiles.get(tile.c[0][0][0].node)
+        if earlier and earlier in self.turned and tile in self.turned:
+            return self._product(earlier)
+        halves = [[self.tiled(pair, tile.first.block) for pair in pairs] for pairs in tile.c]
+        return [pair[j] for pairs in halves for j in (0, 1) for pair in pairs]
 
     def _operands(self, pairs: list[Pair], element: str, tile: Tile) -> list[Value]:
         if tile.product.k == 32:

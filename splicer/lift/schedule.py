@@ -5,8 +5,9 @@ tiles and effects keep the program's order, but all else is put off until it is 
 is done as soon as it can be.
 """
 
+import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from heapq import heappop, heappush
 
 from splicer.lift.graph import Access, Kind, Node, Value, Writes
@@ -20,7 +21,7 @@ def prerequisites(nodes: list[Node], effects: list[Node]) -> dict[Node, list[Nod
     """What must come before each of a block's nodes: its arguments, and for memory the right side of each write."""
     inside = set(nodes)
     before = {node: list(dict.fromkeys(a.node for a in node.arguments if a.node in inside)) for node in nodes}
-    for earlier, later in zip(effects, effects[1:], strict=False):
+    for earlier, later in itertools.pairwise(effects):
         before[later].insert(0, earlier)
     for node in nodes:
         if isinstance(node.data, Access):
@@ -48,18 +49,22 @@ def with_probes(order: list[Node], before: dict[Node, list[Node]]) -> list[Node]
     return [*extra.get(-1, ()), *(each for index, node in enumerate(order) for each in (node, *extra.get(index, ())))]
 
 
-def cone(goals: Iterable[Node], before: dict[Node, list[Node]], done: Iterable[Node]) -> list[Node]:
+def cone(goals: Iterable[Node], before: dict[Node, list[Node]], done: Container[Node]) -> list[Node]:
     """The goals and all that they still need, each node after its prerequisites."""
-    order, seen, stack = [], set(), [(None, iter(goals))]
+    order: list[Node] = []
+    path: list[Node] = []
+    seen, stack = set(), [iter(goals)]
     while stack:
-        for node in stack[-1][1]:
+        for node in stack[-1]:
             if node not in done and node not in seen:
                 seen.add(node)
-                stack.append((node, iter(before[node])))
+                path.append(node)
+                stack.append(iter(before[node]))
                 break
         else:
-            order.append(stack.pop()[0])
-    return order[:-1]
+            stack.pop()
+            order += [path.pop()] if path else []
+    return order
 
 
 class _Scheduler:

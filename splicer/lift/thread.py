@@ -60,7 +60,7 @@ class Thread(Operations):
 
     def begin(self, instruction: Instruction) -> None:
         self.position = instruction.position
-        self.guard = instruction.guard and self.held(instruction.guard)
+        self.guard = self.held(instruction.guard) if instruction.guard else None
         if self.guard and instruction.negated:
             self.guard = self.invert(self.guard)
 

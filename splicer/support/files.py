@@ -48,6 +48,14 @@ def resolve(folder: Path, written: str) -> Path:
     return Path(os.path.normpath(folder / written.replace("\\", "/")))
 
 
+def relative(path: Path, folder: Path) -> str:
+    """A path as it is best written in a file of `folder`."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # on another Windows drive
+        return path.absolute().as_posix()
+
+
 def write_file(path: Path, content: str | bytes, *, inputs: Iterable[Path] = ()) -> None:
     write_files(path.parent, {path.name: content}, inputs=inputs)
 

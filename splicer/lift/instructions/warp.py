@@ -98,13 +98,7 @@ def _match(thread: Thread, instruction: Instruction) -> None:
 
 
 def _transposed(thread: Thread, word: Value) -> Value:
-    """Of an 8 x 8 matrix of halves, lane (g, t) gets rows 2t and 2t + 1 of column g."""
-    low, high = (
-        thread.shuffle(word, tuple(4 * (2 * (lane & 3) + row) + (lane >> 3) for lane in LANES)) for row in (0, 1)
-    )
-    selectors = thread.of_table(_table(lambda lane: 0x07060302 if lane & 4 else 0x05040100))
-    assert selectors is not None
-    return thread.pure("__builtin_amdgcn_perm({1}, {0}, {2})", [low, high, selectors], "u32")
+    return thread.node(Kind.TRANSPOSE, "", [word], ["u32"]).results[0]
 
 
 def _move_matrix(thread: Thread, instruction: Instruction) -> None:
@@ -127,7 +121,7 @@ def _rows(thread: Thread, instruction: Instruction, operand: Operand, matrix: in
 
 def _load_matrices(thread: Thread, instruction: Instruction) -> None:
     destination, source = instruction.operands
-    words = []
+    words: list[Value] = []
     for matrix in range(len(elements(destination))):
         base, offsets = _rows(thread, instruction, source, matrix)
         if thread.guard:

@@ -29,13 +29,15 @@ template <class Code, bool Relu> SPLICE_FN u32 encode_in_software(u32 halves) {
 }
 
 #if SPLICE_GENERATION >= 12
-extern "C" __attribute__((device, const)) f16x2 minimum_or_nan(f16x2, f16x2) __asm("llvm.minimum.v2f16");
-extern "C" __attribute__((device, const)) f16x2 maximum_or_nan(f16x2, f16x2) __asm("llvm.maximum.v2f16");
+extern "C" __attribute__((device, const)) f32 minimum_or_nan(f32, f32) __asm("llvm.minimum.f32");
+extern "C" __attribute__((device, const)) f32 maximum_or_nan(f32, f32) __asm("llvm.maximum.f32");
+
+// In f32 the clamp is one instruction, and halves that have just been rounded need never be packed.
+template <bool Relu> SPLICE_FN f32 clamped(f16 x) { return minimum_or_nan(maximum_or_nan(widened(x), Relu ? 0 : -448), 448); }
 
 template <bool Relu, bool Upper> SPLICE_FN u32 encode_in_hardware(u32 halves, u32 other) {
-    constexpr f16 most = 448, least = Relu ? 0 : -448;
-    f16x2 clamped = minimum_or_nan(maximum_or_nan(SPLICE_AS(f16x2, halves), f16x2{least, least}), f16x2{most, most});
-    return __builtin_amdgcn_cvt_pk_fp8_f32(clamped.x, clamped.y, other, Upper);
+    f16x2 pair = SPLICE_AS(f16x2, halves);
+    return __builtin_amdgcn_cvt_pk_fp8_f32(clamped<Relu>(pair.x), clamped<Relu>(pair.y), other, Upper);
 }
 #endif
 

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from splicer.cli.options import Accuracy, Entry, Fp8, RecipeName, Target, Zluda
+from splicer.cli.output import Json, finish, say, show_diagnostics, working
+from splicer.support.gpus import DEFAULT_GPU
+
+if TYPE_CHECKING:
+    from splicer.api.lift import LiftedSources
+
+
+def lift(
+    recipe: RecipeName,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the sources go.")],
+    target: Target = DEFAULT_GPU,
+    fp8: Fp8 = None,
+    accuracy: Accuracy = False,
+    zluda: Zluda = None,
+    entry: Entry = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace sources that have been edited.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write each cut's generated body as source to keep working on, with stage probes in place."""
+    from splicer.api import lift as api
+    from splicer.api.options import BuildOptions
+
+    with working(f"lifting {recipe}"):
+        lifted = api.lift(recipe, output, BuildOptions(target, fp8, accuracy, zluda), entry=entry, force=force)
+    finish(lifted, as_json, _show)
+
+
+def _show(lifted: "LiftedSources") -> None:
+    say(lifted.origin.describe())
+    show_diagnostics(lifted.warnings, "warning")
+    say(f"wrote {', '.join(map(str, lifted.sources.values()))}")
+    say(f"wrote {lifted.recipe}, which builds from that source")

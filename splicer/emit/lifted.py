@@ -1,0 +1,33 @@
+"""A plan's cuts as source for a person to take over."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from splicer.emit.sources import cut_header
+from splicer.lift import lift
+from splicer.plan import Plan
+from splicer.recipe.editing import as_text, editable
+from splicer.support.errors import Diagnostic
+from splicer.support.gpus import Gpu
+
+_ABOUT_OTHER_BODIES = ("body", "template", "include", "defines")
+
+
+def lifted_files(plan: Plan, gpu: Gpu, folder: Path) -> tuple[dict[str, str], list[Diagnostic]]:
+    """Each cut's source and header, and the recipe with `source` for its bodies, as files of `folder`."""
+    files, notes = {}, []
+    document = editable(plan.recipe, folder)
+    for cut, table in zip(plan.cuts, document["cut"], strict=True):
+        if cut.spec.scalars:
+            raise cut.spec.table.error("convention", "a lifted body takes arrays of words", "remove `convention`")
+        source = f"{cut.name}.hip"
+        # The signature is a hand-written body's, so that the file needs nothing of its recipe but `source`.
+        spec = replace(cut.spec, body="source", source=folder / source, template=None)
+        by_hand = replace(cut, spec=spec, stages=cut.known_stages)
+        lifted = lift(by_hand, gpu)
+        files |= {source: lifted.text, f"{cut.name}.h": cut_header(by_hand)}
+        notes += lifted.notes
+        for key in _ABOUT_OTHER_BODIES:
+            table.pop(key, None)
+        table["source"] = source
+    return files | {plan.recipe.path.name: as_text(document, plan.recipe)}, notes
