@@ -1,7 +1,6 @@
 """`splice verify`: build a recipe, run the original and what ships on the same inputs, and compare."""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from splicer import __version__
 from splicer.api.build import Build, default_folder, prepare
 from splicer.api.check import load_plan
 from splicer.api.options import BuildOptions
+from splicer.install.builds import VERDICT_FILE, as_json
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions
@@ -26,7 +26,6 @@ from splicer.verify.sides import Splice
 from splicer.verify.trial import Trial, run_trial
 from splicer.verify.verdict import Verdict
 
-VERDICT_FILE = "verdict.json"
 _STEPS_ALONE = 5_000_000  # a made-up value may be a loop's count
 
 
@@ -94,7 +93,7 @@ def verify_recipe(
     build.write(folder)
     verified = Verified(build, options, judge(build, options), folder)
     inputs = [*plan.recipe.inputs, *(plan.launch.files if plan.launch else ())]
-    write_file(folder / VERDICT_FILE, json.dumps(verified.to_json(), indent=2) + "\n", inputs=inputs)
+    write_file(folder / VERDICT_FILE, as_json(verified.to_json()), inputs=inputs)
     return verified
 
 

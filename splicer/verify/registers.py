@@ -109,6 +109,8 @@ def _compare_cut(verdict: Verdict, cut: Cut, original: _Arrivals, spliced: _Arri
         differs = counts & (expected != actual)
         if differs.any() and not _is_relocated(cut, register, (actual - expected)[counts]):
             wrong.append((original.earliest(differs), index, int(differs.sum())))
+            by_lane = np.bincount(original.lane[differs], minlength=WARP_LANES)
+            verdict.wrong_lanes.setdefault(cut.name, {})[register.name] = by_lane
         if counts.any() and all(is_all_nan) and (type_name := _type_of(cut, register)):
             is_all_nan.append(bool(is_nan(elements(expected[counts], register.bits, type_name), type_name).all()))
     if is_all_nan and all(is_all_nan):

@@ -3,6 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field, fields
 
+import numpy as np
+from numpy.typing import NDArray
+
 from splicer.run import Outcome
 from splicer.support.errors import Diagnostic, Exit
 from splicer.support.source import Span
@@ -61,6 +64,8 @@ class Verdict:
     written_bytes: int = 0  # those of `memory_bytes` that the original changed
     register_bytes: int = 0
     calls: Counter[str] = field(default_factory=Counter)  # by cut, one for each warp
+    # By cut and register, for those that are wrong: how many values were, in each of the 32 lanes.
+    wrong_lanes: dict[str, dict[str, NDArray[np.intp]]] = field(default_factory=dict, repr=False)
     # The original's run and the splice's, if there was a launch and both got through it.
     outcomes: tuple[Outcome, Outcome] | None = field(default=None, repr=False)
 

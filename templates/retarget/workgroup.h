@@ -62,9 +62,7 @@ SHIM("llvm.amdgcn.endpgm", void, void) { asm volatile("exit;"); }
 // A wave runs in lockstep, and so does a warp of the CPU executor. One of an NVIDIA GPU has to be told.
 SHIM("llvm.amdgcn.wave.barrier", void, void) {
 #ifdef ON_GPU
-  __nvvm_bar_warp_sync(~0u);
-#elif defined(GPU_TWIN)
-  active_lanes();
+  asm volatile("{ .reg .b32 %%present; activemask.b32 %%present; bar.warp.sync %%present; }" : : : "memory");
 #endif
 }
 

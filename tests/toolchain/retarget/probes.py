@@ -58,16 +58,16 @@ def partly_active():
 
 
 def every_half():
-    x = words(1 << 16)
+    x = np.ones((1 << 16, 24), "<u4")
     x[:, 0] = np.arange(1 << 16)
     return x
 
 
 def edge_floats():
     """Every f32 whose low half is 0, and its neighbours: all of FP8's ties and both sides of each."""
-    x = words(1 << 16)
-    x[:, 0] = np.arange(1 << 16) << 16
-    x[:, 1] = x[:, 0] + (x[:, 10] & 2) - 1
+    x = every_half() << 16
+    x[:, 1:4] = words(1 << 16)[:, :3]
+    x[:, 1] = x[:, 0] + (x[:, 1] & 2) - 1
     return x
 
 
