@@ -80,10 +80,14 @@ def snorm8(x):
 
 
 def bilinear(image, x, y):
-    """A half-size image at the centre of full-size pixels: weights 3/4 and 1/4 each way, clamped at the edges."""
+    """A half-size image at the centre of full-size pixels: weights 3/4 and 1/4 each way, clamped at the edges.
+
+    Ties round away from zero, as on an H100. AMD's sampler is unmeasured, so `amd` numerics assume the same.
+    """
 
     def neighbours(v, size):
         return (np.minimum(v >> 1, size - 1), 0.75), (np.clip((v >> 1) + 2 * (v & 1) - 1, 0, size - 1), 0.25)
 
     rows, columns = neighbours(y, image.shape[0]), neighbours(x, image.shape[1])
-    return sum(f64(image[row, column]) * a * b for row, a in rows for column, b in columns).astype(f16)
+    exact = sum(f64(image[row, column]) * a * b for row, a in rows for column, b in columns)
+    return np.nextafter(exact, 2 * exact).astype(f16)
