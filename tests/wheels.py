@@ -19,6 +19,7 @@ from splicer.api.extract import extract
 from splicer.extract.index import find_entries, read_index
 
 FOLDER = Path(os.environ.get("SPLICE_WHEELS") or user_cache_path("ptx-splicer-wheels", appauthor=False))
+EVERYTHING = bool(os.environ.get("SPLICE_EVERY_MODULE"))  # the parser's tests otherwise sample cuBLAS
 LINUX = ("manylinux_2_27_x86_64", "manylinux2014_x86_64")
 
 FP8_GEMM = (

@@ -178,7 +178,11 @@ class _BodyReader:
                 raise self._undeclared(guard_name, instruction)
             instruction.guard, instruction.negated = guard, negated
             reads.append(guard)
-        if shape.has_arithmetic:
+        is_doubtful = shape.has_arithmetic
+        for slot in shape.offsets:
+            base, offset = instruction.atoms[slot - 1 : slot + 1]
+            is_doubtful |= type(base) is Immediate or type(offset) is not Immediate or offset.float_bits > 0
+        if is_doubtful:  # a fault must show now, while its place is known
             _ = instruction.operands
 
     def _label(self, found: re.Match[str], start: int, end: int, position: int) -> Statement:

@@ -42,8 +42,9 @@ class Shape:
     pattern: str  # such as "{#,#},[#+#]"
     builders: tuple[Builder, ...]
     written: int  # how many of the leading atoms are destinations
-    has_arithmetic: bool  # only then can building fail
-    is_plain: bool  # known, and without arithmetic
+    has_arithmetic: bool  # other than in `[#+#]`
+    offsets: tuple[int, ...]  # the atoms that follow the `+` of such an address
+    is_plain: bool  # known, and with neither of those, so building its operands cannot fail
 
 
 def shape_of(opcode: str, between_atoms: Sequence[str]) -> Shape:
@@ -66,7 +67,9 @@ def _shape(form: Form, pattern: str) -> Shape:
         written = sum(1 for _ in trees[0].find_data("atom"))
     plain = re.sub(r"\[#\+-?#\]|[][{}#,]", "", pattern)
     has_arithmetic = bool(plain) or "#[" in pattern
-    return Shape(form, pattern, builders, written, has_arithmetic, form.is_known and not has_arithmetic)
+    offsets = tuple(pattern.count("#", 0, found.end()) for found in re.finditer(r"\[#\+", pattern))
+    is_plain = form.is_known and not has_arithmetic and not offsets
+    return Shape(form, pattern, builders, written, has_arithmetic, offsets, is_plain)
 
 
 @cache

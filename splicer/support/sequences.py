@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 _TABLE_BITS = 1 << 27  # the most that one table of the exact search may hold
 _EXACT_CELLS = 1 << 33  # past this the exact search takes seconds, and anchors are tried first
+_LONG_REMOVAL = 200
 _ANCHOR_WIDTHS = (1, 16)
 
 
@@ -20,7 +21,7 @@ class Run(NamedTuple):
 
 
 def common_runs(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[Run]:
-    """A common subsequence in few runs, and a longest one unless the sequences are huge. It ends with an empty run."""
+    """A common subsequence in few runs, and a longest one unless they are huge or very unequal. It ends with an empty run."""
     numbers: dict[Hashable, int] = {}
     a, b = ([numbers.setdefault(item, len(numbers)) for item in items] for items in (first, second))
     runs: list[Run] = []
@@ -33,11 +34,17 @@ def common_runs(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[R
         i, j = i + head, j + head
         x, y = a[i : a_end - tail], b[j : b_end - tail]
         shared = len(set(x).intersection(y))
-        if shared and len(x) * len(y) <= _TABLE_BITS:
+        if not shared:
+            continue
+        cells = len(x) * len(y)
+        # Beside a long removal, a longest subsequence would scatter what was kept over lookalikes in it.
+        is_lopsided = abs(len(x) - len(y)) > max(_LONG_REMOVAL, min(len(x), len(y)))
+        is_hard = cells > _EXACT_CELLS or shared * len(y) > _TABLE_BITS
+        splits = _anchors(x, y) if is_lopsided or is_hard else []
+        if not splits and cells <= _TABLE_BITS:
             runs += [Run(i + p, j + q, 1) for p, q in _longest_common(x, y)]
-        elif shared:
-            is_hard = len(x) * len(y) > _EXACT_CELLS or shared * len(y) > _TABLE_BITS
-            splits = (is_hard and _anchors(x, y)) or [_middle(x, y)]
+        else:
+            splits = splits or [_middle(x, y)]
             corners = zip([(0, 0), *splits], [*splits, (len(x), len(y))], strict=True)
             pending += [(i + p, i + p_end, j + q, j + q_end) for (p, q), (p_end, q_end) in corners]
     runs = _gathered(sorted(run for run in runs if run.size), a, b)

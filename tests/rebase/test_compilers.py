@@ -6,10 +6,9 @@ import tomllib
 import numpy as np
 import pytest
 
-import splicer.run
 from splicer.api.check import load_plan
 from splicer.launch import read_launch
-from splicer.run import Options, Watch
+from splicer.run import Options, Watch, execute
 from tests import wheels
 from tests.helpers import CASES, DATA, ROOT, SAMPLES, write_recipe
 
@@ -32,7 +31,7 @@ def values_seen(recipe, launch):
         Watch(cut.range.continuation, tuple(cut.live_out)),
         Watch(stage.position, tuple(stage.registers)),
     ]
-    outcome = splicer.run.execute(plan.kernel.module, read_launch(launch), Options(watches=watches, blocks=[0]))
+    outcome = execute(plan.kernel.module, read_launch(launch), Options(watches=watches, blocks=[0]))
     return [visits.values for visits in outcome.visits]
 
 
