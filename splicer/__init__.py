@@ -28,6 +28,7 @@ _HOMES = {
     "run_batch": "splicer.api.batch:run_batch",
     "lift_recipe": "splicer.api.lift:lift",
     "new_recipe": "splicer.api.new:new",
+    "run_kernel": "splicer.api.run:run",
     "run_oracle": "splicer.api.oracle:oracle",
     "rebase_recipe": "splicer.api.rebase:rebase",
     "verify_recipe": "splicer.api.verify:verify_recipe",

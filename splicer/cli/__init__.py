@@ -19,6 +19,7 @@ COMMANDS: tuple[str, ...] = (
     "new",
     "check",
     "build",
+    "run",
     "verify",
     "diff",
     "oracle",

@@ -10,7 +10,9 @@ from splicer.run.cpu.forms import (  # noqa: F401
     integers,
     matrix,
     moves,
+    video,
     warp,
+    wmma,
 )
 from splicer.run.cpu.forms.registry import emitter
 

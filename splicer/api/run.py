@@ -1,0 +1,68 @@
+"""`splice run`: one launch of a PTX module, with the final bytes of its buffers and images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from splicer.launch import Launch
+from splicer.launch.blocks import check_blocks
+from splicer.launch.capture import LaunchSource, launch_assumptions, load_launch
+from splicer.ptx import read_module
+from splicer.run import Options, Outcome, execute
+from splicer.run.interface import DEFAULT_STEP_LIMIT
+from splicer.support.files import PathLike, write_files
+
+
+@dataclass(frozen=True)
+class Ran:
+    launch: Launch
+    options: Options
+    outcome: Outcome
+    files: dict[str, Path]
+
+    @property
+    def assumptions(self) -> Sequence[str]:
+        return launch_assumptions(self.launch)
+
+    def to_json(self) -> dict[str, object]:
+        outcome, on_cpu = self.outcome, self.options.device == "cpu"
+        return {
+            "ok": True,
+            "entry": self.launch.entry,
+            "device": outcome.device,
+            "numerics": self.options.numerics if on_cpu else None,
+            "checks": self.options.checks,
+            "blocks": len(self.options.blocks or range(self.launch.block_count)),
+            "warp_instructions": outcome.warp_instructions if on_cpu else None,
+            "thread_instructions": outcome.thread_instructions if on_cpu else None,
+            "seconds": outcome.seconds,
+            "files": {name: str(path) for name, path in self.files.items()},
+            "warnings": [finding.diagnostic.to_json() for finding in outcome.warnings],
+            "assumptions": list(self.assumptions),
+        }
+
+
+def run(
+    ptx: PathLike,
+    launch: LaunchSource,
+    output: PathLike | None = None,
+    *,
+    numerics: str = "amd",
+    device: str = "cpu",
+    checks: bool = False,
+    blocks: Sequence[int] | None = None,
+    step_limit: int = DEFAULT_STEP_LIMIT,
+    threads: int | None = None,
+) -> Ran:
+    """Run a launch. The bytes are in `outcome.memory`, and with `output` also in that folder, as NAME.bin."""
+    module = read_module(Path(ptx))
+    loaded = load_launch(launch, module)
+    check_blocks(blocks, loaded)
+    options = Options(numerics, device, checks, blocks, step_limit, threads=threads)
+    outcome = execute(module, loaded, options)
+    if output is None:
+        return Ran(loaded, options, outcome, {})
+    files = {name: Path(output, f"{name}.bin") for name in outcome.memory}
+    data = {files[name].name: array.tobytes() for name, array in outcome.memory.items()}
+    write_files(Path(output), data, inputs=[Path(ptx), *loaded.files])
+    return Ran(loaded, options, outcome, files)

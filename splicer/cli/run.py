@@ -1,0 +1,60 @@
+"""`splice run`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from splicer.cli.options import Blocks, Images, PtxFile
+from splicer.cli.output import Json, finish, say, show_diagnostics, working
+
+if TYPE_CHECKING:
+    from splicer.api.run import Ran
+
+
+def run(
+    ptx: PtxFile,
+    launch: Annotated[Path, typer.Option("--launch", help="A launch file, or d4r's replay capture.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for each buffer's and image's bytes.")],
+    numerics: Annotated[str, typer.Option(help="amd, or hopper to round as an H100 does.")] = "amd",
+    device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
+    checks: Annotated[bool, typer.Option("--checks", help="Warn of shared-memory races and unset values.")] = False,
+    blocks: Blocks = None,
+    images: Images = None,
+    step_limit: Annotated[int | None, typer.Option(min=1, help="The most warp instructions in one block.")] = None,
+    threads: Annotated[int | None, typer.Option(min=1, max=1024, help="The default is one for each core.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run a kernel, and write the final bytes of its buffers and images."""
+    from splicer.api.run import run
+    from splicer.launch.blocks import parse_blocks
+    from splicer.launch.capture import with_images
+    from splicer.run.interface import DEFAULT_STEP_LIMIT
+
+    with working(f"running {ptx.name}"):
+        result = run(
+            ptx,
+            with_images(launch, images) or launch,
+            output,
+            numerics=numerics,
+            device=device,
+            checks=checks,
+            blocks=None if blocks is None else parse_blocks(blocks),
+            step_limit=step_limit or DEFAULT_STEP_LIMIT,
+            threads=threads,
+        )
+    finish(result, as_json, _show)
+
+
+def _show(result: "Ran") -> None:
+    outcome = result.outcome
+    show_diagnostics((finding.diagnostic for finding in outcome.warnings), "warning")
+    for assumption in result.assumptions:
+        say(f"assumed: {assumption}", "dim")
+    if result.options.device == "cpu":
+        work = f"{outcome.thread_instructions:,} thread-instructions, {result.options.numerics} numerics"
+        say(f"ran {result.launch.entry} in {outcome.seconds:.2f} s: {work}")
+    else:
+        say(f"ran {result.launch.entry} in {outcome.seconds * 1e3:.2f} ms on {outcome.device}")
+    for path in result.files.values():
+        say(f"wrote {path}", "green")
