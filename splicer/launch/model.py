@@ -68,6 +68,21 @@ class PixelFormat:
     def size(self) -> int:
         return self.channels * self.bits // 8
 
+    @property
+    def cuda_format(self) -> int | None:
+        """The `CUarray_format` of a normalized format."""
+        first = {"unorm": 192, "snorm": 198}.get(self.kind)
+        return first and first + 3 * (self.bits == 16) + self.channels // 2
+
+
+@dataclass(frozen=True)
+class Redirect:
+    """Linear RGBA16F memory that takes a surface's stores under d4r's runtime. Rows are `pitch` bytes apart."""
+
+    buffer: str
+    pitch: int
+    offset: int = 0
+
 
 @dataclass(frozen=True)
 class Image:
@@ -82,6 +97,9 @@ class Image:
     filter: str = "point"
     normalized: bool = False
     address: str = "clamp"
+    # Two parts of ZLUDA's surface object. Without a `cuda_format`, it is the one that goes with `format`.
+    cuda_format: int | None = None
+    redirect: Redirect | None = None
 
     @property
     def pixel(self) -> PixelFormat:

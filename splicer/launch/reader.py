@@ -18,6 +18,7 @@ from splicer.launch.model import (
     Launch,
     PixelFormat,
     Pointer,
+    Redirect,
     Scalar,
     Surface,
     Texture,
@@ -45,7 +46,7 @@ def read_launch(path: Path, *, named_at: Span | None = None) -> Launch:
 
     taken: set[str] = set()
     buffers = {name: _buffer(item) for name, item in _named(table.table("buffers"), taken)}
-    images = {name: _image(item) for name, item in _named(table.table("images"), taken)}
+    images = {name: _image(item, buffers) for name, item in _named(table.table("images"), taken)}
     total = sum(buffer.size for buffer in buffers.values()) + sum(image.size for image in images.values())
     limits.BUFFER_BYTES.check(total, table.span("buffers" if buffers else "images"))
 
@@ -107,8 +108,10 @@ def _buffer(table: Table) -> Buffer:
     return Buffer(size, None, file, _fills(table, size))
 
 
-def _image(table: Table) -> Image:
-    table.allow(("width", "height", "format", "file", "fill", "filter", "normalized", "address"))
+def _image(table: Table, buffers: dict[str, Buffer]) -> Image:
+    table.allow(
+        ("width", "height", "format", "file", "fill", "filter", "normalized", "address", "cuda_format", "redirect")
+    )
     width, height, name = _whole(table, "width", 1), _whole(table, "height", 1), table.require("format", str)
     pixel = PixelFormat.named(name)
     if pixel is None:
@@ -124,7 +127,32 @@ def _image(table: Table) -> Image:
     if sampling[0] == "linear" and pixel.kind in ("u", "i"):
         raise table.error("filter", "an integer image cannot be filtered", 'use `filter = "point"`')
     address = table.choice("address", ADDRESS_MODES, "clamp")
-    return Image(width, height, name, None, file, _fills(table, size), *sampling, address)
+    redirect = _redirect(table.table("redirect"), width, height, buffers) if "redirect" in table else None
+    surface = _cuda_format(table, pixel), redirect
+    return Image(width, height, name, None, file, _fills(table, size), *sampling, address, *surface)
+
+
+def _cuda_format(table: Table, pixel: PixelFormat) -> int | None:
+    code = table.optional("cuda_format", int)
+    holds_fractions = pixel.channels == 4 and pixel.kind in ("f", "unorm")
+    if code is not None and code != pixel.cuda_format and not (0 <= code < 192 and (code != 80 or holds_fractions)):
+        hint = "80 needs an rgba float or unorm format, and 192 to 203 their own normalized one"
+        raise table.error("cuda_format", f"CUDA format {code} does not fit this image", hint)
+    return code
+
+
+def _redirect(table: Table, width: int, height: int, buffers: dict[str, Buffer]) -> Redirect:
+    table.allow(("buffer", "pitch", "offset"))
+    name = table.require("buffer", str)
+    if name not in buffers:
+        raise table.error("buffer", f"there is no buffer `{name}`", suggest(name, buffers))
+    pitch, offset = _whole(table, "pitch", 8 * width, default=8 * width), _whole(table, "offset", 0, default=0)
+    if pitch % 8 or offset % 8 or pitch >= 8 << 16:
+        raise table.error(None, "a redirect's `pitch` and `offset` are multiples of 8, and its pitch is under 512 KiB")
+    if (end := offset + pitch * (height - 1) + 8 * width) > buffers[name].size:
+        message = f"the redirected image ends at byte {end:,} of `{name}`, which has {buffers[name].size:,}"
+        raise table.error("buffer", message, "a redirected pixel takes 8 bytes")
+    return Redirect(name, pitch, offset)
 
 
 def _fills(table: Table, size: int) -> tuple[Fill, ...]:

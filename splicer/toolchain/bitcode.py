@@ -49,13 +49,17 @@ def compile_body(body: BodySource, gpu: Gpu) -> str:
     if definition and not is_generated and "  ret void" not in definition[0]:
         hint = "look for undefined behaviour, such as an unset variable; ZLUDA would drop the rest of the kernel"
         raise SpliceError(f"as compiled, `{name}` in {body.main} never returns", code="bad-body", hint=hint)
+    require_defined(ir, body.main)
+    return ir
+
+
+def require_defined(ir: str, source: object) -> None:
     if missing := [symbol for symbol in undefined_symbols(ir) if not symbol.startswith(LIBRARY_PREFIXES)]:
         raise SpliceError(
-            f"{body.main} uses {', '.join(f'`{symbol}`' for symbol in missing)}, which nothing defines",
+            f"{source} uses {', '.join(f'`{symbol}`' for symbol in missing)}, which nothing defines",
             code="unresolved-symbol",
             hint="define it in the body; only clang's builtins, `__ockl_*` and `__zluda_ptx_impl_*` are provided",
         )
-    return ir
 
 
 def _redeclares_header(name: str, ir: str) -> bool:

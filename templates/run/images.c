@@ -109,3 +109,5 @@ void surface_store_formatted(Machine *m, const u32 *o) {
         image_store(image, x, y, texel);
     }
 }
+
+#include "zluda_surfaces.h"

@@ -5,10 +5,10 @@
 
 typedef struct { u32 channels[4]; } Texel;
 
-// The image that a handle stands for, or null after a fault.
+// The image that a handle stands for, or null after a fault. Its two objects are 128 bytes apart.
 INLINE const Image *image_of(Machine *m, u32 lane, u64 handle) {
     const Region *region = region_at(m, handle >> 32);
-    if (region && region->image && !(u32)handle) return region->image;
+    if (region && region->image && !((u32)handle & ~128u)) return region->image;
     return fault(m, FAULT_BAD_HANDLE, lane, handle, 0), (const Image *)0;
 }
 

@@ -13,17 +13,16 @@ from splicer.launch.contents import contents
 from splicer.ptx import AddressItem, Immediate, Module, Variable, initial_values
 from splicer.run.cpu import abi
 from splicer.run.cpu.abi import REGION_SHIFT, Window
+from splicer.run.cpu.objects import SURFACE_OFFSET, image_objects
 from splicer.support import limits
 from splicer.support.errors import Inconclusive
-
-_OBJECT_BYTES = 128  # what an image's handle points to
 
 
 @dataclass
 class Region:
     name: str
     data: NDArray[np.uint8]
-    image: Any = None  # an abi.Image; `data` is then the object that its handle points to
+    image: Any = None  # an abi.Image; `data` then holds the objects that its handles point to
 
 
 def window_start(window: Window) -> int:
@@ -47,13 +46,17 @@ class Memory:
             for name, item in launch.memory.items():
                 if name not in self.arrays:
                     data = self.arrays[name] = contents(item)
-                    region = _image_region(name, item, data) if isinstance(item, Image) else Region(name, data)
-                    self._addresses[name] = self._add(region)
+                    self._addresses[name] = self._add(Region(name, data))
+                    if isinstance(item, Image):
+                        to = item.redirect
+                        base = self._addresses[to.buffer] + to.offset if to else 0
+                        objects = image_objects(item, self._addresses[name], base)
+                        self._addresses[name] = self._add(_image_region(name, item, data, objects))
 
     def value_of(self, field: Pointer | Texture | Surface) -> int:
         if isinstance(field, Pointer):
             return self._addresses[field.buffer] + field.offset
-        return self._addresses[field.image]
+        return self._addresses[field.image] + SURFACE_OFFSET * isinstance(field, Surface)
 
     def address_of(self, variable: Variable) -> int:
         """The generic address of a `.global` or `.const` variable, which is set up when first named."""
@@ -111,7 +114,7 @@ class Memory:
         return (address & item.mask) // (item.mask & -item.mask) if item.mask else address
 
 
-def _image_region(name: str, image: Image, pixels: NDArray[np.uint8]) -> Region:
+def _image_region(name: str, image: Image, pixels: NDArray[np.uint8], objects: NDArray[np.uint8]) -> Region:
     pixel = image.pixel
     described = abi.Image(
         data=pixels.ctypes.data,
@@ -124,4 +127,4 @@ def _image_region(name: str, image: Image, pixels: NDArray[np.uint8]) -> Region:
         address=abi.AddressMode[image.address.upper()],
         is_normalized=image.normalized,
     )
-    return Region(name, np.zeros(_OBJECT_BYTES, np.uint8), described)
+    return Region(name, objects, described)

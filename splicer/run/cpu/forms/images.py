@@ -10,8 +10,6 @@ from splicer.run.cpu.forms.registry import PerLane, choice, handles, must_be, op
 from splicer.run.cpu.routines import Routine
 
 _TEXTURE, _SIZE = Routine("images", "texture"), Routine("images", "image_size")
-_LOAD, _STORE = Routine("images", "surface_load"), Routine("images", "surface_store")
-_STORE_FORMATTED = Routine("images", "surface_store_formatted")
 _PACK = PerLane([("b32", "halves(a, b)")], ["b32", "b32"])
 
 
@@ -29,14 +27,14 @@ def _access(
 
 @handles("tex", "base level grad 2d v4 v2 u32 s32 f16 f16x2 f32")
 @handles("tld4", "r g b a 2d v4 u32 s32 f32")
-def _texture(form: Form, _: str) -> Emit:
+def _texture(form: Form, numerics: str) -> Emit:
     choice(form, "2d")
     result, coordinates = types_of(form, 2)
     mode, channel = TextureMode.SAMPLE, 0
     if form.opcode == "tld4":
         mode, channel = TextureMode.GATHER, "rgba".index(choice(form, *"rgba"))
     elif coordinates == "s32":
-        mode = TextureMode.FETCH_LEVEL if form.pick("level", "grad") else TextureMode.FETCH
+        mode = TextureMode.FETCH_LEVEL if form.pick("level", "grad") and numerics == "hopper" else TextureMode.FETCH
     count = 2 + ("level" in form) + 2 * ("grad" in form)  # an image has one level, so these operands choose nothing
 
     def emit(builder: Builder, instruction: Instruction) -> None:
@@ -55,10 +53,11 @@ def _texture(form: Form, _: str) -> Emit:
 
 @handles("suld", "b 2d v2 v4 b8 b16 b32 b64 trap clamp zero ca cg cs cv")
 @handles("sust", "b p 2d v2 v4 b8 b16 b32 b64 trap clamp zero wb cg cs wt")
-def _surface(form: Form, _: str) -> Emit:
+def _surface(form: Form, numerics: str) -> Emit:
     choice(form, "2d")
     type_name, is_store = type_of(form), form.opcode == "sust"
-    routine = _STORE_FORMATTED if "p" in form else _STORE if is_store else _LOAD
+    action = "store_formatted" if "p" in form else "store" if is_store else "load"
+    routine = Routine("images", f"{'zluda_' * (numerics == 'amd')}surface_{action}")
     settings = (SurfaceMode[choice(form, "trap", "clamp", "zero").upper()], 0, min(4, TYPE_BITS[type_name] // 8))
     if "p" in form and type_name != "b32":
         raise Unsupported
