@@ -1,6 +1,7 @@
 """`splice check`: a recipe to a plan, with its problems."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 
 from splicer.analysis.traffic import side_effects
 from splicer.launch.capture import LaunchSource, load_launch
@@ -41,7 +42,10 @@ def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: La
         recipe = read_recipe(find_recipe(recipe))
     origin = find_kernel(recipe, entry)
     module, source = read_module(origin.path), launch or recipe.launch
-    plan = make_plan(recipe, origin, module, load_launch(source, module) if source else None, unliftable)
+    loaded = load_launch(source, module) if source else None
+    if loaded and fnmatchcase(loaded.entry, recipe.entry):  # one launch serves every variant
+        loaded = replace(loaded, entry=origin.entry)
+    plan = make_plan(recipe, origin, module, loaded, unliftable)
     plan.problems += (problem for cut in plan.cuts if cut.spec.is_generated for problem in unliftable(cut.range))
     return plan
 

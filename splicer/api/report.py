@@ -23,7 +23,8 @@ def write_report(
 ) -> None:
     plan = build.plan
     baselines = {cut.name: baseline(build, cut) for cut in plan.cuts}
-    page = build_page(plan, build.to_json(), baselines, diff_spliced(plan, build.spliced), verdict, stages)
+    diff = diff_spliced(plan, build.spliced)
+    page = build_page(plan, build.to_json(), baselines, diff, build.spliced.edits, verdict, stages)
     inputs = [*plan.recipe.inputs, plan.origin.path, *(plan.launch.files if plan.launch else ()), *reads.paths()]
     write_file(Path(path), page, inputs=inputs)
 

@@ -40,7 +40,13 @@ Workers = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="How ma
 Watch = Annotated[bool, typer.Option("--watch", help="Run again whenever an input is saved, until Ctrl-C.")]
 
 ShowOne = Callable[["Job", "Done"], None]
-_STYLES = {"built": "green", "identical": "bold green", "inconclusive": "bold yellow", "skipped": "dim"}
+_STYLES = {
+    "built": "green",
+    "identical": "bold green",
+    "within-tolerance": "green",
+    "inconclusive": "bold yellow",
+    "skipped": "dim",
+}
 _COSTS = {"wmma": ">WMMA", "instructions": ">instructions", "vgprs": ">VGPRs", "scratch_bytes": ">scratch"}
 
 

@@ -69,9 +69,9 @@ def show_message(rendered: str, severity: str) -> None:
 
 def table(*headings: str) -> "Table":
     """A heading that starts with `>` is right-aligned."""
-    from rich.table import Table
+    from splicer.cli.tables import PlainTable
 
-    made = Table(box=None, pad_edge=False, header_style="bold")
+    made = PlainTable(box=None, pad_edge=False, header_style="bold")
     for heading in headings:
         made.add_column(heading.lstrip(">"), justify="right" if heading.startswith(">") else "left", overflow="fold")
     return made

@@ -17,11 +17,17 @@ from splicer.support.locks import locked
 REPORT_FILE = "report.json"
 VERDICT_FILE = "verdict.json"
 _SHIPPED = ("spliced.ptx", "extra.bc")
+_UNPROVEN = {
+    "missing": "has no verdict",
+    "stale": "has a verdict only for other files or settings",
+    "inconclusive": "has an inconclusive verdict",
+    "within-tolerance": "agrees with the original only within its recipe's tolerance",
+}
 
 
 @dataclass(frozen=True)
 class FinishedBuild:
-    """`verdict` is identical or inconclusive, or else missing or stale."""
+    """`verdict` is what `verify` said of it, or else missing or stale."""
 
     folder: Path
     entry: str
@@ -82,8 +88,7 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
         elif hashlib.sha256(data).hexdigest() != recorded[file]:
             raise Refused(f"{folder / file} has changed since it was built", code="changed-build", hint="build again")
     if verdict != "identical":
-        reason = {"missing": "has no verdict", "stale": "has a verdict only for other files or settings"}
-        message = f"{folder} {reason.get(verdict, 'has an inconclusive verdict')}, so it is not verified"
+        message = f"{folder} {_UNPROVEN[verdict]}, so it is not known to be identical"
         warnings.append(Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder"))
     gpu, accuracy = Gpu.named(report["target"], report["fp8"]), bool(report["accuracy"])
     return FinishedBuild(
@@ -96,7 +101,7 @@ def _verdict(folder: Path, report: dict[str, Any]) -> str:
     if not path.exists():
         return "missing"
     verdict = _read_json(path)
-    if verdict.get("verdict") not in ("identical", "different", "inconclusive"):
+    if verdict.get("verdict") not in ("identical", "different", *_UNPROVEN):
         raise _damaged(path)
     built = [*(report["files"][name] for name in _SHIPPED), report["kernel"]["sha256"]]
     ran = [*(verdict.get("files", {}).get(name) for name in _SHIPPED), verdict.get("inputs", {}).get("original")]

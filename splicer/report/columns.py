@@ -1,9 +1,12 @@
 """A diff in two columns."""
 
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import groupby, zip_longest
+from itertools import accumulate, groupby, zip_longest
 
 from splicer.diff import Diff, Hunk, Row, hunks
+from splicer.ptx import Edit
 
 # A rewrite can change thousands of places, all alike.
 MOST_HUNKS = 40
@@ -15,27 +18,26 @@ class Columns:
     pairs: list[tuple[Row | None, Row | None]]
 
 
-def in_columns(diff: Diff) -> tuple[list[Columns], int]:
-    """The hunks, those of cuts always among them, and how many were left out."""
+def in_columns(diff: Diff, edits: Sequence[Edit]) -> tuple[list[Columns], int]:
+    """The hunks, those of cuts always among them, and how many were left out. `edits` made the second module."""
+    ends = [edit.end for edit in edits]
+    growth = [0, *accumulate(len(edit.written_in(diff.before)) - (edit.end - edit.start) for edit in edits)]
+
+    def line_after(line: int) -> int:
+        offset = diff.before.line_start(line + 1) - 1
+        return diff.after.line_of(offset + growth[bisect_right(ends, offset)])
+
     found = hunks(diff)
     kept = [hunk for index, hunk in enumerate(found) if index < MOST_HUNKS or any(c.cut for c in hunk.changes)]
-    return [Columns(hunk.title, _pairs(hunk)) for hunk in kept], len(found) - len(kept)
+    return [Columns(hunk.title, _pairs(hunk, line_after)) for hunk in kept], len(found) - len(kept)
 
 
-def _pairs(hunk: Hunk) -> list[tuple[Row | None, Row | None]]:
+def _pairs(hunk: Hunk, line_after: Callable[[int], int]) -> list[tuple[Row | None, Row | None]]:
     pairs: list[tuple[Row | None, Row | None]] = []
     for is_context, group in groupby(hunk.rows, key=lambda row: row.mark == " "):
         rows = list(group)
         if is_context:
-            pairs += [(row, Row(" ", row.line and _line_after(hunk, row.line), row.text)) for row in rows]
+            pairs += [(row, Row(" ", row.line and line_after(row.line), row.text)) for row in rows]
         else:
             pairs += zip_longest(*([row for row in rows if row.mark == mark] for mark in "-+"))
     return pairs
-
-
-def _line_after(hunk: Hunk, line: int) -> int:
-    """An unchanged line's number in the second module."""
-    passed = [change for change in hunk.changes if change.before.lines.stop <= line]
-    if passed:
-        return line + passed[-1].after.lines.stop - passed[-1].before.lines.stop
-    return line + hunk.changes[0].after.lines.start - hunk.changes[0].before.lines.start

@@ -1,11 +1,12 @@
 """Putting a page together. Its templates escape every value, so a user's names stay text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from splicer import __version__
 from splicer.diff import Diff
 from splicer.plan import Plan
+from splicer.ptx import Edit
 from splicer.report.columns import in_columns
 from splicer.report.heat import SHADES, heat_maps
 from splicer.report.kernel_map import map_kernel
@@ -17,10 +18,16 @@ Json = Mapping[str, Any]
 
 
 def build_page(
-    plan: Plan, report: Json, baselines: Json, diff: Diff, verdict: Verdict | None, stages: StageReport | None
+    plan: Plan,
+    report: Json,
+    baselines: Json,
+    diff: Diff,
+    edits: Sequence[Edit],
+    verdict: Verdict | None,
+    stages: StageReport | None,
 ) -> bytes:
     """`report` is the build's. `baselines` has, for a cut's name, its baseline's costs or else why there are none."""
-    columns, left_out = in_columns(diff)
+    columns, left_out = in_columns(diff, edits)
     return _page(
         "report/build.html.j2",
         plan=plan,
