@@ -29,6 +29,7 @@ _HOMES = {
     "lift_recipe": "splicer.api.lift:lift",
     "new_recipe": "splicer.api.new:new",
     "run_kernel": "splicer.api.run:run",
+    "pack_weights": "splicer.api.pack:pack_weights",
     "run_oracle": "splicer.api.oracle:oracle",
     "rebase_recipe": "splicer.api.rebase:rebase",
     "verify_recipe": "splicer.api.verify:verify_recipe",

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,18 @@ from splicer.api.options import BuildOptions as BuildOptions
 from splicer.emit.kernel import calling_kernel
 from splicer.emit.sources import BodySource, body_source
 from splicer.emit.spliced import Spliced, splice_module
+from splicer.emit.templates import WAVES
 from splicer.install.builds import REPORT_FILE, as_json, code_object_name, write_build
 from splicer.install.manifest import fnv1a
 from splicer.plan import Cut, Plan
+from splicer.plan.exports import prep_name
 from splicer.plan.traps import strict_fp_causes, thread_bound
 from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike, encode
 from splicer.toolchain import zluda, zoc
 from splicer.toolchain.bitcode import link_bodies, undefined_in
 from splicer.toolchain.codegen import MachineCode, code_object, generate
+from splicer.toolchain.kernels import generate_kernels, link_kernels
 from splicer.toolchain.process import ToolError
 from splicer.toolchain.rocm import Libraries, libraries_for
 
@@ -157,6 +160,39 @@ class Build:
                 yield Diagnostic("dropped-shared", message, cut.spec.table.span("source"), "start from that word")
 
 
+class TemplateBuild(Build):
+    """The bitcode defines the kernel itself. No PTX calls it, so ZLUDA has no part in the build."""
+
+    is_outlined = False
+
+    @cached_property
+    def bitcode(self) -> bytes:
+        return link_kernels(self.bodies[self._cut.name], self.options.gpu)
+
+    @cached_property
+    def code_object(self) -> bytes | None:
+        return None if self.libraries.missing else code_object(self.machine_code[self._cut.name], self.options.gpu)
+
+    def to_json(self) -> dict[str, Any]:
+        return {**super().to_json(), "max_threads": 32 * WAVES}
+
+    @property
+    def _cut(self) -> Cut:
+        return self.plan.cuts[0]
+
+    def _generate(self, bitcode: bytes, cuts: list[Cut]) -> dict[str, MachineCode]:
+        prep = prep_name(self.plan.kernel.name)
+        return {cut.name: generate_kernels(bitcode, self.options.gpu, uncounted=prep) for cut in cuts}
+
+    def _describe(self, cut: Cut) -> dict[str, object]:
+        return {**super()._describe(cut), "symbol": self.plan.kernel.name, "words_in": 0, "waves": WAVES}
+
+    def _code_warnings(self) -> Iterator[Diagnostic]:
+        if self.libraries.missing:
+            warning = self.libraries.explain(f"all is built but {self._code_object_name}")
+            yield replace(warning, hint="install rocm-device-libs or the HIP SDK, and set ROCM_PATH or HIP_PATH")
+
+
 def build(
     recipe: PathLike, output: PathLike | None = None, options: BuildOptions | None = None, *, entry: str | None = None
 ) -> Build:
@@ -173,7 +209,8 @@ def prepare(plan: Plan, options: BuildOptions) -> Build:
         for cut in (*plan.cuts, *plan.helpers)
         if cut.spec.body != "ptx"
     }
-    return Build(plan, options, splice_module(plan), bodies)
+    kind = TemplateBuild if plan.recipe.template else Build
+    return kind(plan, options, splice_module(plan), bodies)
 
 
 def default_folder(plan: Plan) -> Path:

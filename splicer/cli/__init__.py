@@ -28,6 +28,7 @@ COMMANDS: tuple[str, ...] = (
     "install",
     "doctor",
     "rebase",
+    "pack",
     # one a line
 )
 

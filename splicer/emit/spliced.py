@@ -8,7 +8,7 @@ from splicer.analysis.ranges import Range
 from splicer.emit.call_site import call_site
 from splicer.emit.ptx_body import ptx_function
 from splicer.emit.rewrites import helper_declarations, replacements, rewrite_edits
-from splicer.plan import Plan
+from splicer.plan import Cut, Plan
 from splicer.plan.traps import added_thread_bound, registers_to_zero
 from splicer.ptx import Edit, Instruction, apply_edits
 from splicer.support.templates import render
@@ -25,7 +25,8 @@ class Spliced:
 
 def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
     calls = {
-        cut.name: Edit(cut.range.statements[0].start, cut.range.statements[-1].end, call_site(cut)) for cut in plan.cuts
+        cut.name: Edit(cut.range.statements[0].start, cut.range.statements[-1].end, _replacement(cut))
+        for cut in plan.cuts
     }
     rewritten = replacements(plan)
     edits = [*helper_declarations(plan), *_declarations(plan, rewritten), *_guards(plan), *calls.values()]
@@ -39,12 +40,17 @@ def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
     return Spliced(apply_edits(source, edits), {name: places[call] for name, call in calls.items()}, edits)
 
 
+def _replacement(cut: Cut) -> str:
+    template = cut.spec.template
+    return render("ptx/replaced.ptx.j2", template=template).rstrip("\n") if template else call_site(cut)
+
+
 def _declarations(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edit]:
     at = plan.kernel.function.span.start
     for cut in plan.cuts:
         if cut.spec.body == "ptx":
             yield Edit(at, at, ptx_function(cut, rewritten))
-        else:
+        elif not cut.spec.template:
             yield Edit(at, at, render("ptx/extern.ptx.j2", signature=cut.signature))
 
 

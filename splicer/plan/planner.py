@@ -15,6 +15,7 @@ from splicer.plan.resolve import resolve_range
 from splicer.plan.rewrites import Obstacles, match_rewrites, rewrite_problems, rewrite_warnings
 from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.plan.stages import stages_of
+from splicer.plan.templates import check_template
 from splicer.plan.traps import trap_warnings
 from splicer.ptx import Module
 from splicer.recipe import CutSpec, KernelFile, Recipe
@@ -38,7 +39,9 @@ def make_plan(
         cut.known_stages = [stage for stage in plan.stages if cut.range.start <= stage.position <= cut.range.end]
     plan.problems += _overlaps(plan)
     check_regions(plan)
-    if not plan.problems:
+    if recipe.template and not plan.problems:
+        check_template(plan, plan.cuts[0], recipe.template)
+    elif not plan.problems:
         plan.rewrites = match_rewrites(plan, obstacles)
         plan.problems += rewrite_problems(plan)
         plan.warnings += rewrite_warnings(plan)

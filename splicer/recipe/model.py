@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from splicer.recipe.scalars import ScalarSpec
+from splicer.recipe.template import TemplateSpec
+from splicer.recipe.tolerance import Tolerance
 from splicer.support.tables import Table
 
 FORMAT = 1
@@ -26,7 +28,7 @@ class CutSpec:
     environment: tuple[str, ...]
     body: str
     source: Path | None
-    template: str | None
+    template: TemplateSpec | None
     include: tuple[Path, ...]
     defines: dict[str, str]
     scalars: ScalarSpec | None = None  # set for a body in d4r's convention
@@ -80,10 +82,16 @@ class Recipe:
     rewrites: tuple[RewriteSpec, ...]
     stages: tuple[StageSpec, ...]
     probe: ProbeSpec | None = None
+    tolerance: Tolerance | None = None
 
     @property
     def name(self) -> str:
         return self.path.stem
+
+    @property
+    def template(self) -> TemplateSpec | None:
+        """What replaces the whole kernel, if anything does. Its cut is then the only one."""
+        return next((cut.template for cut in self.cuts if cut.template), None)
 
     @property
     def inputs(self) -> list[Path]:

@@ -17,6 +17,8 @@ from splicer.recipe.model import (
 )
 from splicer.recipe.registers import read_registers
 from splicer.recipe.scalars import SCALAR_KEYS, read_scalars
+from splicer.recipe.template import read_template
+from splicer.recipe.tolerance import read_tolerance
 from splicer.support import limits
 from splicer.support.tables import Table, read_table
 
@@ -42,7 +44,7 @@ def read_recipe(path: Path) -> Recipe:
 def recipe_of(table: Table, path: Path) -> Recipe:
     if table.require("format", int) != FORMAT:
         raise table.error("format", f"this release reads recipes of format {FORMAT} only", "upgrade ptx-splicer")
-    table.allow(["format", "launch", "kernel", "expect", "cut", "rewrite", "stage", "probe"])
+    table.allow(["format", "launch", "kernel", "expect", "cut", "rewrite", "stage", "probe", "tolerance"])
     table.require("kernel", dict)
     kernel, expect = table.table("kernel"), table.table("expect")
     kernel.allow(["entry", "file", "sha256", "max_threads"])
@@ -60,9 +62,12 @@ def recipe_of(table: Table, path: Path) -> Recipe:
         rewrites=tuple(map(_rewrite, table.tables("rewrite"))),
         stages=tuple(map(_stage, table.tables("stage"))),
         probe=_probe(table.table("probe")) if "probe" in table else None,
+        tolerance=read_tolerance(table, has_template=any("template" in cut for cut in table.tables("cut"))),
     )
     if not recipe.cuts and not recipe.rewrites:
         raise table.error(None, "the recipe changes nothing", "add a [[cut]] or a [[rewrite]]; `splice new` writes one")
+    if recipe.template and recipe.rewrites:
+        raise table.error("rewrite", "a template leaves no PTX to rewrite", "remove [[rewrite]]")
     _require_distinct(recipe.cuts)
     _require_distinct(recipe.stages)
     for index, rewrite in enumerate(recipe.rewrites):
@@ -100,7 +105,7 @@ def _cut(table: Table) -> CutSpec:
         environment=tuple(table.list_of("environment", str)) if "environment" in table else (),
         body=table.choice("body", [*GENERATED_BODIES, "ptx"], "auto") if kind == "body" else kind,
         source=_path(table, "source"),
-        template=table.optional("template", str),
+        template=read_template(table),
         include=tuple(map(table.path, table.list_of("include", str))) if "include" in table else (),
         defines=_defines(table.table("defines")),
         scalars=read_scalars(table),

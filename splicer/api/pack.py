@@ -1,0 +1,68 @@
+"""`splice pack`: a layer's weight file, laid out as its template's prep kernel lays it out."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from splicer.api.options import BuildOptions
+from splicer.numerics.formats import decode, encode
+from splicer.plan.packing import SUM, WIDENED, Field, Packing, packing_of
+from splicer.recipe import find_recipe, read_recipe
+from splicer.support.errors import SpliceError
+from splicer.support.files import PathLike, read_bytes, write_file
+
+
+@dataclass(frozen=True)
+class Packed:
+    template: str
+    packing: Packing
+    output: Path
+    sha256: str
+
+    def to_json(self) -> dict[str, object]:
+        fields = [
+            {"name": f.name, "element": f.element.name, "count": f.count, "source": f.source, "offset": f.target}
+            for f in self.packing.fields
+        ]
+        return {
+            "ok": True,
+            "template": self.template,
+            "target": self.packing.gpu.name,
+            "fp8": self.packing.gpu.fp8,
+            "file": str(self.output),
+            "bytes": self.packing.size,
+            "sha256": self.sha256,
+            "fields": fields,
+        }
+
+
+def pack_weights(recipe: PathLike, weights: PathLike, output: PathLike, options: BuildOptions | None = None) -> Packed:
+    """`weights` holds the bytes that the layer's weight pointer points at. The kernel itself is not needed."""
+    read = read_recipe(find_recipe(recipe))
+    if read.template is None:
+        raise SpliceError(f"{read.path} has no `template`", code="no-template", hint="other bodies need no packing")
+    packing, source = packing_of(read.template, (options or BuildOptions()).gpu), read_bytes(Path(weights))
+    if len(source) != packing.source_size:
+        raise SpliceError(
+            f"{weights} has {len(source):,} bytes, and this layer's weights have {packing.source_size:,}",
+            read.cuts[0].table.span("template"),
+            code="wrong-size",
+            hint="give one layer's weights, not yet packed, and check the recipe's `defines`",
+        )
+    image = b"".join(_pack_field(field, source, is_scaled=not packing.gpu.native_fp8) for field in packing.fields)
+    write_file(Path(output), image, inputs=[*read.inputs, Path(weights)])
+    return Packed(read.template.name, packing, Path(output), hashlib.sha256(image).hexdigest())
+
+
+def _pack_field(field: Field, source: bytes, *, is_scaled: bool) -> bytes:
+    places = np.zeros(1, np.int64)
+    for axis in field.axes:
+        places = np.add.outer(axis.stride * np.arange(axis.extent), places).ravel()
+    elements = np.frombuffer(source, f"<u{field.element.source_bytes}", field.count, field.source)[places]
+    if field.element is WIDENED:
+        return encode(decode(elements, "e4m3") * 2.0**-8, "f16").tobytes()
+    if field.element is SUM:
+        return encode(decode(elements, "f16") * (2.0**-16 if is_scaled else 1), "f32").tobytes()
+    return elements.tobytes()

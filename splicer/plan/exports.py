@@ -1,0 +1,16 @@
+"""The names through which a code object tells d4r's runtime how to launch it."""
+
+BLOCK_Z = "d4r_block_z"
+PREP_BLOCKS = "d4r_prep_blocks"
+PREP_KEY_OFFSET = "d4r_prep_key_offset"  # prep is skipped while the 64-bit argument at this byte repeats
+PREP_THREADS = 128
+
+
+def prep_name(entry: str) -> str:
+    """The kernel that runs first, with the same arguments."""
+    return f"{entry}_prep"
+
+
+def weights_name(entry: str) -> str:
+    """Ours, not the runtime's: the global that a template's prep kernel fills."""
+    return f"{entry}_weights"

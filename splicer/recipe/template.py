@@ -1,0 +1,80 @@
+"""A cut's `template`, and the `defines` that choose its shape."""
+
+from dataclasses import dataclass
+
+from splicer.support.tables import Table
+
+TEMPLATE_NAMES = ("swin_encoder", "swin_decoder")
+PLANE = 32  # channels in one plane of a token buffer, and in one step of a product
+_MOST_CHANNELS = 160
+_COUNTS = {"HEADS": 8, "BRANCHES": 32}  # the most of each
+
+
+@dataclass(frozen=True)
+class TemplateSpec:
+    """`outer_width` is the encoder's merged output's, or the decoder's half-size input's."""
+
+    name: str
+    width: int
+    outer_width: int
+    heads: int
+    branches: int
+    preset: str = "E"
+    is_exact: bool = True
+    packs_once: bool = False
+
+    @property
+    def stage(self) -> str:
+        return self.name.removeprefix("swin_")
+
+    @property
+    def is_encoder(self) -> bool:
+        return self.stage == "encoder"
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """By the names of their defines."""
+        outer = _outer_define(self.name)
+        return {"WIDTH": self.width, outer: self.outer_width, "HEADS": self.heads, "BRANCHES": self.branches}
+
+
+def read_template(cut: Table) -> TemplateSpec | None:
+    if "template" not in cut:
+        return None
+    name, defines = cut.choice("template", TEMPLATE_NAMES), cut.table("defines")
+    if not cut.get("whole", bool, False):
+        raise cut.error("template", "a template replaces the whole kernel", "write `whole = true`, and no other range")
+    for key in ("live_in", "live_out", "environment", "convention"):
+        if key in cut:
+            raise cut.error(key, f"a template makes no call, so it has no `{key}`", "remove it")
+    is_encoder, outer = name == "swin_encoder", _outer_define(name)
+    defines.allow(["WIDTH", outer, *_COUNTS, "ARITHMETIC", "PACK_ONCE", *([] if is_encoder else ["PRESET"])])
+    width = _channels(defines, "WIDTH", 64 if is_encoder else 32, _MOST_CHANNELS)
+    return TemplateSpec(
+        name=name,
+        width=width,
+        outer_width=_channels(defines, outer, width + PLANE, 2 * _MOST_CHANNELS),
+        heads=_count(defines, "HEADS", 2),
+        branches=_count(defines, "BRANCHES", width // 8),
+        preset=defines.choice("PRESET", ("D", "E"), "E"),
+        is_exact=defines.choice("ARITHMETIC", ("exact", "mix"), "exact") == "exact",
+        packs_once=defines.get("PACK_ONCE", bool, False),
+    )
+
+
+def _outer_define(name: str) -> str:
+    return "MERGED_WIDTH" if name == "swin_encoder" else "INPUT_WIDTH"
+
+
+def _channels(defines: Table, key: str, default: int, most: int) -> int:
+    value = defines.get(key, int, default)
+    if value % PLANE or not PLANE <= value <= most:
+        raise defines.error(key, f"`{key}` is {value}", f"it must be a multiple of {PLANE}, up to {most}")
+    return value
+
+
+def _count(defines: Table, key: str, default: int) -> int:
+    value = defines.get(key, int, default)
+    if not 1 <= value <= _COUNTS[key]:
+        raise defines.error(key, f"`{key}` is {value}", f"it must be from 1 to {_COUNTS[key]}")
+    return value

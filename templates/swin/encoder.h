@@ -1,0 +1,71 @@
+// The encoder stage: the block, the 2x2 merge, and the head with its filter and three surfaces.
+#pragma once
+#include <swin/block.h>
+#include <swin/pixels.h>
+
+namespace swin {
+
+constexpr u32 CELLS_BYTES = 4 * STEPS * STEP_BYTES;
+constexpr u32 LDS_BYTES = larger(BLOCK_LDS_BYTES, CELLS_BYTES + Handover<1>::BYTES);
+
+// Row r is the cell (r % 4, r / 4), with its four tokens side by side. Each of two waves makes half of the columns.
+SPLICE_FN void merge(const Parameters &p, Bytes<GLOBAL> weights, Bytes<SHARED> cells) {
+    constexpr int tiles = MERGED_WIDTH / 32;
+    Extent size = image_size(p).halved();
+    Point cell = halved(window_origin(p)) + Point{int(lane_row() % 4), int(lane_row() / 4)};
+    auto rows = array_of<4 * STEPS>([&](int k) { return load_step(cells + k * STEP_BYTES); });
+    auto merged = array_of<tiles>([&](int i) {
+        u32 t = 2 * i + wave() % 2;
+        return stored(codes_of(product(rows, weights + packed::WM, t, seed_tile(weights + packed::BM, t))));
+    });
+    if (size.holds(cell)) EACH(i, tiles) size.codes(p.merged, cell, 2 * i + wave() % 2) = merged[i];
+}
+
+template <u32 Mask> SPLICE_FN f16 plus_neighbour(f16 value) {
+    return value + SPLICE_AS(f16, u16(hardware_xor<Mask>(SPLICE_AS(u16, value))));
+}
+
+SPLICE_FN void split_colour(const Parameters &p, const Array<f16, 16> &logits) {
+    Extent size = image_size(p);
+    Point pixel = window_origin(p) + own_pixel(), cell = halved(window_origin(p)) + halved(own_pixel());
+    auto weights = filter_weights(logits);
+    auto taps = array_of<9>([&](int i) { return fetch(p.colour, tap(pixel, i, size)); });
+    Colour detail, coarse, reduced;
+    EACH(c, 3) {
+        f16 chains[2] = {0, 0};
+        EACH(i, 8) chains[i % 2] = __builtin_fmaf16(taps[i][c], weights[i], chains[i % 2]);
+        f16 filtered = __builtin_fmaf16(taps[8][c], weights[8], chains[0] + chains[1]);
+        detail[c] = sigmoid(logits[9 + c]) * filtered;
+        coarse[c] = filtered - detail[c];
+        reduced[c] = plus_neighbour<8>(plus_neighbour<1>(coarse[c] * f16(0.25)));
+    }
+    if (size.holds(pixel)) {
+        store_colour(p.coarse, pixel, coarse);
+        store_colour(p.detail, pixel, detail);
+    }
+    if (((lane() & 9) == 0) & size.halved().holds(cell)) store_colour(p.reduced, cell, reduced);
+}
+
+SPLICE_FN void stage(const Parameters &p, Bytes<SHARED> lds) {
+    Extent size = image_size(p);
+    Point origin = window_origin(p), own = own_token();
+    Bytes<GLOBAL> weights = packed_weights();
+    auto input = [&](Point token) {
+        return array_of<TILES>([&](int t) { return values_of(size.codes(p.input, size.mirrored(origin + token), t)); });
+    };
+    Row<WIDTH> y = block<false>(input, weights, lds);
+
+    auto codes = array_of<TILES>([&](int t) { return codes_of(y[t]); });
+    if (size.holds(origin + own)) EACH(t, TILES) size.codes(p.tokens, origin + own, t) = stored(codes[t]);
+    Bytes<SHARED> quarter = lds + (2 * (own.y & 1) + (own.x & 1)) * STEPS * STEP_BYTES;
+    EACH(t, TILES) store_half_step(quarter + t / 2 * STEP_BYTES, t % 2, from_codes(codes[t]), 4 * (own.y >> 1) + (own.x >> 1));
+
+    Tokens tokens = array_of<STEPS>([&](int k) { return step_of({from_codes(codes[2 * k]), from_codes(codes[2 * k + 1])}); });
+    Handover<1> logits{lds + CELLS_BYTES};
+    logits.give(0, product(tokens, weights + packed::WH, 0, seed_tile(weights + packed::BH, 0)));
+    block_barrier();
+    if (has_border()) merge(p, weights, lds);
+    else split_colour(p, logits.take());
+}
+
+}  // namespace swin

@@ -1,0 +1,194 @@
+// A wave's 16 rows of a matrix, and products of them. docs/templates.md has the layout.
+//
+// Lane (h, r) holds row r. Columns go by position, their byte in a stored token: of tile t, a lane has positions
+// 16t + 8h to 16t + 8h + 7. Those are also the k that it gives to a product, so a result is the next operand as it is.
+#pragma once
+#include <splice/all.h>
+
+#define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
+#define LOOP(i, count) _Pragma("nounroll") for (int i = 0; i < (count); ++i)
+
+namespace swin {
+using namespace splice;
+
+using Tile = Vector<f16, 8>;
+using Quad = Vector<u32, 4>;
+using Codes = Vector<u32, 2>;  // a tile as e4m3
+
+template <class T, int N> struct Array {
+    T items[N];
+    SPLICE_FN T &operator[](int i) { return items[i]; }
+    SPLICE_FN const T &operator[](int i) const { return items[i]; }
+};
+template <int N, class Make> SPLICE_FN auto array_of(Make make) {
+    Array<decltype(make(0)), N> made;
+    EACH(i, N) made[i] = make(i);
+    return made;
+}
+template <int Columns> using Row = Array<Tile, Columns / 16>;
+constexpr u32 larger(u32 a, u32 b) { return a > b ? a : b; }
+
+template <Space S> using Bytes = __attribute__((address_space(S))) u8 *;
+template <class T> SPLICE_FN auto &at(Bytes<GLOBAL> place) { return *(__attribute__((address_space(GLOBAL))) T *)place; }
+template <class T> SPLICE_FN auto &at(Bytes<SHARED> place) { return *(__attribute__((address_space(SHARED))) T *)place; }
+
+SPLICE_FN u32 lane() { return __builtin_amdgcn_workitem_id_x() & 31; }
+SPLICE_FN u32 lane_row() { return lane() & 15; }
+SPLICE_FN u32 half_wave() { return lane() >> 4; }
+
+// The position in a result tile of the column that this lane gives to a product.
+SPLICE_FN u32 lane_position() { return SPLICE_GENERATION == 11 ? lane_row() >> 1 | (lane() & 1) << 3 : lane_row(); }
+constexpr int position_of(int channel) {
+    return (channel & ~31) | (channel & 1) | (channel & 6) << 1 | (channel & 8) << 1 | (channel & 16) >> 3;
+}
+
+// ---- Quantising
+
+// What is known of the values, which saves clamping them.
+enum Range { ANY, SMALL_IF_NEGATIVE, ZERO_TO_ONE };
+
+SPLICE_FN Codes codes_of(Tile x) {
+    Quad pairs = SPLICE_AS(Quad, x);
+    return {encode4(pairs[0], pairs[1]), encode4(pairs[2], pairs[3])};
+}
+SPLICE_FN Codes stored(Codes codes) { return {positive_nans(codes[0]), positive_nans(codes[1])}; }
+SPLICE_FN Tile values_of(Codes codes) {
+    return SPLICE_AS(Tile, Quad{widen<e4m3, false>(codes[0]), widen<e4m3, true>(codes[0]),
+                                widen<e4m3, false>(codes[1]), widen<e4m3, true>(codes[1])});
+}
+
+#if SPLICE_NATIVE_FP8
+
+using Quantised = Codes;
+extern "C" __attribute__((device, const)) f16x2 least_or_nan(f16x2, f16x2) __asm("llvm.minimum.v2f16");
+
+SPLICE_FN Quantised from_codes(Codes codes) { return codes; }
+SPLICE_FN Fp8Operand operand(Quantised q) { return {q}; }
+
+template <Range Known> SPLICE_FN Quantised quantise(Tile x) {
+    if (Known == ANY) return codes_of(x);
+    f16x2 pairs[] = {x.s01, x.s23, x.s45, x.s67};
+    if (Known == SMALL_IF_NEGATIVE) EACH(i, 4) pairs[i] = least_or_nan(pairs[i], 448);
+    Codes codes = __builtin_nondeterministic_value(codes);
+    EACH(i, 2) {
+        codes[i] = __builtin_amdgcn_cvt_pk_fp8_f32(widened(pairs[2 * i].x), widened(pairs[2 * i].y), codes[i], false);
+        codes[i] = __builtin_amdgcn_cvt_pk_fp8_f32(widened(pairs[2 * i + 1].x), widened(pairs[2 * i + 1].y), codes[i], true);
+    }
+    return codes;
+}
+
+#else
+
+using Quantised = Quad;  // f16 of 2^-8 the code's value
+
+SPLICE_FN Quantised from_codes(Codes codes) {
+    return {widen_scaled<false>(codes[0]), widen_scaled<true>(codes[0]), widen_scaled<false>(codes[1]), widen_scaled<true>(codes[1])};
+}
+SPLICE_FN Fp8Operand operand(Quantised q) {
+    return SPLICE_GENERATION == 11 ? half_operand(q[0], q[2], q[1], q[3]) : half_operand(q[0], q[1], q[2], q[3]);
+}
+
+// No code is made. Adding 128 times a number's power of two, and taking it away, leaves three fraction bits.
+template <Range Known> SPLICE_FN Quantised quantise(Tile x) {
+    using Shorts = Vector<s16, 2>;
+    Quad words = SPLICE_AS(Quad, x);
+    EACH(i, 4) {
+        u32 bits = words[i];
+        if (Known != ZERO_TO_ONE) {
+            // The offset makes a NaN negative, so that it gets past the clamp.
+            Shorts offset = SPLICE_AS(Shorts, (bits & 0x7fff7fff) + 0x03ff03ff);
+            bits = SPLICE_AS(u32, __builtin_elementwise_min(offset, Shorts(0x5f00 + 0x03ff))) - 0x03ff03ff;
+        }
+        f16x2 power = SPLICE_AS(f16x2, __builtin_elementwise_max(SPLICE_AS(u16x2, bits & 0x7c007c00), u16x2(0x2400)));
+        f16x2 raised = __builtin_elementwise_fma(power, f16x2(128), SPLICE_AS(f16x2, bits));
+        bits = SPLICE_AS(u32, __builtin_elementwise_fma(power, f16x2(-128), raised) * f16(0x1p-8));
+        words[i] = Known == ZERO_TO_ONE ? bits : bits | (words[i] & 0x80008000);
+    }
+    return words;
+}
+
+#endif
+
+// ---- Steps: 16 rows or columns by 32 k, the unit after which an accumulator is rounded
+
+using Share = Array<Quantised, 2>;  // a lane's part of a step
+struct Step { Fp8Operand low, high; };
+constexpr u32 STEP_BYTES = 32 * sizeof(Share);
+
+template <Range Known = ANY> SPLICE_FN Share share_of(Tile low, Tile high) { return {quantise<Known>(low), quantise<Known>(high)}; }
+SPLICE_FN Step step_of(Share share) { return {operand(share[0]), operand(share[1])}; }
+template <Range Known = ANY, int Tiles> SPLICE_FN auto steps_of(const Array<Tile, Tiles> &x) {
+    return array_of<Tiles / 2>([&](int k) { return step_of(share_of<Known>(x[2 * k], x[2 * k + 1])); });
+}
+
+// In memory a step is as the packed weights have it: 16-byte loads, side by side across the lanes.
+template <class Place> SPLICE_FN Step load_step(Place step) {
+#if SPLICE_NATIVE_FP8
+    Quad words = at<Quad>(step + 16 * lane());
+    return {{words.lo}, {words.hi}};
+#elif SPLICE_GENERATION == 11
+    auto part = [&](int i) -> Quad { return at<Quad>(step + 16 * lane_row() + 256 * i); };
+    auto both = [&](int i) { return __builtin_shufflevector(part(i), part(i + 1), 0, 1, 2, 3, 4, 5, 6, 7); };
+    return {{both(0)}, {both(2)}};
+#else
+    return {{at<Quad>(step + 16 * lane())}, {at<Quad>(step + 16 * lane() + 512)}};
+#endif
+}
+
+SPLICE_FN void store_half_step(Bytes<SHARED> step, u32 half, Quantised q, u32 row = lane_row()) {
+#if SPLICE_NATIVE_FP8
+    at<Codes>(step + 16 * (16 * half_wave() + row) + 8 * half) = q;
+#elif SPLICE_GENERATION == 11
+    EACH(i, 2) at<Codes>(step + 16 * row + 8 * half_wave() + 512 * half + 256 * i) = i ? q.odd : q.even;
+#else
+    at<Quad>(step + 16 * (16 * half_wave() + row) + 512 * half) = q;
+#endif
+}
+
+// ---- Products
+
+constexpr int SHIFT = SPLICE_NATIVE_FP8 ? 0 : 16;  // widened operands leave the sums at 2^-16 of their value
+
+SPLICE_FN Sums sums_of(Step rows, Step columns, Sums sums) {
+    return wmma_fp8(rows.high, columns.high, wmma_fp8(rows.low, columns.low, sums));
+}
+
+// The first step of a product. A seed is zero, or a bias that the packing has made into sums.
+SPLICE_FN Tile start(Step rows, Step columns, Sums seed = 0) {
+    return SPLICE_AS(Tile, from_sums<4, SHIFT>(sums_of(rows, columns, seed)));
+}
+
+SPLICE_FN Tile accumulate(Step rows, Step columns, Tile sum) {
+    if constexpr (!MIX) return start(rows, columns, to_sums<SHIFT>(SPLICE_AS(Words<4>, sum)));
+    // One v_fma_mix an element, in place of two conversions. A factor that LLVM knew to be 1 would make it an add.
+    Sums products = sums_of(rows, columns, 0);
+    EACH(i, 8) sum[i] = f16(__builtin_fmaf(products[i], fenced(1 << SHIFT), sum[i]));
+    return sum;
+}
+
+// Tile t of rows x matrix, for a matrix of [tile][step].
+template <int Steps, class Place> SPLICE_FN Tile product(const Array<Step, Steps> &rows, Place matrix, u32 t, Sums seed = 0) {
+    Place tile = matrix + t * Steps * STEP_BYTES;
+    Tile sum = start(rows[0], load_step(tile), seed);
+    EACH(k, Steps - 1) sum = accumulate(rows[k + 1], load_step(tile + (k + 1) * STEP_BYTES), sum);
+    return sum;
+}
+
+// Tile t of a packed vector, as every row: of f16, or of sums.
+SPLICE_FN Tile vector_tile(Bytes<GLOBAL> vector, u32 t) { return at<Tile>(vector + 32 * t + 16 * half_wave()); }
+SPLICE_FN Sums seed_tile(Bytes<GLOBAL> vector, u32 t) { return at<Sums>(vector + 64 * t + 32 * half_wave()); }
+
+// In both halves of the result, added in the order of NVIDIA's fragments and shuffles.
+template <int Tiles> SPLICE_FN f16x2 row_sum(const Array<Tile, Tiles> &x) {
+    Vector<f16, 4> parity[2];
+    EACH(t, Tiles) {
+        Vector<f16, 4> pairs = x[t].s0145 + x[t].s2367;
+        parity[t % 2] = t < 2 ? pairs : parity[t % 2] + pairs;
+    }
+    Vector<f16, 4> quads = parity[0] + parity[1];
+    f16x2 sum = quads.lo + quads.hi;
+    sum += SPLICE_AS(f16x2, hardware_xor<16>(SPLICE_AS(u32, sum)));
+    return sum + sum.yx;
+}
+
+}  // namespace swin
