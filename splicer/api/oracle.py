@@ -56,6 +56,9 @@ class OracleOptions:
                 raise SpliceError(f"unknown {what} `{value}`", hint=suggest(value, choices))
         if self.visits is not None and self.visits < 1:
             raise SpliceError("`--visits` must be at least 1")
+        if any(cut.spec.template for cut in plan.cuts):
+            message = "a template is a kernel of its own, with none of the original's stages"
+            raise Inconclusive(message, code="no-stage", hint="`splice verify` compares its outputs")
         if plan.launch is None:
             hint = "name one in the recipe, or give a launch file or a replay capture with `--launch`"
             raise SpliceError("an oracle needs a launch, for its grid and its inputs", code="needs-launch", hint=hint)
@@ -149,7 +152,7 @@ def _with_stage_types(plan: Plan) -> Plan:
 def _judge(pair: ProbedPair, plain: Build, launch: Launch, options: OracleOptions) -> Oracle:
     found = _run_pair(pair, plain, launch, options)
     plan, verdict = pair.probing.plan, found.verdict
-    rounds_apart = any(cut.range.mma_count for cut in plan.cuts if cut.name in plain.bodies)
+    rounds_apart = any(cut.range.mma_count for cut in (*plan.cuts, *plan.helpers) if cut.name in plain.bodies)
     if rounds_apart and options.device == "cuda" and verdict.differences:
         # There the original has NVIDIA's mma and the splice AMD's, so only the CPU can tell a fault from that.
         on_cpu = _run_pair(pair, plain, launch, replace(options, device="cpu", numerics="amd"))

@@ -1,7 +1,5 @@
 """A small kernel with a loop and two warps a block, its hand-written body, and ways to plant faults in a body."""
 
-import re
-
 from tests.helpers import HEADER, ROOT, write_recipe
 
 KERNEL = (
@@ -115,10 +113,3 @@ def sample_recipe(folder, layer, body):
 
 def codes(ran):
     return {problem["code"] for problem in ran.json["problems"]}
-
-
-def plant(source, stage, fault):
-    """Put `fault` just before a lifted body reports `stage`. It may name `{0}`, `{1}` and `{lane}`."""
-    (found,) = re.finditer(rf"SPLICE_STAGE_AS\(([^,]+),\s*{stage},([^;]*)\);", source)
-    words = [word.strip() for word in found[2].split(",")]
-    return source[: found.start()] + fault.format(*words, lane=found[1]) + "\n" + source[found.start() :]
