@@ -125,6 +125,8 @@ def _run_launch(verdict: Verdict, splice: Splice, launch: Launch, options: Verif
     verdict.comparisons.append(
         f"the splice against the original on the CPU, {count:,} of {launch.block_count:,} blocks"
     )
+    if count < launch.block_count:
+        verdict.assumptions.append(f"the {launch.block_count - count:,} blocks that were not chosen would agree too")
     run_trial(verdict, Trial.of_launch(splice, launch), Options(options.numerics, blocks=options.blocks))
 
 

@@ -15,7 +15,7 @@ from splicer.toolchain.retarget import Flavor
 from splicer.verify.assumptions import is_approximate
 from splicer.verify.memory import memory_differences
 from splicer.verify.sides import Splice
-from splicer.verify.verdict import Verdict
+from splicer.verify.verdict import Difference, Verdict
 
 _HOPPER = ("H100", "H200", "H800", "GH200")
 
@@ -31,7 +31,11 @@ def compare_on_gpu(verdict: Verdict, splice: Splice, launch: Launch) -> None:
         )
         verdict.doubts.append(Diagnostic("partial-mask", message, hint="verify it with `--device cpu`"))
         return
-    on_gpu = execute(splice.runnable(Flavor.GPU), launch, Options(device="cuda"))
+    try:
+        on_gpu = execute(splice.runnable(Flavor.GPU), launch, Options(device="cuda"))
+    except Fault as fault:
+        verdict.differences.append(Difference("fault", fault.diagnostic.message))
+        return
     verdict.comparisons.append(f"the splice on {on_gpu.device} against the splice on the CPU, not against the original")
     before = len(verdict.differences)
     for difference in memory_differences(launch, on_cpu.memory, on_gpu.memory):

@@ -64,9 +64,11 @@ def weigh_outputs(verdict: Verdict, launch: Launch, final: Memory, *, has_floats
     if not written:
         message = "the original changed no byte of any buffer or image, so there are no outputs to compare"
         verdict.doubts.append(Diagnostic("untouched", message, span, "check the launch's sizes and inputs"))
-    elif has_floats and all(_is_all_nan(final[name], changes[name]) for name in written):
-        message = f"all that the original wrote to {', '.join(f'`{name}`' for name in written)} is NaN"
-        verdict.doubts.append(Diagnostic("all-nan", message, span, "use inputs that stay finite"))
+    only_nan = [name for name in written if has_floats and _is_all_nan(final[name], changes[name])]
+    if only_nan:
+        message = f"all that the original wrote to {', '.join(f'`{name}`' for name in only_nan)} is NaN"
+        found = verdict.doubts if only_nan == written else verdict.warnings
+        found.append(Diagnostic("all-nan", message, span, "use inputs that stay finite"))
 
 
 def _is_all_nan(data: Bytes, changed: NDArray[np.bool_]) -> bool:

@@ -72,9 +72,12 @@ _Timed = tuple[int, Difference]
 
 
 def compare_registers(
-    verdict: Verdict, cuts: Sequence[Cut], original: Sequence[Visits], spliced: Sequence[Visits]
+    verdict: Verdict, cuts: Sequence[Cut], original: Sequence[Visits], spliced: Sequence[Visits], *, alone: bool = False
 ) -> None:
-    """Adds the first difference of each cut, in the order in which they happened."""
+    """Adds the first difference of each cut, in the order in which they happened.
+
+    With `alone`, no memory is compared afterwards, so nothing may be left to that.
+    """
     found: list[_Timed] = []
     for cut, expected, actual in zip(cuts, original, spliced, strict=True):
         verdict.calls[cut.name] += len(actual)
@@ -82,7 +85,8 @@ def compare_registers(
             hint = "choose a launch, or blocks, that reach it"
             verdict.doubts.append(Diagnostic("never-ran", f"`{cut.name}` never ran", cut.spec.table.span(), hint))
         elif compared_registers(cut):
-            found += sorted(_compare_cut(verdict, cut, _Arrivals.of(expected), _Arrivals.of(actual)), key=_when)[:1]
+            differences = _compare_cut(verdict, cut, _Arrivals.of(expected), _Arrivals.of(actual), alone)
+            found += sorted(differences, key=_when)[:1]
     verdict.differences += (difference for _, difference in sorted(found, key=_when))
 
 
@@ -90,7 +94,7 @@ def _when(timed: _Timed) -> int:
     return timed[0]
 
 
-def _compare_cut(verdict: Verdict, cut: Cut, original: _Arrivals, spliced: _Arrivals) -> list[_Timed]:
+def _compare_cut(verdict: Verdict, cut: Cut, original: _Arrivals, spliced: _Arrivals, alone: bool) -> list[_Timed]:
     in_spliced, in_original = original.shared_with(spliced), spliced.shared_with(original)
     found = [
         _unmatched_call(cut, side, ~shared, words)
@@ -101,18 +105,21 @@ def _compare_cut(verdict: Verdict, cut: Cut, original: _Arrivals, spliced: _Arri
         if not shared.all()
     ]
     original, spliced = original.only(in_spliced), spliced.only(in_original)
-    registers, wrong = compared_registers(cut), []
+    registers, wrong, compared_before = compared_registers(cut), [], verdict.register_bytes
     is_all_nan: list[bool] = []  # for each float register, up to the first that holds a number
     for index, register in enumerate(registers):
         expected, actual, counts = original.values(index), spliced.values(index), original.is_set(index)
         verdict.register_bytes += int(counts.sum()) * -(-register.bits // 8)
         differs = counts & (expected != actual)
-        if differs.any() and not _is_relocated(cut, register, (actual - expected)[counts]):
+        if differs.any() and (alone or not _is_relocated(cut, register, (actual - expected)[counts])):
             wrong.append((original.earliest(differs), index, int(differs.sum())))
             by_lane = np.bincount(original.lane[differs], minlength=WARP_LANES)
             verdict.wrong_lanes.setdefault(cut.name, {})[register.name] = by_lane
         if counts.any() and all(is_all_nan) and (type_name := _type_of(cut, register)):
             is_all_nan.append(bool(is_nan(elements(expected[counts], register.bits, type_name), type_name).all()))
+    if alone and verdict.register_bytes == compared_before:
+        message = f"the original leaves every live-out of `{cut.name}` unset, so there is nothing to compare"
+        verdict.doubts.append(Diagnostic("all-unset", message, cut.spec.table.span()))
     if is_all_nan and all(is_all_nan):
         message = f"every number that `{cut.name}` gave was NaN, which any wrong body would give too"
         verdict.doubts.append(Diagnostic("all-nan", message, cut.spec.table.span(), "use inputs that stay finite"))

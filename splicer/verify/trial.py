@@ -48,7 +48,7 @@ def run_trial(verdict: Verdict, trial: Trial, options: Options) -> None:
     except Fault as fault:
         _add_fault(verdict, trial, fault)
         return
-    compare_registers(verdict, trial.cuts, original.visits, spliced.visits)
+    compare_registers(verdict, trial.cuts, original.visits, spliced.visits, alone=trial.alone)
     if not trial.alone:
         verdict.outcomes = original, spliced
         _compare_memory(verdict, trial, original, spliced)

@@ -66,3 +66,20 @@ def test_only_the_extreme_regimes_hold_nan(name):
         numbers = decode(elements(made_up(name, 32, regime, 8192, seed=3), 32, name), name)
         assert np.isnan(numbers).any() == (regime in ("few extremes", "extremes", "any"))
         assert len(np.unique(numbers)) > 8
+
+
+def test_an_address_that_is_off_in_every_lane_is_a_difference(splice, tmp_path):
+    code = """
+    // <place
+    mov.u32 %r5, TILE;
+    mad.lo.u32 %r6, %r1, 4, %r5;
+    // place>
+    st.shared.u32 [%r6], %r1;
+    """
+    assert alone(splice, tmp_path, code, place="OUT(r6) = IN(TILE) + 4 * IN(r1);")["verdict"] == "identical"
+    assert alone(splice, tmp_path, code, place="OUT(r6) = IN(TILE) + 4 * IN(r1) + 4;")["verdict"] == "different"
+
+
+def test_live_outs_that_stay_unset_prove_nothing(splice, tmp_path):
+    verdict = alone(splice, tmp_path, SCALE.replace("%f1, %f2", "%f1, %f7"), scale="ptx")
+    assert (verdict["verdict"], verdict["problems"][0]["code"]) == ("inconclusive", "all-unset")
