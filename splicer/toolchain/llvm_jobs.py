@@ -9,20 +9,20 @@ FEATURES = "+wavefrontsize32,-wavefrontsize64,+cumode"
 
 
 def generate_assembly(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> bytes:
-    machine, module = _optimise(kernel_ir, bitcodes, gpu_name)
+    machine, module = optimise(kernel_ir, bitcodes, gpu_name)
     return str(machine.emit_assembly(module)).encode()
 
 
 def generate_object(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> bytes:
-    machine, module = _optimise(kernel_ir, bitcodes, gpu_name)
+    machine, module = optimise(kernel_ir, bitcodes, gpu_name)
     return bytes(machine.emit_object(module))
 
 
 def optimised_ir(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> str:
-    return str(_optimise(kernel_ir, bitcodes, gpu_name)[1])
+    return str(optimise(kernel_ir, bitcodes, gpu_name)[1])
 
 
-def _optimise(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> tuple[llvm.TargetMachine, llvm.ModuleRef]:
+def optimise(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> tuple[llvm.TargetMachine, llvm.ModuleRef]:
     """Link and optimise as ZLUDA does."""
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
