@@ -1,16 +1,17 @@
 """The placed graph as C++ statements, block by block, for the body's template."""
 
-import itertools
 import re
 from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import chain, pairwise
 
 from splicer.analysis.flow import Block
 from splicer.analysis.kernel import Kernel
 from splicer.lift.graph import Access, Graph, Kind, Node, Value, Writes
+from splicer.lift.pressure import Pressure, stretches, to_keep_packed
 from splicer.lift.schedule import prerequisites, schedule, with_probes
-from splicer.lift.tidying import merge_loads, needed, sink, uses
+from splicer.lift.tidying import live_at_ends, merge_loads, needed, sink, uses
 from splicer.support.gpus import Gpu
 
 _REGISTER_NAME = re.compile(r"(?:r|rd|rs|f|fd|p|h|hh)\d+(?:_t[01])?|lane")
@@ -59,7 +60,7 @@ class _Writer:
             if node.kind not in (Kind.CONSTANT, Kind.PHI):
                 self.members[node.block].append(node)
         self.crossing = {v for v, user in uses(graph, nodes) if v.node.block is not getattr(user, "block", user)}
-        self.outlives = {v for v, user in uses(graph, real) if v.node.block is not getattr(user, "block", None)}
+        self.outlives = live_at_ends(graph, real)
         self.names: dict[Value, str] = {}
         self.taken: Counter[str] = Counter(_TYPE_NAMES)
         self.shared: dict[str, list[str]] = {}
@@ -74,7 +75,7 @@ class _Writer:
 
     def listing(self) -> Listing:
         blocks = sorted(self.graph.regions, key=lambda block: block.index)
-        following = dict(itertools.pairwise(blocks))
+        following = dict(pairwise(blocks))
         gotos = {
             target
             for block in blocks
@@ -88,15 +89,21 @@ class _Writer:
         region = self.graph.regions[block]
         lines = [Line(self._define(phi.results, f"{self._name(phi.results[0])}_next")) for phi in self._phis(block)]
         real = [node for node in self.members[block] if node in self.real]
-        order = schedule(prerequisites(real, region.effects), self.outlives, self._size)
-        order = with_probes(order, prerequisites(self.members[block], region.effects))
+        before, pressure = prerequisites(real, region.effects), Pressure(self.outlives[block], self._size)
+        pieces = stretches(schedule(before, pressure), before, pressure)
+        fenced = {piece[0] for piece in pieces if piece and len(pieces) > 1}
+        packed = to_keep_packed([*chain(*pieces)], pressure) if real else set()
+        order = with_probes([*chain(*pieces)], prerequisites(self.members[block], region.effects))
         unfenced = {"write", "fetch"}
         for node in order:
+            lines += [Line("keep_order();")] if node in fenced else []
             # A lane may fetch what another stored. The hardware keeps a wave's accesses in order, and so must LLVM.
             if access := self._cross_lane_access(node):
                 lines += [Line("wave_barrier();")] if unfenced - {access} else []
                 unfenced = {access}
             lines.append(self._statement(node))
+            if names := [self._name(value) for value in node.results if value in packed]:
+                lines.append(Line(f"keep_packed({', '.join(names)});"))
         for target in dict.fromkeys(target for _, target in region.jumps):
             index = self.graph.predecessors(target).index(block)
             for phi in self._phis(target):

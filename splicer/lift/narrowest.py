@@ -1,7 +1,7 @@
 """The narrowest place in a directed graph: a minimum vertex cut, by augmenting paths."""
 
-import itertools
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from itertools import pairwise
 from typing import TypeVar
 
 V = TypeVar("V", bound=Hashable)
@@ -52,7 +52,7 @@ def _augment(room: dict[Hashable, dict[Hashable, int]], start: Hashable, seen: s
         else:
             path.append(step)
             seen.update({step} - {"sink"})
-    for tail, head in itertools.pairwise(path):
+    for tail, head in pairwise(path):
         room[tail][head] -= 1
         room[head][tail] += 1
     return bool(path)

@@ -5,23 +5,26 @@ tiles and effects keep the program's order, but all else is put off until it is 
 is done as soon as it can be.
 """
 
-import itertools
 from collections import Counter
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Container, Iterable
+from enum import Enum, auto
 from heapq import heappop, heappush
+from itertools import pairwise
 
 from splicer.lift.graph import Access, Kind, Node, Value, Writes
+from splicer.lift.pressure import BUDGET, Pressure
 
 _GOALS = (Kind.MMA, Kind.OPERAND, Kind.EFFECT)
 # A value with more users than this is not about to die, so its users' worth need not be looked at again.
 _FEW_USERS = 32
+_ONE_STEP = 8  # the registers that one more k step's operands take
 
 
 def prerequisites(nodes: list[Node], effects: list[Node]) -> dict[Node, list[Node]]:
     """What must come before each of a block's nodes: its arguments, and for memory the right side of each write."""
     inside = set(nodes)
     before = {node: list(dict.fromkeys(a.node for a in node.arguments if a.node in inside)) for node in nodes}
-    for earlier, later in itertools.pairwise(effects):
+    for earlier, later in pairwise(effects):
         before[later].insert(0, earlier)
     for node in nodes:
         if isinstance(node.data, Access):
@@ -34,9 +37,22 @@ def prerequisites(nodes: list[Node], effects: list[Node]) -> dict[Node, list[Nod
     return before
 
 
-def schedule(before: dict[Node, list[Node]], outlives: set[Value], size: Callable[[Value], int]) -> list[Node]:
-    """`outlives` holds the values that are used after the block, and `size` counts a value's vector registers."""
-    return _Scheduler(before, outlives, size).run()
+class _Choice(Enum):
+    """Which tile goes next when none is free."""
+
+    CHAIN = auto()  # the next of the chain in hand, else the program's next
+    PROGRAM = auto()
+    THRIFT = auto()  # the one that adds least
+
+
+def schedule(before: dict[Node, list[Node]], pressure: Pressure) -> list[Node]:
+    """The first order that fits the registers, or else the one that comes nearest."""
+    orders = []
+    for choice in _Choice:
+        orders.append(_Scheduler(before, pressure).run(choice))
+        if pressure.peak(orders[-1]) <= BUDGET:
+            break
+    return min(orders, key=pressure.peak)
 
 
 def with_probes(order: list[Node], before: dict[Node, list[Node]]) -> list[Node]:
@@ -68,8 +84,8 @@ def cone(goals: Iterable[Node], before: dict[Node, list[Node]], done: Container[
 
 
 class _Scheduler:
-    def __init__(self, before: dict[Node, list[Node]], outlives: set[Value], size: Callable[[Value], int]) -> None:
-        self.before, self.size = before, size
+    def __init__(self, before: dict[Node, list[Node]], pressure: Pressure) -> None:
+        self.before, self.size, outlives = before, pressure.size, pressure.outlives
         self.done: dict[Node, None] = {}
         self.users: dict[Value, list[Node]] = {}
         for node in before:
@@ -92,34 +108,50 @@ class _Scheduler:
         self.watchers: dict[Node, set[Node]] = {}
         self.to_weigh: list[tuple[int, int, Node]] = []
         self.queued: set[Node] = set()
+        self.costs: dict[Node, int] = {}
 
-    def run(self) -> list[Node]:
+    def run(self, choice: _Choice) -> list[Node]:
         self._reconsider(goal for goal in self.goals if not self.waiting_on[goal])
         in_order = sorted((goal for goal in self.goals if goal.kind is not Kind.OPERAND), key=_program_order)
+        self._take_free_goals()
         for goal in in_order:
-            self._take_free_goals()
-            self._do(cone([goal], self.before, self.done))
+            while goal not in self.done:
+                self._do(cone([self._next(goal, choice)], self.before, self.done))
+                self._take_free_goals()
         return list(self.done)
+
+    def _next(self, in_program: Node, choice: _Choice) -> Node:
+        tiles = [tile for tile in self.costs if tile.kind is Kind.MMA]
+        if choice is _Choice.CHAIN:
+            started = (tile for tile in tiles if tile.arguments[-1].node.kind is Kind.MMA)
+            return min((t for t in started if self.costs[t] <= _ONE_STEP), key=_program_order, default=in_program)
+        if choice is _Choice.THRIFT and in_program.kind is Kind.MMA:
+            return min(tiles, key=lambda tile: (self.costs[tile], *_program_order(tile)), default=in_program)
+        return in_program
 
     def _take_free_goals(self) -> None:
         while self.to_weigh:
             goal = heappop(self.to_weigh)[-1]
             self.queued.remove(goal)
             nodes = cone([goal], self.before, self.done)
-            if self._growth(nodes) <= 0:
+            growth = self._growth(nodes)
+            if growth <= 0:
                 self._do(nodes)
             else:
+                self.costs[goal] = growth
                 for node in nodes:
                     self.watchers.setdefault(node, set()).add(goal)
 
     def _growth(self, nodes: list[Node]) -> int:
         used = Counter(argument for node in nodes for argument in set(node.arguments))
-        made = sum(self.size(value) for node in nodes for value in node.results if self.uses_left[value])
+        fresh = (value for node in nodes if node.kind is not Kind.INPUT for value in node.results)
+        made = sum(self.size(value) for value in fresh if self.uses_left[value])
         return made - sum(self.size(value) for value, count in used.items() if self.uses_left[value] == count)
 
     def _do(self, nodes: list[Node]) -> None:
         for node in nodes:
             self.done[node] = None
+            self.costs.pop(node, None)
             self._reconsider(self.watchers.pop(node, ()))
             for argument in set(node.arguments):
                 self.uses_left[argument] -= 1

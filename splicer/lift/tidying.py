@@ -90,3 +90,19 @@ def _in_loops(graph: Graph) -> set[Block]:
     order = graph.flow.order
     rank = {block: index for index, block in enumerate(order)}
     return {block for latch in order for header in latch.successors for block in order[rank[header] : rank[latch] + 1]}
+
+
+def live_at_ends(graph: Graph, nodes: set[Node]) -> dict[Block, set[Value]]:
+    """For each block, the values that are still wanted when it ends."""
+    live: dict[Block, set[Value]] = {block: set() for block in graph.regions}
+    for value, user in uses(graph, nodes):
+        home = value.node.block
+        if value.node.kind is Kind.CONSTANT or (isinstance(user, Node) and user.block is home):
+            continue
+        pending = [user] if isinstance(user, Block) else graph.predecessors(user.block)
+        while pending:
+            block = pending.pop()
+            if value not in live[block]:
+                live[block].add(value)
+                pending += [] if block is home else graph.predecessors(block)
+    return live

@@ -54,6 +54,12 @@ SPLICE_FN u16 high_half(u32 word) { return SPLICE_AS(u16x2, word).y; }
 // once where PTX rounds twice, and loses the sign of a zero.
 extern "C" __attribute__((device, const)) f32 fenced(f32) __asm("llvm.arithmetic.fence.f32");
 
+// LLVM's scheduler moves nothing across this.
+SPLICE_FN void keep_order() { __builtin_amdgcn_sched_barrier(0); }
+
+// Keeps pairs of halves in one register each, where LLVM would hold the halves apart.
+template <class... Word> SPLICE_FN void keep_packed(Word &...words) { ((words = SPLICE_AS(u32, fenced(SPLICE_AS(f32, words)))), ...); }
+
 SPLICE_FN f16 narrowed(f32 x) { return f16(fenced(x)); }
 SPLICE_FN f32 widened(f16 x) { return fenced(f32(x)); }
 
