@@ -28,6 +28,7 @@ from splicer.toolchain.kernels import generate_kernels, link_kernels
 from splicer.toolchain.process import ToolError
 from splicer.toolchain.rocm import Libraries, libraries_for
 
+_IMAGE_MODEL = "AMD's image unit converts and filters as modelled; none was measured"
 _NO_COST = dict.fromkeys(MachineCode("").cost())
 
 
@@ -41,20 +42,21 @@ class Build:
     bodies: dict[str, BodySource] = field(repr=False)
 
     @cached_property
-    def is_outlined(self) -> bool:
+    def outlined(self) -> list[str]:
         """In a strict-FP module, LLVM's back end fails on some inlined float code. Such bodies stay calls."""
         if not strict_fp_causes(self.plan):
-            return False
-        inlined = link_bodies(list(self.bodies.values()), self.options.gpu)
-        try:
-            self._generate(inlined, [*self._native_cuts, *self.plan.helpers])
-        except ToolError:
-            return True
-        return False
+            return []
+        inlined, failing = link_bodies(list(self.bodies.values()), self.options.gpu), []
+        for cut in (*self._native_cuts, *self.plan.helpers):
+            try:
+                self._generate(inlined, [cut])
+            except ToolError:
+                failing.append(cut.name)
+        return failing
 
     @cached_property
     def bitcode(self) -> bytes:
-        return link_bodies(list(self.bodies.values()), self.options.gpu, outline=self.is_outlined)
+        return link_bodies(list(self.bodies.values()), self.options.gpu, outline=self.outlined)
 
     @cached_property
     def machine_code(self) -> dict[str, MachineCode]:
@@ -69,7 +71,7 @@ class Build:
         plan, gpu = self.plan, self.options.gpu
         if executable := self.options.zluda_path:
             settings = zluda.settings(gpu, self.options.accuracy, thread_bound(plan))
-            inlined = [] if self.is_outlined else [body.signature.symbol for body in self.bodies.values()]
+            inlined = [body.signature.symbol for name, body in self.bodies.items() if name not in self.outlined]
             ptx, entry = self.spliced.text, plan.kernel.name
             if zoc.is_zoc(executable):
                 return zoc.translate(executable, ptx, self.bitcode, gpu, entry, inlined)
@@ -80,7 +82,8 @@ class Build:
 
     @property
     def assumptions(self) -> list[str]:
-        return list(dict.fromkeys(text for body in self.bodies.values() for text in body.assumptions))
+        texts = [text for body in self.bodies.values() for text in body.assumptions]
+        return list(dict.fromkeys([*texts, *([_IMAGE_MODEL] if b"__ockl_image_" in self.bitcode else [])]))
 
     @cached_property
     def warnings(self) -> list[Diagnostic]:
@@ -147,8 +150,8 @@ class Build:
         }
 
     def _code_warnings(self) -> Iterator[Diagnostic]:
-        if self.is_outlined:
-            message = "the bodies do not compile inside this strict-FP kernel, so they stay calls and use scratch"
+        for name in self.outlined:
+            message = f"`{name}` does not compile inside this strict-FP kernel, so it stays a call and may use scratch"
             yield Diagnostic("outlined", message, hint="remove the instructions that force strict-FP")
         if any(cut.spec.whole for cut in self._native_cuts) and not self.options.zluda_path and self.libraries.missing:
             yield self.libraries.explain(f"all is built but {self._code_object_name}")
@@ -163,7 +166,9 @@ class Build:
 class TemplateBuild(Build):
     """The bitcode defines the kernel itself. No PTX calls it, so ZLUDA has no part in the build."""
 
-    is_outlined = False
+    @cached_property
+    def outlined(self) -> list[str]:
+        return []
 
     @cached_property
     def bitcode(self) -> bytes:

@@ -1,7 +1,7 @@
 """Joining bodies and their adapters into the one bitcode file that ZLUDA links."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from splicer.emit.sources import BodySource
 from splicer.support import cache
@@ -68,13 +68,16 @@ def _redeclares_header(name: str, ir: str) -> bool:
     return bool(re.search(head, ir, re.MULTILINE))
 
 
-def link_bodies(bodies: Sequence[BodySource], gpu: Gpu, *, outline: bool = False) -> bytes:
-    """With `outline`, the adapters stay calls, which keeps their float code out of a strict-FP kernel."""
+def link_bodies(bodies: Sequence[BodySource], gpu: Gpu, *, outline: bool | Collection[str] = False) -> bytes:
+    """`outline` names the bodies that stay calls (True: all), to keep their float code out of a strict-FP kernel."""
     modules = [compile_body(body, gpu) for body in bodies]
     scalar = [(body, ir) for body, ir in zip(bodies, modules, strict=True) if body.signature.is_scalar]
     types = {body.signature.function: parameter_types(body.signature, ir, body.main) for body, ir in scalar}
     adapters = render("llvm/adapters.ll.j2", signatures=[body.signature for body in bodies], types=types, gpu=gpu)
-    return link_modules(adapters.replace("{ alwaysinline", "{ noinline") if outline else adapters, modules, gpu)
+    for signature in (body.signature for body in bodies):
+        if outline is True or signature.function in (outline or ()):
+            adapters = re.sub(rf"(?m)^(define .*@{signature.symbol}\(.*) #0 ", r"\1 #1 ", adapters)
+    return link_modules(adapters, modules, gpu)
 
 
 def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:

@@ -5,6 +5,8 @@
 #pragma once
 #include "image.h"
 
+#define SPLICE_LAMBDA __attribute__((always_inline))
+
 namespace splice::image {
 
 enum Type : uint32_t { SNORM8, SNORM16, UNORM8, UNORM16, S8 = 8, S16, S32, U8, U16, U32, F16, F32 };
@@ -42,19 +44,19 @@ SPLICE_FN int32_t quantize(uint32_t word, uint32_t top, bool is_signed) {
 
 // The words that the image unit stores as these channels, which are `Bytes` wide.
 template <int Bytes, int Count> SPLICE_FN void decode(uint32_t (&channels)[Count], Type type) {
-    auto each = [&](auto convert) __attribute__((always_inline)) {
+    auto each = [&](auto convert) SPLICE_LAMBDA {
 #pragma unroll
         for (int i = 0; i < Count; i++) channels[i] = convert(channels[i]);
     };
     if constexpr (Bytes == 1) {
-        if (type == UNORM8) each([](uint32_t bits) { return normalize(bits, 255); });
-        else if (type == SNORM8) each([](uint32_t bits) { return normalize(int8_t(bits), 127); });
-        else if (type == S8) each([](uint32_t bits) { return int8_t(bits); });
+        if (type == UNORM8) each([](uint32_t bits) SPLICE_LAMBDA { return normalize(bits, 255); });
+        else if (type == SNORM8) each([](uint32_t bits) SPLICE_LAMBDA { return normalize(int8_t(bits), 127); });
+        else if (type == S8) each([](uint32_t bits) SPLICE_LAMBDA { return int8_t(bits); });
     } else if constexpr (Bytes == 2) {
-        if (type == F16) each([](uint32_t bits) { return widen_half(bits); });
-        else if (type == UNORM16) each([](uint32_t bits) { return normalize(bits, 65535); });
-        else if (type == SNORM16) each([](uint32_t bits) { return normalize(int16_t(bits), 32767); });
-        else if (type == S16) each([](uint32_t bits) { return int16_t(bits); });
+        if (type == F16) each([](uint32_t bits) SPLICE_LAMBDA { return widen_half(bits); });
+        else if (type == UNORM16) each([](uint32_t bits) SPLICE_LAMBDA { return normalize(bits, 65535); });
+        else if (type == SNORM16) each([](uint32_t bits) SPLICE_LAMBDA { return normalize(int16_t(bits), 32767); });
+        else if (type == S16) each([](uint32_t bits) SPLICE_LAMBDA { return int16_t(bits); });
     }
 }
 

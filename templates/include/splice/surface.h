@@ -15,23 +15,23 @@ enum : uint32_t { RGB10A2 = 80, FIRST_NORMALIZED = 192, NORMALIZED_FORMATS = 12,
 struct Surface {
     Word *object;
 
-    __attribute__((device)) Type type() const { return Type(__ockl_image_channel_data_type_2D(object)); }
-    __attribute__((device)) Order order() const { return Order(__ockl_image_channel_order_2D(object)); }
-    __attribute__((device)) uint32_t pixel_bytes() const { return channel_bytes(type()) * channel_count(order()); }
+    SPLICE_FN Type type() const { return Type(__ockl_image_channel_data_type_2D(object)); }
+    SPLICE_FN Order order() const { return Order(__ockl_image_channel_order_2D(object)); }
+    SPLICE_FN uint32_t pixel_bytes() const { return channel_bytes(type()) * channel_count(order()); }
 
-    __attribute__((device)) Quad load(int32_t x, int32_t y) const {
+    SPLICE_FN Quad load(int32_t x, int32_t y) const {
         return words_of(__ockl_image_load_2D(object, Place{x, y}));
     }
-    __attribute__((device)) void store(int32_t x, int32_t y, Quad texel) const {
+    SPLICE_FN void store(int32_t x, int32_t y, Quad texel) const {
         __ockl_image_store_2D(object, Place{x, y}, __builtin_bit_cast(Texel, texel));
     }
-    __attribute__((device)) bool holds(uint32_t x, uint32_t y) const {
+    SPLICE_FN bool holds(uint32_t x, uint32_t y) const {
         return (x < width(uint64_t(object))) & (y < height(uint64_t(object)));
     }
 
     // d4r's runtime can send an output's stores to linear RGBA16F memory. The tag's low half is the pitch in pixels.
-    __attribute__((device)) bool is_redirected() const { return object[REDIRECT] - (REDIRECT_TAG << 16) - 1 < 0xffff; }
-    template <class T> __attribute__((device)) void redirect(uint32_t byte, uint32_t y, T value) const {
+    SPLICE_FN bool is_redirected() const { return object[REDIRECT] - (REDIRECT_TAG << 16) - 1 < 0xffff; }
+    template <class T> SPLICE_FN void redirect(uint32_t byte, uint32_t y, T value) const {
         uint64_t base = uint64_t(object[REDIRECT_BASE + 1]) << 32 | object[REDIRECT_BASE];
         uint64_t row = base + uint64_t(y) * ((object[REDIRECT] & 0xffff) * 8);
         if (holds(byte / 8, y)) *(__attribute__((address_space(1))) T *)(row + byte) = value;
@@ -94,7 +94,7 @@ template <int Bytes, int Size> SPLICE_FN bool store_pixels(Surface surface, uint
         for (uint32_t i = 0; i < count; i++) channels[i] = bytes[i * Size / 4] >> i * Size % 4 * 8 & ~0u >> (32 - 8 * Size);
         decode<Size>(channels, surface.type());
         // The image unit ignores the words beyond a pixel's channels.
-        auto from = [&](uint32_t i) __attribute__((always_inline)) {
+        auto from = [&](uint32_t i) SPLICE_LAMBDA {
             return Quad{channels[i], channels[(i + 1) % count], channels[(i + 2) % count], channels[(i + 3) % count]};
         };
         uint32_t column = x >> (__builtin_ctz(Bytes) - is_two);
