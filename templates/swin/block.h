@@ -14,8 +14,8 @@ SPLICE_FN Bytes<GLOBAL> packed_weights() {
     return Bytes<GLOBAL>(join(uniform(u32(address)), uniform(u32(address >> 32))));
 }
 
-SPLICE_FN Tile clamped(Tile x, f16 limit) {
-    return __builtin_elementwise_min(__builtin_elementwise_max(x, Tile(-limit)), Tile(limit));
+template <class Halves> SPLICE_FN Halves clamped(Halves x, f16 limit) {
+    return __builtin_elementwise_min(__builtin_elementwise_max(x, Halves(-limit)), Halves(limit));
 }
 
 SPLICE_FN Tokens normalised(const Row<WIDTH> &x, Bytes<GLOBAL> gains) {
@@ -32,8 +32,10 @@ SPLICE_FN Tile negated_exponential(Tile s) {
 }
 
 SPLICE_FN Tile activated(Tile x) {
-    Tile y = clamped(x, 2);
-    return x * (f16(0.5) + y * (f16(0.412109375) + f16(-0.0810546875) * __builtin_elementwise_abs(y)));
+    return by_pairs(x, [](f16x2 pair) {
+        f16x2 y = clamped(pair, 2);
+        return pair * (f16(0.5) + y * (f16(0.412109375) - f16(0.0810546875) * __builtin_elementwise_abs(y)));
+    });
 }
 
 // Puts one tile's keys and values in LDS. The keys are also its queries.
@@ -41,6 +43,7 @@ SPLICE_FN Share publish(const Tokens &x, u32 tile, Bytes<GLOBAL> weights, int he
     Bytes<GLOBAL> wk = weights + packed::WK(head), wv = weights + packed::WV(head);
     Share keys = share_of(product(x, wk, 0), product(x, wk, 1));
     EACH(i, 2) store_half_step(lds + KEYS_AT + tile * STEP_BYTES, i, keys[i]);
+    finish_here();
     EACH(t, 2) {
         // With the operands swapped, a lane ends with one channel of all the tokens: a column of V.
         Tile values = start(load_step(wv + t * STEPS * STEP_BYTES), x[0]);
@@ -52,10 +55,12 @@ SPLICE_FN Share publish(const Tokens &x, u32 tile, Bytes<GLOBAL> weights, int he
 
 SPLICE_FN Step attend(Step queries, Bytes<GLOBAL> bias, Bytes<SHARED> lds) {
     auto e = array_of<KEY_TILES>([&](int t) {
+        if (t % 2 == 0) finish_here();
         auto part = [&](int i) -> Vector<f32, 4> { return at<Vector<f32, 4>>(bias + 16 * lane() + 512 * (2 * t + i)); };
         Sums seed = __builtin_shufflevector(part(0), part(1), 0, 1, 2, 3, 4, 5, 6, 7);
         return negated_exponential(start(queries, load_step(lds + KEYS_AT + t * STEP_BYTES), seed));
     });
+    finish_here();
     f16 factor = narrowed(__builtin_amdgcn_rcpf(widened(row_sum(e).x)));
     auto shares = steps_of<ZERO_TO_ONE>(array_of<KEY_TILES>([&](int t) { return e[t] * factor; }));
     return step_of(share_of(product(shares, lds + VALUES_AT, 0), product(shares, lds + VALUES_AT, 1)));
@@ -80,19 +85,20 @@ struct Residual {
 };
 
 // input(p) is the token at p of the window, and may read LDS. LDS is free again on return.
-template <bool ReadsLds, class Input> SPLICE_FN Row<WIDTH> block(Input input, Bytes<GLOBAL> weights, Bytes<SHARED> lds) {
+template <bool ReadsLds, class Input>
+SPLICE_FN Row<WIDTH> block(const Window &window, Input input, Bytes<GLOBAL> weights, Bytes<SHARED> lds) {
     Tokens border;
-    if (has_border()) border = normalised(input(border_token()), weights + packed::G0);
-    Row<WIDTH> x = input(own_token());
+    if (window.has_border()) border = normalised(input(window.border_token()), weights + packed::G0);
+    Row<WIDTH> x = input(window.own_token());
     Tokens own = normalised(x, weights + packed::G0);
     Residual r(x, weights + packed::T0);
     if (ReadsLds) block_barrier();
 
     LOOP(head, HEADS) {
-        if (has_border()) publish(border, QUERY_TILES + wave(), weights, head, lds);
-        Step queries = step_of(publish(own, wave(), weights, head, lds));
+        if (window.has_border()) publish(border, QUERY_TILES + window.wave, weights, head, lds);
+        Step queries = step_of(publish(own, window.wave, weights, head, lds));
         block_barrier();
-        Step attended = attend(queries, weights + packed::BIAS(head) + wave() * KEY_TILES * 32 * sizeof(Sums), lds);
+        Step attended = attend(queries, weights + packed::BIAS(head) + window.wave * KEY_TILES * 32 * sizeof(Sums), lds);
         block_barrier();
         r.add(attended, weights + packed::WO(head));
     }
@@ -103,6 +109,7 @@ template <bool ReadsLds, class Input> SPLICE_FN Row<WIDTH> block(Input input, By
         auto hidden = array_of<2>([&](int t) {
             return activated(product(normal, weights + packed::W1(b), t, seed_tile(weights + packed::B1(b), t)));
         });
+        finish_here();
         y.add(steps_of<SMALL_IF_NEGATIVE>(hidden)[0], weights + packed::W2(b));
     }
     return y.row();

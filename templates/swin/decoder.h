@@ -18,9 +18,9 @@ struct Patch {
 constexpr u32 LDS_BYTES = larger(BLOCK_LDS_BYTES, larger(Patch::BYTES, Handover<2>::BYTES));
 
 // A wave takes the 5x5 tokens at one place in their 2x2, which all need the same quarter of the matrix.
-SPLICE_FN void expand(const Parameters &p, Bytes<GLOBAL> weights, Patch patch) {
-    Extent size = image_size(p).halved();
-    Point first = {int(wave() % 2) - 1, int(wave() / 2) - 1}, corner = window_origin(p) + first;
+SPLICE_FN void expand(const Parameters &p, const Window &window, Bytes<GLOBAL> weights, Patch patch) {
+    Extent size = window.size.halved();
+    Point first = {int(window.wave % 2) - 1, int(window.wave / 2) - 1}, corner = window.origin + first;
     u32 quarter = 2 * (corner.y & 1) + (corner.x & 1);
     EACH(part, 2) {
         u32 index = 16 * part + lane_row(), is_token = index < 25;
@@ -45,11 +45,11 @@ SPLICE_FN f32 hyperbolic_tangent(f32 v) {
     return size < 0.6f ? __builtin_fmaf(series, v, v) : __builtin_copysignf(size >= 9.0109138f ? 1 : large, v);
 }
 
-SPLICE_FN Colour blend(const Parameters &p, const Array<f16, 24> &y, Point pixel) {
+SPLICE_FN Colour blend(const Parameters &p, const Window &window, const Array<f16, 24> &y, Point pixel) {
     auto weights = filter_weights(y);
     Colour filtered = {};
     EACH(i, 9) {
-        Point place = tap(pixel, i, image_size(p));
+        Point place = tap(pixel, i, window.size);
         u32 u = image::bits_of((place.x + 0.5f) * p.scale_x), v = image::bits_of((place.y + 0.5f) * p.scale_y);
         Colour texel = colour_of(image::sample(p.reduced, u, v));
         EACH(c, 3) filtered[c] = __builtin_fmaf16(texel[c], weights[i], filtered[c]);
@@ -62,7 +62,7 @@ SPLICE_FN Colour blend(const Parameters &p, const Array<f16, 24> &y, Point pixel
     });
 }
 
-SPLICE_FN void write_pixel(const Parameters &p, const Array<f16, 32> &by_position, Point pixel) {
+SPLICE_FN void write_pixel(const Parameters &p, const Window &window, const Array<f16, 32> &by_position, Point pixel) {
     auto y = array_of<24>([&](int channel) { return by_position[position_of(channel)]; });
     Tile features = PRESET == 'D' ? Tile{y[12], y[13], 0, y[18], y[19], y[20], y[21], 0}
                                   : Tile{y[12], y[13], y[18], y[19], y[20], y[21], y[22], y[23]};
@@ -71,28 +71,27 @@ SPLICE_FN void write_pixel(const Parameters &p, const Array<f16, 32> &by_positio
     Quad state;
     EACH(c, 4) state[c] = image::bits_of(hyperbolic_tangent(widened(y[14 + c])));
     image::store_formatted(p.state, pixel.x, pixel.y, state);
-    store_colour(p.colour, pixel, blend(p, y, pixel));
+    store_colour(p.colour, pixel, blend(p, window, y, pixel));
 }
 
 SPLICE_FN void stage(const Parameters &p, Bytes<SHARED> lds) {
-    Extent size = image_size(p);
-    Point origin = window_origin(p);
+    Window window(p);
     Bytes<GLOBAL> weights = packed_weights();
     Patch patch{lds};
-    expand(p, weights, patch);
+    expand(p, window, weights, patch);
     block_barrier();
     auto input = [&](Point token) {
         return array_of<TILES>([&](int t) {
-            return values_of(patch.codes(token, t)) + values_of(size.codes(p.skip, size.mirrored(origin + token), t));
+            return values_of(patch.codes(token, t)) + values_of(window.size.codes(p.skip, window.size.mirrored(window.origin + token), t));
         });
     };
-    Row<WIDTH> y = block<true>(input, weights, lds);
+    Row<WIDTH> y = block<true>(window, input, weights, lds);
 
-    Handover<2> channels{lds};
+    Handover<2> channels{window, lds};
     EACH(t, 2) channels.give(t, y[t]);
     block_barrier();
-    Point pixel = origin + own_pixel();
-    if (!has_border() && size.holds(pixel)) write_pixel(p, channels.take(), pixel);
+    Point pixel = window.origin + window.own_pixel();
+    if (!window.has_border() && window.size.holds(pixel)) write_pixel(p, window, channels.take(), pixel);
 }
 
 }  // namespace swin

@@ -9,25 +9,26 @@ constexpr u32 CELLS_BYTES = 4 * STEPS * STEP_BYTES;
 constexpr u32 LDS_BYTES = larger(BLOCK_LDS_BYTES, CELLS_BYTES + Handover<1>::BYTES);
 
 // Row r is the cell (r % 4, r / 4), with its four tokens side by side. Each of two waves makes half of the columns.
-SPLICE_FN void merge(const Parameters &p, Bytes<GLOBAL> weights, Bytes<SHARED> cells) {
+SPLICE_FN void merge(const Parameters &p, const Window &window, Bytes<GLOBAL> weights, Bytes<SHARED> cells) {
     constexpr int tiles = MERGED_WIDTH / 32;
-    Extent size = image_size(p).halved();
-    Point cell = halved(window_origin(p)) + Point{int(lane_row() % 4), int(lane_row() / 4)};
+    Extent size = window.size.halved();
+    Point cell = halved(window.origin) + Point{int(lane_row() % 4), int(lane_row() / 4)};
     auto rows = array_of<4 * STEPS>([&](int k) { return load_step(cells + k * STEP_BYTES); });
     auto merged = array_of<tiles>([&](int i) {
-        u32 t = 2 * i + wave() % 2;
+        finish_here();
+        u32 t = 2 * i + window.wave % 2;
         return stored(codes_of(product(rows, weights + packed::WM, t, seed_tile(weights + packed::BM, t))));
     });
-    if (size.holds(cell)) EACH(i, tiles) size.codes(p.merged, cell, 2 * i + wave() % 2) = merged[i];
+    if (size.holds(cell)) EACH(i, tiles) size.codes(p.merged, cell, 2 * i + window.wave % 2) = merged[i];
 }
 
 template <u32 Mask> SPLICE_FN f16 plus_neighbour(f16 value) {
     return value + SPLICE_AS(f16, u16(hardware_xor<Mask>(SPLICE_AS(u16, value))));
 }
 
-SPLICE_FN void split_colour(const Parameters &p, const Array<f16, 16> &logits) {
-    Extent size = image_size(p);
-    Point pixel = window_origin(p) + own_pixel(), cell = halved(window_origin(p)) + halved(own_pixel());
+SPLICE_FN void split_colour(const Parameters &p, const Window &window, const Array<f16, 16> &logits) {
+    Extent size = window.size;
+    Point pixel = window.origin + window.own_pixel(), cell = halved(window.origin) + halved(window.own_pixel());
     auto weights = filter_weights(logits);
     auto taps = array_of<9>([&](int i) { return fetch(p.colour, tap(pixel, i, size)); });
     Colour detail, coarse, reduced;
@@ -47,25 +48,25 @@ SPLICE_FN void split_colour(const Parameters &p, const Array<f16, 16> &logits) {
 }
 
 SPLICE_FN void stage(const Parameters &p, Bytes<SHARED> lds) {
-    Extent size = image_size(p);
-    Point origin = window_origin(p), own = own_token();
+    Window window(p);
+    Point own = window.own_token(), pixel = window.origin + own;
     Bytes<GLOBAL> weights = packed_weights();
     auto input = [&](Point token) {
-        return array_of<TILES>([&](int t) { return values_of(size.codes(p.input, size.mirrored(origin + token), t)); });
+        return array_of<TILES>([&](int t) { return values_of(window.size.codes(p.input, window.size.mirrored(window.origin + token), t)); });
     };
-    Row<WIDTH> y = block<false>(input, weights, lds);
+    Row<WIDTH> y = block<false>(window, input, weights, lds);
 
     auto codes = array_of<TILES>([&](int t) { return codes_of(y[t]); });
-    if (size.holds(origin + own)) EACH(t, TILES) size.codes(p.tokens, origin + own, t) = stored(codes[t]);
+    if (window.size.holds(pixel)) EACH(t, TILES) window.size.codes(p.tokens, pixel, t) = stored(codes[t]);
     Bytes<SHARED> quarter = lds + (2 * (own.y & 1) + (own.x & 1)) * STEPS * STEP_BYTES;
     EACH(t, TILES) store_half_step(quarter + t / 2 * STEP_BYTES, t % 2, from_codes(codes[t]), 4 * (own.y >> 1) + (own.x >> 1));
 
     Tokens tokens = array_of<STEPS>([&](int k) { return step_of({from_codes(codes[2 * k]), from_codes(codes[2 * k + 1])}); });
-    Handover<1> logits{lds + CELLS_BYTES};
+    Handover<1> logits{window, lds + CELLS_BYTES};
     logits.give(0, product(tokens, weights + packed::WH, 0, seed_tile(weights + packed::BH, 0)));
     block_barrier();
-    if (has_border()) merge(p, weights, lds);
-    else split_colour(p, logits.take());
+    if (window.has_border()) merge(p, window, weights, lds);
+    else split_colour(p, window, logits.take());
 }
 
 }  // namespace swin

@@ -12,12 +12,13 @@ using Colour = Array<f16, 3>;
 // The first 16 N positions of each token pass through LDS, from the two lanes that hold them to the pixel's own.
 template <int N> struct Handover {
     static constexpr u32 BYTES = 64 * N * 2 * sizeof(Tile);
+    const Window &window;
     Bytes<SHARED> lds;
 
     SPLICE_FN auto &part(Point token, u32 i) const { return at<Tile>(lds + sizeof(Tile) * (64 * i + 8 * token.y + token.x)); }
-    SPLICE_FN void give(int t, Tile values) const { part(own_token(), 2 * t + half_wave()) = values; }
+    SPLICE_FN void give(int t, Tile values) const { part(window.own_token(), 2 * t + half_wave()) = values; }
     SPLICE_FN Array<f16, 16 * N> take() const {
-        auto parts = array_of<2 * N>([&](int i) -> Tile { return part(own_pixel(), i); });
+        auto parts = array_of<2 * N>([&](int i) -> Tile { return part(window.own_pixel(), i); });
         return array_of<16 * N>([&](int position) -> f16 { return parts[position / 8][position % 8]; });
     }
 };

@@ -42,6 +42,13 @@ constexpr int position_of(int channel) {
     return (channel & ~31) | (channel & 1) | (channel & 6) << 1 | (channel & 8) << 1 | (channel & 16) >> 3;
 }
 
+// For what LLVM would otherwise do one half at a time.
+template <class Change> SPLICE_FN Tile by_pairs(Tile x, Change change) {
+    Quad words = SPLICE_AS(Quad, x);
+    EACH(i, 4) words[i] = SPLICE_AS(u32, change(SPLICE_AS(f16x2, u32(words[i]))));
+    return SPLICE_AS(Tile, words);
+}
+
 // ---- Quantising
 
 // What is known of the values, which saves clamping them.
@@ -66,13 +73,13 @@ SPLICE_FN Quantised from_codes(Codes codes) { return codes; }
 SPLICE_FN Fp8Operand operand(Quantised q) { return {q}; }
 
 template <Range Known> SPLICE_FN Quantised quantise(Tile x) {
-    if (Known == ANY) return codes_of(x);
-    f16x2 pairs[] = {x.s01, x.s23, x.s45, x.s67};
-    if (Known == SMALL_IF_NEGATIVE) EACH(i, 4) pairs[i] = least_or_nan(pairs[i], 448);
-    Codes codes = __builtin_nondeterministic_value(codes);
+    if (Known == SMALL_IF_NEGATIVE) x = by_pairs(x, [](f16x2 pair) { return least_or_nan(pair, 448); });
+    auto wide = array_of<8>([&](int i) { return Known == ANY ? detail::clamped<false>(x[i]) : widened(x[i]); });
+    Codes codes;
     EACH(i, 2) {
-        codes[i] = __builtin_amdgcn_cvt_pk_fp8_f32(widened(pairs[2 * i].x), widened(pairs[2 * i].y), codes[i], false);
-        codes[i] = __builtin_amdgcn_cvt_pk_fp8_f32(widened(pairs[2 * i + 1].x), widened(pairs[2 * i + 1].y), codes[i], true);
+        // The first conversion keeps half of a word. Giving it one that is about to die saves a move.
+        u32 low = __builtin_amdgcn_cvt_pk_fp8_f32(wide[4 * i], wide[4 * i + 1], SPLICE_AS(u32, wide[4 * i]), false);
+        codes[i] = __builtin_amdgcn_cvt_pk_fp8_f32(wide[4 * i + 2], wide[4 * i + 3], low, true);
     }
     return codes;
 }
@@ -146,6 +153,9 @@ SPLICE_FN void store_half_step(Bytes<SHARED> step, u32 half, Quantised q, u32 ro
 }
 
 // ---- Products
+
+// Nothing is scheduled across this. Left free, the compiler loads so far ahead that few waves fit on a SIMD.
+SPLICE_FN void finish_here() { __builtin_amdgcn_sched_barrier(0); }
 
 constexpr int SHIFT = SPLICE_NATIVE_FP8 ? 0 : 16;  // widened operands leave the sums at 2^-16 of their value
 

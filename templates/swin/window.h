@@ -7,8 +7,6 @@ namespace swin {
 constexpr int QUERY_TILES = 4, KEY_TILES = 6;
 static_assert(WAVES == QUERY_TILES);
 
-SPLICE_FN u32 wave() { return uniform(__builtin_amdgcn_workitem_id_z()) % WAVES; }
-
 struct Point { int x, y; };
 SPLICE_FN Point operator+(Point a, Point b) { return {a.x + b.x, a.y + b.y}; }
 SPLICE_FN Point halved(Point p) { return {p.x >> 1, p.y >> 1}; }
@@ -30,23 +28,29 @@ struct Extent {
     }
 };
 
-SPLICE_FN Extent image_size(const Parameters &p) { return {int(p.width), int(p.height)}; }
-SPLICE_FN Point window_origin(const Parameters &p) {
-    return {int(8 * __builtin_amdgcn_workgroup_id_x() - p.shift_x), int(8 * __builtin_amdgcn_workgroup_id_y() - p.shift_y)};
-}
+// Tokens and pixels count from the window's origin.
+struct Window {
+    Extent size;
+    Point origin;
+    u32 wave = uniform(__builtin_amdgcn_workitem_id_z()) % WAVES;
 
-// Tokens are contracted in P V, so they too go by position: a tile is two lines of eight, the second two after the first.
-SPLICE_FN int along_line() { return (lane_position() >> 1 & 6) | (lane_position() & 1); }
-SPLICE_FN Point own_token() { return {along_line(), int(4 * (wave() / 2) + wave() % 2 + (lane_position() & 2))}; }
+    SPLICE_FN explicit Window(const Parameters &p)
+        : size{int(p.width), int(p.height)},
+          origin{int(8 * __builtin_amdgcn_workgroup_id_x() - p.shift_x), int(8 * __builtin_amdgcn_workgroup_id_y() - p.shift_y)} {}
 
-// Wave 0 also takes the row above and the left column, and wave 1 the row below and the right column.
-SPLICE_FN bool has_border() { return wave() < KEY_TILES - QUERY_TILES; }
-SPLICE_FN Point border_token() {
-    int edge = wave() ? 8 : -1;
-    return lane_position() & 2 ? Point{edge, along_line()} : Point{along_line(), edge};
-}
+    // Tokens are contracted in P V, so they too go by position: a tile is two lines of eight, one apart.
+    static SPLICE_FN int along_line() { return (lane_position() >> 1 & 6) | (lane_position() & 1); }
+    SPLICE_FN Point own_token() const { return {along_line(), int(4 * (wave / 2) + wave % 2 + (lane_position() & 2))}; }
 
-// The last step has a lane for each pixel, in the two waves that had no border.
-SPLICE_FN Point own_pixel() { return {int(lane() % 8), int(4 * (wave() % 2) + lane() / 8)}; }
+    // Wave 0 also takes the row above and the left column, and wave 1 the row below and the right column.
+    SPLICE_FN bool has_border() const { return wave < KEY_TILES - QUERY_TILES; }
+    SPLICE_FN Point border_token() const {
+        int edge = 9 * wave - 1;
+        return lane_position() & 2 ? Point{edge, along_line()} : Point{along_line(), edge};
+    }
+
+    // The last step has a lane for each pixel, in the two waves that had no border.
+    SPLICE_FN Point own_pixel() const { return {int(lane() % 8), int(4 * (wave % 2) + lane() / 8)}; }
+};
 
 }  // namespace swin
