@@ -5,11 +5,12 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from splicer.analysis.calls import called_functions
 from splicer.analysis.flow import Flow, ends_block, reach
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.liveness import CARRY, Liveness
 from splicer.analysis.phases import Phase
-from splicer.ptx import Declaration, Effect, Form, Instruction, Register, Statement, Variable
+from splicer.ptx import Declaration, Effect, Form, Function, Instruction, Register, Statement, Variable
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Range:
     @classmethod
     def whole(cls, kernel: Kernel) -> "Range":
         """All of an entry but the declarations at its top."""
-        first = (s.position for s in kernel.statements if not isinstance(s, Declaration))
+        first = (s.position for s in kernel.statements if not isinstance(s, Declaration) or s.space == "param")
         return cls(kernel, next(first, 0), len(kernel.statements))
 
     def __contains__(self, position: int) -> bool:
@@ -77,6 +78,17 @@ class Range:
         """The parameters and arrays that the range names, in order of first use."""
         atoms = (atom for instruction in self.instructions for atom in instruction.atoms)
         return list(dict.fromkeys(atom for atom in atoms if type(atom) is Variable))
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        return called_functions(self.kernel.module, self.instructions) if self.effects & Effect.CALL else []
+
+    @cached_property
+    def variables_of_functions(self) -> list[Variable]:
+        """The module's variables that the range's callees name."""
+        atoms = (atom for function in self.functions for i in function.body.instructions for atom in i.atoms)
+        own = self.kernel.module.variables
+        return list(dict.fromkeys(atom for atom in atoms if type(atom) is Variable and own.get(atom.name) is atom))
 
     @property
     def runs_to_end(self) -> bool:

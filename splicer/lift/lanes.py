@@ -5,7 +5,18 @@ from splicer.ptx import Effect, Instruction, is_float
 
 
 def reason_not_to_rename(cut: Cut) -> str | None:
-    return cut.facts.uniformity.doubt_about_full_warps(cut.range) or _shared_locals(cut) or _ordered_atomics(cut)
+    doubt = cut.facts.uniformity.doubt_about_full_warps(cut.range)
+    return doubt or _shared_locals(cut) or _ordered_atomics(cut) or _ids_in_callees(cut)
+
+
+def _ids_in_callees(cut: Cut) -> str | None:
+    """A renamed lane gets its thread's id from another lane, which a call under divergence may lack."""
+    for function in cut.range.functions:
+        if any(
+            str(atom).startswith("%tid") for instruction in function.body.instructions for atom in instruction.atoms
+        ):
+            return f"it calls `{function.name}`, which reads %tid"
+    return None
 
 
 def _shared_locals(cut: Cut) -> str | None:

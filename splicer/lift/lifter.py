@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from splicer.analysis.flow import Block
+from splicer.analysis.kernel import Kernel
+from splicer.analysis.ranges import Range
 from splicer.lift.lanes import reason_not_to_rename
 from splicer.lift.listing import make_listing
 from splicer.lift.placement import place
-from splicer.lift.reading import read_cut
+from splicer.lift.reading import CutReader, FunctionReader
 from splicer.plan import Cut
-from splicer.ptx.body import collector_paused
+from splicer.ptx.body import Body, collector_paused
 from splicer.support.errors import Diagnostic
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
@@ -38,11 +40,16 @@ def lift(cut: Cut, gpu: Gpu) -> Lifted:
     def is_convergent(block: Block) -> bool:
         return block.start == block.end or cut.facts.uniformity.is_convergent(block.start)
 
-    with collector_paused(), _deep_recursion(len(cut.range.instructions)):
-        graph = read_cut(cut, shape)
+    code: list[Range | Body] = [cut.range, *(function.body for function in cut.range.functions)]
+    with collector_paused(), _deep_recursion(sum(len(each.instructions) for each in code)):
+        graph = CutReader(cut, shape).walk()
         placed = place(graph, is_convergent if is_renamed else None)
         listing = make_listing(placed, cut.range.kernel, gpu)
-    text = render("hip/body.hip.j2", cut=cut, lanes=lanes, shape=shape, listing=listing)
+        readers = [FunctionReader(cut, function) for function in cut.range.functions]
+        routines = {
+            reader: make_listing(place(reader.walk(), None), Kernel(reader.function), gpu) for reader in readers
+        }
+    text = render("hip/body.hip.j2", cut=cut, lanes=lanes, shape=shape, listing=listing, routines=routines)
     assumptions = ["`{}` is launched in blocks of {} x {} x {} threads".format(cut.name, *shape)] if shape else []
     return Lifted(text, lanes, (_fallback(cut, doubt),) if doubt else (), tuple(assumptions))
 

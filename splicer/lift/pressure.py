@@ -1,14 +1,16 @@
 """How many vector registers a block's values take, and keeping LLVM from making that worse."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from splicer.lift.graph import Kind, Node, Value
 
 # Of a wave's 256 registers, the rest go to WMMA's sums, to temporaries and to the gaps that vectors leave.
 BUDGET = 176
-_STRETCH_NODES = 64
+_STRETCH_WORK = 64
+_TILE_WORK = 12
 _SHORT_WAIT = 8
 _MOST_EARLY = 16
 
@@ -71,13 +73,15 @@ def stretches(order: list[Node], before: dict[Node, list[Node]], pressure: Press
     pieces: list[list[Node]] = []
     piece_of: dict[Node, int] = {}
     room = 0
-    for start in range(0, len(order), _STRETCH_NODES):
+    work = list(accumulate(_TILE_WORK if node.kind is Kind.MMA else 1 for node in order))
+    starts = list(dict.fromkeys(bisect_right(work, done) for done in range(0, work[-1], _STRETCH_WORK)))
+    for start, end in pairwise([*starts, len(order)]):
         pieces.append([])
-        for node in order[start : start + _STRETCH_NODES]:
+        for node in order[start:end]:
             is_ready = all(piece_of[earlier] < len(pieces) - 1 for earlier in before[node])
             is_early = node.kind is Kind.LOAD and is_ready and room >= len(node.results)
             room -= len(node.results) * is_early
             piece_of[node] = len(pieces) - 1 - is_early
             pieces[piece_of[node]].append(node)
-        room = min(_MOST_EARLY, BUDGET - max(profile[start : start + 2 * _STRETCH_NODES]))
+        room = min(_MOST_EARLY, BUDGET - max(profile[start : 2 * end - start]))
     return pieces

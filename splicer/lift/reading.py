@@ -1,141 +1,95 @@
-"""From a cut's instructions and control flow to the graph of its values, as NVIDIA's lanes hold them."""
+"""From a cut, or a function that it calls, to the graph of its values as NVIDIA's lanes hold them."""
 
 from collections.abc import Iterable
 
-from splicer.analysis.flow import Block, jump_targets, reach
+from splicer.analysis.flow import Block, Flow
 from splicer.analysis.invariants import Invariant
-from splicer.analysis.liveness import CARRY, Liveness
 from splicer.analysis.uniformity import BlockShape
-from splicer.lift.graph import Graph, Kind, Node, Value
-from splicer.lift.instructions import translate
+from splicer.lift.graph import Graph, Kind, Value
+from splicer.lift.instructions.calls import give, registers_of, routine_name, take
 from splicer.lift.support import refusal
 from splicer.lift.thread import Thread, Unsupported
+from splicer.lift.walker import Walker
 from splicer.plan import Cut, Slot
 from splicer.plan.stages import Stage
-from splicer.ptx import Effect, Instruction, Register, Variable
+from splicer.ptx import Function, Instruction, Register, Variable
 from splicer.support.errors import Refused
 
 
-def read_cut(cut: Cut, shape: BlockShape | None) -> Graph:
-    return _Reader(cut, shape).read()
+def _argument(thread: Thread, slot: Slot, *, varies: bool) -> Value:
+    texts = [f"in[SPLICE_IN_{slot.identifier}{' + 1' * word}]" for word in range(slot.words)]
+    words = [thread.source(f"L::enter({text})" if varies else text, varies=varies) for text in texts]
+    for word in words:
+        word.is_invariant = not varies
+    value = thread.of_words(words, slot.bits)
+    value.name = slot.identifier
+    return value
 
 
-class _Reader:
+class FunctionReader(Walker):
+    """Once walked, `words_in` and `words_out` are the sizes of the function's two arrays."""
+
+    def __init__(self, cut: Cut, function: Function) -> None:
+        thread = Thread(Graph(Flow(function.body)), function.module, None)
+        self.cut, self.function, self.name = cut, function, routine_name(function)
+        self.results = [register for formal in function.body.results for register in registers_of(thread, formal)]
+        self.arrays = {f"array{i}": v for i, v in enumerate(function.body.variables) if v.space == "local"}
+        self.words_in = self.words_out = 0
+        super().__init__(thread, [register for register in self.results if register.index >= 0])
+
+    def inputs(self) -> None:
+        thread = self.thread
+        for slot in self.cut.signature.inputs:
+            if isinstance(slot.value, Variable):
+                thread.addresses[slot.value] = _argument(thread, slot, varies=False)
+        for name, array in self.arrays.items():
+            thread.addresses[array] = thread.source(f"from_generic<LOCAL>(u64({name}))")
+        registers = [register for formal in self.function.body.parameters for register in registers_of(thread, formal)]
+        self.words_in = take(thread, registers, [register.bits for register in registers], f"{self.name}_in")
+
+    def outputs(self) -> None:
+        self.words_out = give(self.thread, map(self.thread.held, self.results), f"{self.name}_out")
+
+
+class CutReader(Walker):
     def __init__(self, cut: Cut, shape: BlockShape | None) -> None:
+        super().__init__(Thread(Graph(cut.range.flow), cut.range.kernel.module, shape), cut.range.live_out)
         self.cut = cut
-        self.flow = cut.range.flow
-        self.graph = Graph(self.flow)
-        self.thread = Thread(self.graph, shape)
-        self.liveness = Liveness(self.flow, cut.range.live_out)
-        self.at_end: dict[Block, dict[Register, Value]] = {}
         self.stages = self._stages_by_block(cut.stages)
         self.watched = {r for block, stages in self.stages.items() for r in _from_other_blocks(block, stages)}
 
-    def read(self) -> Graph:
-        for block in self.flow.order:
-            self.thread.enter(block, {})
-            self.thread.registers = self._inputs() if block is self.flow.entry else self._merged(block)
-            self._read_block(block)
-            self.at_end[block] = self.thread.registers
-        for block, region in self.graph.regions.items():
-            for phi in region.phis:
-                self._complete(phi, block)
-        return self.graph
+    def is_uniform(self, register: Register) -> bool:
+        return self.cut.is_uniform(register)
 
-    def _read_block(self, block: Block) -> None:
-        stages = self.stages.get(block, [])
-        for instruction in block.instructions:
-            while stages and stages[0].position <= instruction.position:
-                self._probe(stages.pop(0))
-            if instruction is not block.jump:
-                self._translate(instruction)
-        for stage in stages:
-            self._probe(stage)
-        if block is self.flow.exit:
-            self._outputs()
-        else:
-            self.graph.regions[block].jumps = self._jumps(block)
-
-    def _translate(self, instruction: Instruction) -> None:
+    def translate(self, instruction: Instruction) -> None:
         try:
-            translate(self.thread, instruction)
+            super().translate(instruction)
         except Unsupported as reason:
             raise Refused.because([refusal(self.cut.range, instruction, reason)]) from None
 
-    def _jumps(self, block: Block) -> list[tuple[Value | None, Block]]:
-        thread, jump = self.thread, block.jump
-        if jump is None:
-            return [(None, block.successors[0])]
-        thread.begin(jump)
-        targets = [self.flow.block_at(t.position) for t in jump_targets(self.flow.body, jump)] or [self.flow.exit]
-        cases: list[tuple[Value | None, Block]] = []
-        if thread.guard:
-            cases.append((thread.invert(thread.guard), self.flow.blocks[block.index + 1]))
-        for number, target in enumerate(targets[:-1]):
-            index = thread.read(jump.operands[0], "u32")
-            cases.append((thread.pure(f"{{0}} == {number}", [index], "bool"), target))
-        return [*cases, (None, targets[-1])]
+    def reached(self, block: Block, position: int) -> None:
+        stages = self.stages.get(block, [])
+        while stages and stages[0].position <= position:
+            self._probe(stages.pop(0))
 
-    def _merged(self, block: Block) -> dict[Register, Value]:
-        sources = self.graph.predecessors(block)
-        arrived = [self.at_end[source] for source in sources if source in self.at_end]
-        changing = self._changed_round(block, [source for source in sources if source not in self.at_end])
-        registers = {}
-        for register in sorted(self.liveness.at_start(block) | self.watched, key=lambda register: register.index):
-            values = {held.get(register) for held in arrived}
-            if changing is None or register in changing or len(values) > 1:
-                registers[register] = self._phi(register)
-            elif value := values.pop():
-                registers[register] = value
-        return registers
-
-    def _changed_round(self, header: Block, latches: list[Block]) -> set[Register] | None:
-        """The registers that a loop writes; None, for all, if it can be entered other than at its header."""
-        if not all(self.graph.dominates(header, latch) for latch in latches):
-            return None
-        body = reach(latches, lambda block: [] if block is header else self.graph.predecessors(block))
-        written = {register for block in body for i in block.instructions for register in i.writes}
-        return written | {CARRY} if latches and self.cut.range.effects & Effect.CARRY_OUT else written
-
-    def _phi(self, register: Register) -> Value:
-        phi = self.thread.node(Kind.PHI, "", (), [self.thread.type_of(register.type)], register)
-        self.graph.regions[phi.block].phis.append(phi)
-        (value,) = phi.results
-        value.is_uniform, value.name = register is not CARRY and self.cut.is_uniform(register), register.name
-        return value
-
-    def _complete(self, phi: Node, block: Block) -> None:
-        assert isinstance(phi.data, Register)
-        zero = self.thread.constant(0, phi.results[0].type)
-        phi.arguments = tuple(self.at_end[source].get(phi.data, zero) for source in self.graph.predecessors(block))
-
-    def _inputs(self) -> dict[Register, Value]:
+    def inputs(self) -> None:
         thread, registers = self.thread, {}
         for slot in self.cut.signature.inputs:
             if isinstance(slot.value, Variable):
-                thread.addresses[slot.value] = self._argument(slot, varies=False)
+                thread.addresses[slot.value] = _argument(thread, slot, varies=False)
             elif slot.value.bits <= 64:
-                registers[slot.value] = self._argument(slot, varies=not self.cut.is_uniform(slot.value))
+                registers[slot.value] = _argument(thread, slot, varies=not self.cut.is_uniform(slot.value))
         known: dict[Invariant, dict[Register, Value]] = {}
         for register, invariant in self.cut.recomputable_in.items():
             if all(variable in thread.addresses for variable in invariant.variables):
                 for step in (step for step in invariant.steps if step not in known):
                     thread.registers = {r: known[source][r] for r, source in step.inputs.items()}
-                    self._translate(step.instruction)
+                    self.translate(step.instruction)
                     known[step] = thread.registers
                 registers[register] = known[invariant][register]
-        return registers
+        thread.registers = registers
 
-    def _argument(self, slot: Slot, *, varies: bool) -> Value:
-        texts = [f"in[SPLICE_IN_{slot.identifier}{' + 1' * word}]" for word in range(slot.words)]
-        words = [self.thread.source(f"L::enter({text})" if varies else text, varies=varies) for text in texts]
-        for word in words:
-            word.is_invariant = not varies
-        value = self.thread.of_words(words, slot.bits)
-        value.name = slot.identifier
-        return value
-
-    def _outputs(self) -> None:
+    def outputs(self) -> None:
         thread = self.thread
         for slot in self.cut.signature.outputs:
             assert isinstance(slot.value, Register)

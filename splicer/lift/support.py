@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 
+from splicer.analysis.calls import called_functions, named_functions
 from splicer.analysis.flow import Flow, ends_block
+from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.safety import nearest_safe
 from splicer.lift.graph import Graph
 from splicer.lift.instructions import translate
 from splicer.lift.thread import Thread, Unsupported
-from splicer.ptx import Instruction, Special, Symbol, Variable
+from splicer.ptx import Function, Instruction, Special, Symbol, Variable
 from splicer.support.errors import Diagnostic
 
 _MOST_TRIED = 8
@@ -29,28 +31,45 @@ def refusal(cut: Range, instruction: Instruction, reason: Unsupported) -> Diagno
 
 
 def _refused(cut: Range) -> dict[Instruction, Unsupported]:
-    # Instructions of one shape, with the same special registers and kinds of names, stand or fall together.
+    # Instructions of one shape, with the same special registers and names, stand or fall together.
     verdicts: dict[object, Unsupported | None] = {}
     refused = {}
     for instruction in cut.instructions:
-        kinds = [
-            a if type(a) is Special else type(a) for a in instruction.atoms if type(a) in (Special, Symbol, Variable)
-        ]
+        kinds = [atom for atom in instruction.atoms if type(atom) in (Special, Symbol, Variable)]
         key = (instruction.shape, *kinds)
         if key not in verdicts:
-            verdicts[key] = None if ends_block(instruction) else _try(cut, instruction)
+            verdicts[key] = None if _is_local_jump(cut, instruction) else _try(cut, instruction)
         if reason := verdicts[key]:
             refused[instruction] = reason
     return refused
 
 
+def _is_local_jump(cut: Range, instruction: Instruction) -> bool:
+    return ends_block(instruction) and (cut.kernel.function.is_entry or instruction.form.opcode != "exit")
+
+
 def _try(cut: Range, instruction: Instruction) -> Unsupported | None:
-    thread = Thread(Graph(Flow(cut.kernel.body, 0, 0)), None)
-    thread.addresses = {v: thread.source("0", "u64") for v in instruction.atoms if isinstance(v, Variable)}
+    function = cut.kernel.function
+    thread = Thread(Graph(Flow(cut.kernel.body, 0, 0)), function.module, None)
+    for variable in (atom for atom in instruction.atoms if isinstance(atom, Variable)):
+        is_own = function.is_entry or function.module.variables.get(variable.name) is variable
+        if variable.space == "local" or (is_own and (variable.space != "param" or variable.declared_at < 0)):
+            thread.addresses[variable] = thread.source("0", "u64")
     try:
         translate(thread, instruction)
     except Unsupported as reason:
         return reason
+    return _try_callees(function, instruction) if instruction.form.opcode == "call" else None
+
+
+def _try_callees(caller: Function, call: Instruction) -> Unsupported | None:
+    callees = called_functions(caller.module, [call])
+    for index, callee in enumerate(callees):  # callees come first, unless calls go round
+        if not set(named_functions(caller.module, callee.body.instructions)) <= set(callees[:index]):
+            return Unsupported(f"`{callee.name}` is recursive")
+    for callee in named_functions(caller.module, [call]):
+        for instruction, reason in _refused(Range(Kernel(callee), 0, len(callee.body.statements))).items():
+            return Unsupported(f"`{callee.name}` has `{instruction.form}` on line {instruction.line} ({reason})")
     return None
 
 

@@ -14,6 +14,7 @@ from splicer.ptx import (
     Immediate,
     Instruction,
     Modified,
+    Module,
     Offset,
     Operand,
     Register,
@@ -47,10 +48,12 @@ def address_bits(space: str) -> int:
 class Thread(Operations):
     """`guard` is the condition of the instruction in hand; writes and effects obey it by themselves."""
 
-    def __init__(self, graph: Graph, shape: BlockShape | None) -> None:
+    def __init__(self, graph: Graph, module: Module, shape: BlockShape | None) -> None:
         super().__init__(graph)
         self.shape = shape
+        self.functions = module.functions
         self.sums = Sums(self)
+        self.param_words: dict[Variable, list[Register]] = {}
         self.registers: dict[Register, Value] = {}
         self.addresses: dict[Variable, Value] = {}
         self.guard: Value | None = None

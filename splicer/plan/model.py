@@ -92,6 +92,7 @@ class Cut:
         inputs = [r for r in self.live_in if r not in recomputed or self.spec.live_in is not None]
         outputs = [register for register in self.live_out if register not in self.recomputed_out]
         named = [*self.range.variables, *(v for invariant in recomputed.values() for v in invariant.variables)]
+        named += self.range.variables_of_functions
         environment = [v for v in dict.fromkeys([*named, *self.extra_environment]) if self._must_be_passed(v)]
         environment.sort(key=lambda variable: (variable.space != "param", variable.span.start, self._rank(variable)))
         window = self.facts.addresses.window

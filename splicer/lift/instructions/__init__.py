@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from splicer.lift.instructions import conversions, floats, images, integers, matrices, memory, moves, warp
+from splicer.lift.instructions import calls, conversions, floats, images, integers, matrices, memory, moves, warp
 from splicer.lift.thread import Thread, Unsupported
 from splicer.ptx import Instruction, is_float
 
@@ -14,6 +14,7 @@ TRANSLATORS: dict[str, Translator] = {
     **memory.TRANSLATORS,
     **images.TRANSLATORS,
     **warp.TRANSLATORS,
+    "call": calls.call,
     "cvt": conversions.convert,
     "mma": matrices.mma,
 }
@@ -23,6 +24,8 @@ def translate(thread: Thread, instruction: Instruction) -> None:
     form = instruction.form
     is_on_floats = form.opcode in floats.TRANSLATORS and bool(form.types) and is_float(form.types[-1])
     translator = (floats.TRANSLATORS if is_on_floats else TRANSLATORS).get(form.opcode)
+    if calls.is_call_parameter(thread, instruction):
+        translator = calls.access_parameter
     if translator is None:
         raise Unsupported
     thread.begin(instruction)
