@@ -21,7 +21,7 @@ class Run(NamedTuple):
 
 
 def common_runs(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[Run]:
-    """A common subsequence in few runs, and a longest one unless they are huge or very unequal. It ends with an empty run."""
+    """A common subsequence, in few runs and an empty last one. It is a longest, short of huge or lopsided input."""
     numbers: dict[Hashable, int] = {}
     a, b = ([numbers.setdefault(item, len(numbers)) for item in items] for items in (first, second))
     runs: list[Run] = []

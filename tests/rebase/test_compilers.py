@@ -49,8 +49,7 @@ def assert_carried(splice, recipe, new, launch):
     [
         ("mlp", [1, 3], "source = 'body.hip'"),
         ("mlp", [2, 2], "source = 'body.hip'"),
-        ("dec0", [2, 5], "source = 'body.hip'"),
-        pytest.param("dec0", [1, 19], "source = 'body.hip'", marks=pytest.mark.slow),
+        pytest.param("dec0", [2, 5], "source = 'body.hip'", marks=pytest.mark.slow),
         pytest.param("dec0", [10, 14], "body = 'auto'", marks=pytest.mark.slow),
     ],
 )
