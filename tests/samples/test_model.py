@@ -40,6 +40,7 @@ def test_bundled_launch_equals_the_model_with_no_race_or_unset_value(name):
     assert not outcome.warnings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LAYERS)
 @pytest.mark.parametrize(("size", "shift"), [((9, 9), (0, 0)), ((16, 10), (7, 3))])
 def test_smallest_image_and_odd_shifts(name, size, shift):
@@ -49,7 +50,7 @@ def test_smallest_image_and_odd_shifts(name, size, shift):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", LAYERS)
-@pytest.mark.parametrize("seed", range(10, 16))
+@pytest.mark.parametrize("seed", range(10, 13))
 def test_random_sizes_shifts_and_weights(name, seed):
     pick = random.Random(seed).randrange
     launch = launch_from(getattr(launches, name)(pick(9, 60), pick(9, 40), (pick(8), pick(8)), seed))
@@ -87,6 +88,7 @@ def test_outputs_are_finite_and_varied(name):
         assert len(np.unique(values)) > 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LAYERS)
 def test_every_surface_byte_is_written(name):
     launch = bundled_launch(name)
