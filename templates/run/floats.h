@@ -94,7 +94,16 @@ INLINE float to_float(int mode, double x) {
     return as_float(bits + step(mode, bits >> 31, bits & 1, (size > rounded) - (size < rounded)));
 }
 
-INLINE u32 narrow_double(int type, int how, double x) { return narrow(type, how, to_float(type == F32 ? how & MODE : ODD, x)); }
+INLINE u32 round_double(int type, int how, double x) { return narrow(type, how, to_float(type == F32 ? how & MODE : ODD, x)); }
+
+// An H100 decides whether to flush as if exponents had no lower end, so it flushes some results that would round up
+// to the smallest normal number.
+INLINE int flushes_early(int how) { return how & HOPPER && how & FTZ; }
+
+INLINE u32 narrow_double(int type, int how, double x) {
+    if (flushes_early(how) && (round_double(type, how & MODE, 2 * x) & nan_code(type)) < 2u << fraction_bits(type)) x *= 0;
+    return round_double(type, how, x);
+}
 
 INLINE double odd_sum(double a, double b) {
     double sum = a + b, part = sum - a, error = (a - (sum - part)) + (b - part);
@@ -126,11 +135,13 @@ INLINE u32 float_sub(int type, int how, u32 a, u32 b) { return float_add(type, h
 
 INLINE u32 float_mul(int type, int how, u32 a, u32 b) {
     float x = operand(type, how, a), y = operand(type, how, b);
-    return how & MODE || type == BF16 ? narrow_double(type, how, (double)x * y) : narrow(type, how, x * y);
+    if (how & MODE || type == BF16 || flushes_early(how)) return narrow_double(type, how, (double)x * y);
+    return narrow(type, how, x * y);
 }
 
 INLINE u32 float_fma(int type, int how, u32 a, u32 b, u32 c) {
     float x = operand(type, how, a), y = operand(type, how, b), z = operand(type, how, c);
+    if (flushes_early(how)) return rounded_sum(type, how, (double)x * y, z);
     if (type == F16) return narrow(F16, how, odd_sum_of_floats(x * y, z));
     if (type == F32 && !(how & MODE)) return narrow(F32, how, __builtin_fmaf(x, y, z));
     return rounded_sum(type, how, (double)x * y, z);
@@ -139,7 +150,7 @@ INLINE u32 float_fma(int type, int how, u32 a, u32 b, u32 c) {
 // An inexact quotient or root of floats is never within a double's rounding error of a float or a midpoint.
 INLINE u32 float_div(int type, int how, u32 a, u32 b) {
     float x = operand(type, how, a), y = operand(type, how, b);
-    return how & MODE ? narrow_double(type, how, (double)x / y) : narrow(type, how, x / y);
+    return how & MODE || flushes_early(how) ? narrow_double(type, how, (double)x / y) : narrow(type, how, x / y);
 }
 
 INLINE u32 float_rcp(int type, int how, u32 a) { return float_div(type, how, float_bits(1), a); }
@@ -254,6 +265,7 @@ INLINE double from_integer(int mode, int is_signed, u64 x) {
 
 // Conversions to and from f64 keep as much of a NaN's payload as fits, on an H100.
 INLINE u64 to_double(int type, int how, u32 a) {
+    if (how & FTZ) a = finish(type, FTZ, a);
     u64 payload = (a & sign_bit(type) ? DOUBLE_SIGN : 0) | 0x7ffull << 52 | (u64)(a & nan_code(type)) << (52 - fraction_bits(type));
     return double_result(how, operand(type, how, a), payload, 0, 0);
 }
@@ -264,4 +276,8 @@ INLINE u32 from_double(int type, int how, u64 a) {
     return how & HOPPER && !(how & SAT) && is_double_nan(a) ? payload : narrow_double(type, how, as_double(a));
 }
 
-INLINE u32 to_tf32(int how, u32 a) { return narrow(TF32, how, as_float(a)) << 13; }
+// On an H100 `.rna` is integer arithmetic, which lets a NaN's upper bits through.
+INLINE u32 to_tf32(int how, u32 a) {
+    if (how & HOPPER && (how & MODE) == RNA && is_nan(F32, a)) return (a & ~0x1fff) - (how & SATFINITE ? 0x2000 : 0);
+    return narrow(TF32, how, as_float(a)) << 13;
+}

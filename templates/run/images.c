@@ -33,8 +33,9 @@ void texture(Machine *m, const u32 *o) {
         Texel texel;
         switch (access->mode) {
         case TEXTURE_FETCH: texel = image_fetch(image, x, y); break;
-        case TEXTURE_FETCH_LEVEL: texel = image_fetch(image, addressed(image, x, image->width), addressed(image, y, image->height)); break;
-        case TEXTURE_SAMPLE: texel = image_sample(image, x, y); break;
+        case TEXTURE_FETCH_LEVEL: texel = image_fetch(image, clamp(x, 0, image->width - 1), clamp(y, 0, image->height - 1)); break;
+        case TEXTURE_SAMPLE: texel = image_sample(image, x, y, 0); break;
+        case TEXTURE_SAMPLE_HOPPER: texel = image_sample(image, x, y, 1); break;
         default: texel = image_gather(image, x, y, access->channel);
         }
         for (int i = 0; i < 4; i++)

@@ -70,23 +70,30 @@ INLINE Between between(const Image *image, u32 coordinate, u32 size) {
     return (Between){{addressed(image, fixed >> 8, size), addressed(image, (fixed >> 8) + 1, size)}, fixed & 255};
 }
 
-// The result is rounded to the texel's own format, ties away from zero; 8-bit formats round to 16 bits.
-INLINE u32 filtered(const Image *image, const s32 codes[4], const s32 weights[4]) {
-    double sum = -0.0;
+// The result is rounded to the texel's own format, ties away from zero; 8-bit formats round to 16 bits. An H100 first
+// cuts float texels to four bits below the last place of the largest, and takes the lowest snorm code at face value.
+INLINE u32 filtered(const Image *image, const s32 codes[4], const s32 weights[4], int as_hopper) {
+    int type = image->bits == 16 ? F16 : F32, top_exponent = 1 - bias(type);
+    double values[4], sum = -0.0;
     for (int i = 0; i < 4; i++) {
-        if (!weights[i]) continue;
-        if (is_normalized(image)) sum += weights[i] * (double)MAX(codes[i], -top_code(image));
-        else sum += weights[i] * (double)operand(F32, FTZ, value_of(image, codes[i]));
+        if (is_normalized(image)) values[i] = MAX(codes[i], -top_code(image) - as_hopper);
+        else values[i] = operand(F32, FTZ, value_of(image, codes[i]));
+        if (weights[i]) top_exponent = MAX(top_exponent, (int)(float_bits(values[i]) >> 23 & 0xff) - 127);
+    }
+    double unit = power_of_two(top_exponent - fraction_bits(type) - 4);
+    for (int i = 0; i < 4; i++) {
+        if (as_hopper && !is_normalized(image)) values[i] = __builtin_trunc(values[i] / unit) * unit;
+        if (weights[i]) sum += weights[i] * values[i];
     }
     sum /= 256;
     if (is_normalized(image)) {
-        double top = ones(16 - is_signed(image)), code = sum * top / top_code(image);
+        double top = ones(16 - is_signed(image)), code = MAX(sum * top / top_code(image), -top);
         return float_bits((float)__builtin_floor(code + 0.5) / (float)top);
     }
     return image->bits == 16 ? value_of(image, narrow_double(F16, RNA, sum)) : narrow_double(F32, RNA | FTZ, sum);
 }
 
-OUTLINE Texel image_sample(const Image *image, u32 u, u32 v) {
+OUTLINE Texel image_sample(const Image *image, u32 u, u32 v, int as_hopper) {
     if (image->filter == FILTER_POINT) {
         s64 x = __builtin_floor(in_texels(image, u, image->width)), y = __builtin_floor(in_texels(image, v, image->height));
         return image_fetch(image, addressed(image, x, image->width), addressed(image, y, image->height));
@@ -97,7 +104,7 @@ OUTLINE Texel image_sample(const Image *image, u32 u, u32 v) {
     Texel texel = {0};
     for (u32 channel = 0; channel < image->channels; channel++) {
         for (int i = 0; i < 4; i++) codes[i] = code_at(image, x.at[i % 2], y.at[i / 2], channel);
-        texel.channels[channel] = filtered(image, codes, weights);
+        texel.channels[channel] = filtered(image, codes, weights, as_hopper);
     }
     return texel;
 }
@@ -109,7 +116,8 @@ OUTLINE Texel image_gather(const Image *image, u32 u, u32 v, u32 channel) {
     for (int i = 0; i < 4; i++) {
         s32 code = code_at(image, x.at[i == 1 || i == 2], y.at[i < 2], channel);
         if (image->kind == PIXEL_F) code = image->bits == 16 ? finish(F16, RN, code) : finish(F32, FTZ, code);
-        texel.channels[i] = value_of(image, code);
+        // It passes through the filter, so an 8-bit snorm is first widened to 16 bits.
+        texel.channels[i] = is_normalized(image) ? filtered(image, (s32[4]){code}, (s32[4]){256}, 0) : value_of(image, code);
     }
     return texel;
 }

@@ -259,8 +259,10 @@ void store_matrix(Machine *m, const u32 *o) {
 
 // Atomics. A launch that has any outside shared memory runs on one thread, so they need no help from the host.
 
-static u64 float_atomic(u32 operation, u32 type, int in_shared, u64 old, u64 b) {
-    if (type == F64) return double_add(RN, old, b);
+static u64 float_atomic(u32 operation, u32 type, u32 flags, int in_shared, u64 old, u64 b) {
+    if (type == F64 && !(flags & ACCESS_HOPPER)) return double_add(RN, old, b);
+    if (type == F64 && in_shared) return double_add(HOPPER, b, old);
+    if (type == F64) return is_double_nan(b) ? b : is_double_nan(old) ? old : double_add(RN, old, b);
     if (type == F32) return in_shared ? float_add(F32, RN, old, b) : float_add(F32, FTZ, old, b);
     u32 result = 0;
     for (int shift = 0; shift < 32; shift += 16) {
@@ -297,7 +299,7 @@ void atomic(Machine *m, const u32 *o) {
         if (!fetch(m, s, 1u << l, access->flags, size, size)) return;
         u64 old = wide(s->words[0][l], s->words[1][l]) & bits;
         u64 b = wide(SLOT(v[2])[l], SLOT(v[3])[l]) & bits, c = wide(SLOT(v[4])[l], SLOT(v[5])[l]);
-        u64 result = type ? float_atomic(operation, type, s->place.region == REGION_SHARED, old, b)
+        u64 result = type ? float_atomic(operation, type, access->flags, s->place.region == REGION_SHARED, old, b)
                           : integer_atomic(operation, sign, old, b, c);
         if (m->unset) {
             u64 was_unset = wide(s->unset[0][l], s->unset[1][l]) & bits;

@@ -1,6 +1,7 @@
 """Kernels whose outputs an H100 gave."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,13 @@ import pytest
 from splicer.launch import Buffer, Launch, Pointer, read_launch
 from splicer.numerics.formats import FORMATS, ulp_distance
 from splicer.ptx import read_module
-from splicer.run import Options, execute
+from splicer.run import Fault, Options, execute
 from tests.helpers import CASES, OUTSIDE, cases, needs_outside_data, read_case
 from tests.wheels import CUBLASLT
 
 SUITE = OUTSIDE / "zluda-suite"
+# These are written for one warp and launched with two. A GPU does not notice that the second runs off the arrays.
+SECOND_WARP_OVERRUNS = ("ldmatrix", "mma_m16n8k16_f32_bf16_bf16_f32_2x")
 
 
 def assert_as_recorded(folder, ptx, options):
@@ -59,5 +62,10 @@ def test_zluda_case_gives_the_bytes_of_an_h100(case):
     buffers = {"input": Buffer.of(bytes.fromhex(case.get("input_hex") or "")), "output": Buffer(len(expected))}
     params = tuple({0: Pointer(name)} for name in case["params"])
     launch = Launch(case["entry"], case["grid"], case["block"], case["dynamic_shared_bytes"], buffers, params=params)
-    outcome = execute(read_module(SUITE / case["file"]), launch, Options(numerics="hopper"))
+    module = read_module(SUITE / case["file"])
+    if case["name"] in SECOND_WARP_OVERRUNS:
+        with pytest.raises(Fault, match=r"out of bounds .*warp 1"):
+            execute(module, launch)
+        launch = replace(launch, block=(32, 1, 1))
+    outcome = execute(module, launch, Options(numerics="hopper"))
     assert outcome.memory["output"].tobytes().hex() == expected.hex()

@@ -24,12 +24,12 @@ WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRAN
 Element = IntEnum("Element", "E4M3 E5M2 F16 BF16 TF32 F32 F64 S4 U4 S8 U8 S32")
 BarrierKind = IntEnum("BarrierKind", "SYNC ARRIVE POPC AND OR")
 AtomicKind = IntEnum("AtomicKind", "ADD AND OR XOR MIN MAX INC DEC CAS EXCH")
-AccessFlag = IntFlag("AccessFlag", "WRITE SIGNED GLOBAL ATOMIC TRANSPOSED")
+AccessFlag = IntFlag("AccessFlag", "WRITE SIGNED GLOBAL ATOMIC TRANSPOSED HOPPER")
 ProductFlag = IntFlag("ProductFlag", "HOPPER SATURATES")
 PixelKind = IntEnum("PixelKind", "F U I UNORM SNORM")
 Filter = IntEnum("Filter", "POINT LINEAR")
 AddressMode = IntEnum("AddressMode", "CLAMP WRAP MIRROR BORDER")
-TextureMode = IntEnum("TextureMode", "FETCH FETCH_LEVEL SAMPLE GATHER")
+TextureMode = IntEnum("TextureMode", "FETCH FETCH_LEVEL SAMPLE SAMPLE_HOPPER GATHER")
 SurfaceMode = IntEnum("SurfaceMode", "TRAP CLAMP ZERO")
 
 _PREFIXES: dict[str, Any] = {

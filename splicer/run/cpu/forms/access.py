@@ -104,10 +104,10 @@ def _load_or_store(form: Form, _: str) -> Emit:
 @handles(
     "atom red", f"{SPACES} {_ORDERS} {_SCOPES} L2::cache_hint noftz {BITS} {INTEGERS} {FLOATS} {' '.join(_OPERATIONS)}"
 )
-def _atomic(form: Form, _: str) -> Emit:
+def _atomic(form: Form, numerics: str) -> Emit:
     type_name, operation = type_of(form), AtomicKind[choice(form, *_OPERATIONS).upper()]
     size, inputs = TYPE_BITS[type_name] // 8, 2 if operation == AtomicKind.CAS else 1
-    flags = AccessFlag.ATOMIC | AccessFlag.SIGNED * is_signed(type_name)
+    flags = AccessFlag.ATOMIC | AccessFlag.SIGNED * is_signed(type_name) | AccessFlag.HOPPER * (numerics == "hopper")
     float_type = Element[element_of(type_name)] if is_float(type_name) else 0
 
     def emit(builder: Builder, instruction: Instruction) -> None:

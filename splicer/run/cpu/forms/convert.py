@@ -54,6 +54,10 @@ def _between_floats(form: Form, to: str, source: str, word: str, hopper: bool) -
     value, mode, numerics = _value(form, source, word), mode_of(form), ["HOPPER"] * hopper
     if form.rounding and form.rounding.endswith("i"):
         value, mode = f"whole({mode}, {value})", "RN"
+    if to == source and len(form.modifiers) == 2 and TYPE_BITS[to] > 16:
+        return "a"
+    if hopper and to == "f16" and source == "f32":  # there `.ftz` has no effect
+        value = "as_float(a)"
     if to == source == "f64":
         return f"double_result({_how(form, to, 'RN', *numerics)}, {value}, a, 0, 0)"
     if to == "f64":
@@ -61,7 +65,7 @@ def _between_floats(form: Form, to: str, source: str, word: str, hopper: bool) -
     if source == "f64":
         return f"from_double({element_of(to)}, {_how(form, to, mode, *numerics)}, a)"
     if to == "tf32":
-        return f"to_tf32({_how(form, to, mode)}, a)"
+        return f"to_tf32({_how(form, to, mode, *numerics)}, a)"
     if (to, source) == ("f32", "bf16") and not flags_of(form):
         return "a << 16"
     return f"narrow({element_of(to)}, {_how(form, to, mode)}, {value})"

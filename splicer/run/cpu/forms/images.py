@@ -30,7 +30,7 @@ def _access(
 def _texture(form: Form, numerics: str) -> Emit:
     choice(form, "2d")
     result, coordinates = types_of(form, 2)
-    mode, channel = TextureMode.SAMPLE, 0
+    mode, channel = TextureMode.SAMPLE_HOPPER if numerics == "hopper" else TextureMode.SAMPLE, 0
     if form.opcode == "tld4":
         mode, channel = TextureMode.GATHER, "rgba".index(choice(form, *"rgba"))
     elif coordinates == "s32":

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from splicer.ptx import Form, Instruction, Modified
-from splicer.run.cpu.builder import BadOperands, Builder, Emit
+from splicer.run.cpu.builder import BadOperands, Builder, Emit, Unsupported
 from splicer.run.cpu.forms.registry import PerLane, choice, handles, operands_of, types_of
 
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
@@ -49,12 +49,17 @@ def _merged(value: str, bits: int, shift: int, into: str) -> str:
 def _scalar(form: Form, selectors: Sequence[str]) -> str:
     if not _SCALAR_PARTS.keys() >= set(selectors):
         raise BadOperands("a selector is one of .b0 to .b3, .h0 and .h1")
+    # For these an H100 does not do what the PTX ISA says, so there is no one right result.
+    if selectors[0]:
+        raise Unsupported("a selector on its destination")
+    if form.opcode in ("vadd", "vsub") and form.pick("sat", "min", "max"):
+        raise Unsupported
     d_type, a_type, b_type = _types(form)
-    d, a, b = (_SCALAR_PARTS[selector] for selector in selectors[:3])
-    result = _operation(form, _part("a", a_type, *a), _part("b", b_type, *b), d[0])
+    a, b = (_SCALAR_PARTS[selector] for selector in selectors[1:3])
+    result = _operation(form, _part("a", a_type, *a), _part("b", b_type, *b), 32)
     if second := form.pick(*_SECOND_STEPS):
         return _SECOND_STEPS[second].format(result, _part("c", d_type, 32, 0))
-    return _merged(result, *d, "c") if selectors[0] else result
+    return result
 
 
 def _simd(form: Form, selectors: Sequence[str]) -> str:
@@ -82,7 +87,7 @@ def _with_selectors(form: Form, expression: Callable[[Form, Sequence[str]], str]
     def emit(builder: Builder, instruction: Instruction) -> None:
         operands = operands_of(instruction, 3, 4)
         selectors = tuple(item.selector if isinstance(item, Modified) else "" for item in operands)
-        if len(operands) == 3 and (expression is _simd or selectors[0] or form.pick(*_SECOND_STEPS)):
+        if len(operands) == 3 and (expression is _simd or form.pick(*_SECOND_STEPS)):
             raise BadOperands("it takes 4, not 3")
         destination, *sources = (item.inner if isinstance(item, Modified) else item for item in operands)
         lanes(selectors).emit(builder, [destination], sources)
