@@ -23,6 +23,7 @@ from splicer.verify.alone import trial_alone
 from splicer.verify.assumptions import assumptions
 from splicer.verify.device import compare_on_gpu
 from splicer.verify.sides import Splice
+from splicer.verify.tolerance import apply_tolerance
 from splicer.verify.trial import Trial, run_trial
 from splicer.verify.verdict import Verdict
 
@@ -109,6 +110,8 @@ def judge(build: Build, options: VerifyOptions) -> Verdict:
             _run_launch(verdict, splice, plan.launch, options)
         else:
             _run_cuts_alone(verdict, splice, options)
+        if plan.recipe.template:
+            apply_tolerance(verdict, plan, plan.recipe.template)
         native = [cut for cut in (*plan.cuts, *plan.helpers) if cut.name in build.bodies]
         if options.numerics == "hopper" and any(cut.range.mma_count for cut in native):
             reason = "an H100 rounds mma differently from the body's WMMA, so under `hopper` this proves nothing"
@@ -131,6 +134,8 @@ def _run_launch(verdict: Verdict, splice: Splice, launch: Launch, options: Verif
 
 
 def _run_cuts_alone(verdict: Verdict, splice: Splice, options: VerifyOptions) -> None:
+    if splice.plan.recipe.template:
+        raise Inconclusive("a template can be judged only on a launch", hint="use `--launch`", code="needs-launch")
     if not splice.plan.cuts:
         raise Inconclusive(
             "with no cut and no launch, there is nothing to run", hint="use `--launch`", code="needs-launch"

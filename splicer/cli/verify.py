@@ -58,6 +58,8 @@ def _show(job: "Job", done: "Done") -> None:
         say(f"ran {comparison}")
     for assumption in verdict["assumptions"]:
         say(f"assumes: {assumption}", "dim")
+    for distance in verdict["distances"]:
+        say(distance["message"])
     summary = _summary(verdict) + "; from the cache" * done.is_cached
     say(f"{verdict['verdict']}: {summary}", batch.status_style(verdict["verdict"]))
 

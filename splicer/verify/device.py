@@ -21,6 +21,10 @@ _HOPPER = ("H100", "H200", "H800", "GH200")
 
 
 def compare_on_gpu(verdict: Verdict, splice: Splice, launch: Launch) -> None:
+    if splice.plan.recipe.template:
+        message = "a template stores through AMD's surface descriptors, which an NVIDIA GPU does not have"
+        verdict.doubts.append(Diagnostic("template-on-gpu", message, hint="verify it with `--device cpu`"))
+        return
     try:
         on_cpu = execute(splice.runnable(Flavor.GPU_TWIN), launch, Options(numerics="hopper"))
     except Fault as fault:

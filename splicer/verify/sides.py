@@ -38,6 +38,7 @@ class Side:
 
     module: Module
     watches: tuple[Watch, ...] = ()
+    is_served: bool = False  # it is a whole kernel of the bitcode's, launched as its exports say
 
 
 def compared_registers(cut: Cut) -> list[Register]:
@@ -61,6 +62,10 @@ def spliced_side(splice: Splice, cuts: Sequence[Cut], edits: Sequence[Edit] = ()
     places = {atom.name: call.position for call in calls for atom in call.atoms if isinstance(atom, Symbol)}
     ends = (open_scopes(kernel, places[cut.signature.symbol])[-1].closed_at for cut in cuts)
     return Side(module, tuple(_watch(kernel, cut, end) for cut, end in zip(cuts, ends, strict=True)))
+
+
+def served_side(splice: Splice) -> Side:
+    return Side(parse_module(Source(splice.bodies().ptx, "extra.bc as PTX")), is_served=True)
 
 
 def _watch(kernel: Kernel, cut: Cut, position: int) -> Watch:

@@ -11,7 +11,8 @@ from splicer.run import Fault, Finding, Options, Outcome, execute
 from splicer.support.errors import Diagnostic
 from splicer.verify.memory import memory_differences, weigh_outputs
 from splicer.verify.registers import compare_registers
-from splicer.verify.sides import Side, Splice, original_side, spliced_side
+from splicer.verify.served import execute_served
+from splicer.verify.sides import Side, Splice, original_side, served_side, spliced_side
 from splicer.verify.verdict import Difference, Verdict
 
 _WRITES = Effect.STORE | Effect.IMAGE_WRITE | Effect.CALL
@@ -31,6 +32,8 @@ class Trial:
     @classmethod
     def of_launch(cls, splice: Splice, launch: Launch) -> "Trial":
         plan = splice.plan
+        if plan.recipe.template:  # its threads are not the original's, so only memory can be compared
+            return cls(plan, (), original_side(plan, ()), served_side(splice), launch)
         return cls(plan, plan.cuts, original_side(plan, plan.cuts), spliced_side(splice, plan.cuts), launch)
 
 
@@ -61,7 +64,8 @@ def kernel_forms(plan: Plan) -> set[Form]:
 
 
 def _run(side: Side, launch: Launch, options: Options) -> Outcome:
-    return execute(side.module, launch, replace(options, watches=side.watches))
+    run = execute_served if side.is_served else execute
+    return run(side.module, launch, replace(options, watches=side.watches))
 
 
 def _compare_memory(verdict: Verdict, trial: Trial, original: Outcome, spliced: Outcome) -> None:

@@ -1,16 +1,19 @@
 """What a comparison found."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 
 import numpy as np
 from numpy.typing import NDArray
 
+from splicer.recipe.tolerance import Tolerance
 from splicer.run import Outcome
 from splicer.support.errors import Diagnostic, Exit
 from splicer.support.source import Span
 
 IDENTICAL, DIFFERENT, INCONCLUSIVE = "identical", "different", "inconclusive"
+WITHIN_TOLERANCE = "within-tolerance"
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,32 @@ class Difference:
         return {**values, "file": self.span and self.span.source.name, "line": self.span and self.span.line}
 
 
+@dataclass(frozen=True)
+class Distance:
+    """How far one output is from the original's. `psnr` is in dB, and infinite if no value differs."""
+
+    output: str
+    elements: int
+    differing: int
+    ulps: float
+    psnr: float
+
+    def is_within(self, tolerance: Tolerance) -> bool:
+        is_near = tolerance.ulps is None or self.ulps <= tolerance.ulps
+        return is_near and (tolerance.psnr is None or self.psnr >= tolerance.psnr)
+
+    def __str__(self) -> str:
+        measures = f", by at most {self.ulps:,.0f} ulps, at a PSNR of {self.psnr:.1f} dB" if self.differing else ""
+        return f"in `{self.output}`, {self.differing:,} of {self.elements:,} values differ{measures}"
+
+    def to_json(self) -> dict[str, object]:
+        """JSON has no infinity, so that is null."""
+        measures = {
+            name: value if math.isfinite(value) else None for name, value in (("ulps", self.ulps), ("psnr", self.psnr))
+        }
+        return {**asdict(self), **measures, "message": str(self)}
+
+
 @dataclass
 class Verdict:
     """Differences come earliest first. A doubt is a reason why agreement would prove nothing."""
@@ -68,6 +97,8 @@ class Verdict:
     wrong_lanes: dict[str, dict[str, NDArray[np.intp]]] = field(default_factory=dict, repr=False)
     # The original's run and the splice's, if there was a launch and both got through it.
     outcomes: tuple[Outcome, Outcome] | None = field(default=None, repr=False)
+    tolerance: Tolerance | None = None  # with one, agreement is never called identical
+    distances: list[Distance] = field(default_factory=list)
 
     @property
     def compared_bytes(self) -> int:
@@ -77,11 +108,13 @@ class Verdict:
     def name(self) -> str:
         if self.differences:
             return DIFFERENT
-        return INCONCLUSIVE if self.doubts or not self.compared_bytes else IDENTICAL
+        if self.doubts or not self.compared_bytes:
+            return INCONCLUSIVE
+        return WITHIN_TOLERANCE if self.tolerance else IDENTICAL
 
     @property
     def exit_code(self) -> Exit:
-        return {IDENTICAL: Exit.DONE, DIFFERENT: Exit.FAILED, INCONCLUSIVE: Exit.INCONCLUSIVE}[self.name]
+        return {DIFFERENT: Exit.FAILED, INCONCLUSIVE: Exit.INCONCLUSIVE}.get(self.name, Exit.DONE)
 
     def excuse(self, code: str, reason: str, hint: str | None = None, *, start: int = 0) -> None:
         """Turn numeric differences, from `start` on, into a doubt: something other than the splice can explain them."""
@@ -103,6 +136,8 @@ class Verdict:
             "assumptions": self.assumptions,
             "first_difference": self.differences[0].to_json() if self.differences else None,
             "differences": [difference.to_json() for difference in self.differences],
+            "tolerance": self.tolerance and asdict(self.tolerance),
+            "distances": [distance.to_json() for distance in self.distances],
             "problems": [doubt.to_json() for doubt in self.doubts],
             "warnings": [warning.to_json() for warning in self.warnings],
         }

@@ -63,7 +63,8 @@ SPLICE_FN Step attend(Step queries, Bytes<GLOBAL> bias, Bytes<SHARED> lds) {
     finish_here();
     f16 factor = narrowed(__builtin_amdgcn_rcpf(widened(row_sum(e).x)));
     auto shares = steps_of<ZERO_TO_ONE>(array_of<KEY_TILES>([&](int t) { return e[t] * factor; }));
-    return step_of(share_of(product(shares, lds + VALUES_AT, 0), product(shares, lds + VALUES_AT, 1)));
+    finish_here();
+    return steps_of(array_of<2>([&](int t) { return product(shares, lds + VALUES_AT, t); }))[0];
 }
 
 // A row that a loop adds products to. As separate halves, it need not be packed and unpacked on every pass.
@@ -99,8 +100,9 @@ SPLICE_FN Row<WIDTH> block(const Window &window, Input input, Bytes<GLOBAL> weig
         Step queries = step_of(publish(own, window.wave, weights, head, lds));
         block_barrier();
         Step attended = attend(queries, weights + packed::BIAS(head) + window.wave * KEY_TILES * 32 * sizeof(Sums), lds);
-        block_barrier();
+        finish_here();
         r.add(attended, weights + packed::WO(head));
+        block_barrier();
     }
 
     Tokens normal = normalised(r.row(), weights + packed::G1);
