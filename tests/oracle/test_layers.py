@@ -39,7 +39,7 @@ def test_a_planted_fault_is_reported_at_its_phase_row_and_column(splice, tmp_pat
         assert "`p2` is the first stage to differ, at row 13, column 11" in text
 
 
-@pytest.mark.parametrize("target", ["gfx1201", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.slow)])
 def test_a_generated_body_reports_every_stage(splice, target):
     ran = splice("oracle", "mlp", "--stage", "*", "--target", target, "--json")
     assert (ran.code, [stage["status"] for stage in ran.json["stages"]]) == (0, ["identical"] * 12), ran.text
