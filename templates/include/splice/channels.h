@@ -1,7 +1,7 @@
 // Between a channel's bits in memory and the word that the image unit takes or gives for them.
 //
-// This code is inlined into strict-FP kernels, where AMD's back end fails on float comparisons, divisions and signed
-// conversions. So it compares bit patterns and converts magnitudes. No result depends on the denormal mode.
+// This code is inlined into strict-FP kernels, where AMD's back end fails on float comparisons, divisions and all
+// conversions but from unsigned. So it works on bit patterns. No result depends on the denormal mode.
 #pragma once
 #include "image.h"
 
@@ -22,7 +22,7 @@ SPLICE_FN uint32_t widen_half(uint32_t half) {
     return (size < 0x400 ? bits_of(float(size) * 0x1p-24f) : (size << 13) + exponents) | (half & 0x8000) << 16;
 }
 
-// Only for a word that holds a half exactly.
+// Only for a word that holds a half exactly, and only out of line.
 SPLICE_FN uint32_t narrow_half(uint32_t word) {
     uint32_t size = word & ~SIGN, exponents = size < INFINITE ? 112 << 23 : 224 << 23;
     return (size < 113 << 23 ? uint32_t(float_of(size) * 0x1p24f) : (size - exponents) >> 13) | word >> 31 << 15;
@@ -38,7 +38,7 @@ SPLICE_FN uint32_t normalize(int32_t code, uint32_t top) {
 SPLICE_FN int32_t quantize(uint32_t word, uint32_t top, bool is_signed) {
     uint32_t size = is_signed ? word & ~SIGN : word;
     size = size > INFINITE ? 0 : size < ONE ? size : ONE;
-    uint32_t code = float_of(size) * float(top) + 0.5f;
+    uint32_t sum = bits_of(float_of(size) * float(top) + 0.5f), code = (sum << 8 | SIGN) >> 8 >> (150 - (sum >> 23));
     return word & SIGN ? -code : code;
 }
 

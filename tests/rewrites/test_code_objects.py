@@ -1,0 +1,127 @@
+"""Real AMD code from the helpers. The `zoc` here is a stand-in that compiles nothing, and says nothing about ZLUDA."""
+
+import sys
+
+import pytest
+
+from splicer.api.build import BuildOptions, prepare
+from splicer.emit.kernel import calling_kernel
+from splicer.support.gpus import Gpu
+from splicer.toolchain import rocm, rocm_folder
+from splicer.toolchain.codegen import generate
+from tests.helpers import write_recipe
+from tests.rewrites.support import kernel, planned, using
+
+STORE = "sust.p.2d.v4.b32.zero [%rd1, {%r0, %r0}], {%r0, %r0, %r0, %r0};"
+IMAGES = f"""tex.base.2d.v4.f16.f32 {{%h0, %h1, %h2, %h3}}, [%rd1, {{%r0, %r0}}];
+    sust.b.2d.v4.b16.zero [%rd1, {{%r0, %r0}}], {{%h0, %h1, %h2, %h3}}; {STORE}"""
+ROCM = rocm_folder.find_device_libraries()
+posix = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script with a #! line")
+
+ZOC = """#!{python}
+import pathlib, sys
+assert sys.argv[1::2][:2] == ["--output-dir", "--arch"] and sys.argv[4] == "gfx1201"
+ptx = pathlib.Path(sys.argv[-1])
+if "lop3" in ptx.read_text() and "--ignore-errors" not in sys.argv:
+    sys.exit("unrecognized statement lop3")
+(pathlib.Path(sys.argv[2]) / ptx.with_suffix(".linked.ll").name).write_text({ir!r})
+sys.exit("ld.lld: error: undefined hidden symbol")
+"""
+LINKED = """declare hidden void @splice_store_p_2d_v4_b32_zero([8 x i32])
+define amdgpu_kernel void @k(ptr addrspace(4) byref([8 x i32]) %parameter) {
+  %words = load [8 x i32], ptr addrspace(4) %parameter
+  call void @splice_store_p_2d_v4_b32_zero([8 x i32] %words)
+  ret void
+}
+"""
+
+
+@pytest.fixture
+def no_rocm(monkeypatch):
+    for name in rocm_folder.VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(rocm_folder, "USUAL_PLACES", ())
+
+
+@pytest.fixture
+def library(no_rocm, tmp_path, monkeypatch):
+    """A folder laid out as ROCm's, which holds our stand-ins."""
+    path = tmp_path / "rocm [6]" / "amdgcn" / "bitcode" / "ockl.bc"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(rocm.image_stand_ins(Gpu()))
+    monkeypatch.setenv("HIP_PATH", str(tmp_path / "rocm [6]"))
+    return path
+
+
+def whole(splice, folder, *options):
+    return splice("build", write_recipe(folder, kernel(IMAGES), "whole = true"), "-o", "out", "--json", *options)
+
+
+def with_zoc(splice, folder, ptx, ir=LINKED):
+    zoc = folder / "zoc"
+    zoc.write_text(ZOC.format(python=sys.executable, ir=ir))
+    zoc.chmod(0o755)
+    return splice(
+        "build", write_recipe(folder, ptx, more=using("surface-stores")), "--zluda", zoc, "-o", "out", "--json"
+    )
+
+
+def test_without_rocm_all_but_the_code_object_is_built(splice, tmp_path, no_rocm):
+    built = whole(splice, tmp_path)
+    (warning,) = (warning for warning in built.json["warnings"] if warning["code"] == "missing-library")
+    assert (built.code, built.json["hsaco"]) == (0, None)
+    assert "`__ockl_image_store_2D`" in warning["message"] and "ROCM_PATH" in warning["hint"]
+    assert (tmp_path / "out" / "extra.bc").exists() and not (tmp_path / "out" / "k.hsaco").exists()
+
+
+def test_the_library_is_linked_when_it_is_found(splice, tmp_path, library):
+    assert whole(splice, tmp_path).json["hsaco"] == "k.hsaco"
+    assert (tmp_path / "out" / "k.hsaco").read_bytes().startswith(b"\x7fELF")
+    library.write_text("not bitcode")
+    damaged = whole(splice, tmp_path)
+    assert (damaged.code, "ockl.bc is not LLVM bitcode" in damaged.text) == (2, True)
+
+
+@pytest.mark.skipif(not ROCM, reason="needs ROCm's device libraries")
+@pytest.mark.parametrize("target", ["gfx1201", "gfx1100"])
+def test_rocms_own_library_gives_image_instructions(splice, tmp_path, target):
+    assert whole(splice, tmp_path, "--target", target).json["hsaco"] == "k.hsaco"
+    assembly = (tmp_path / "out" / "body.s").read_text()
+    assert "image_sample" in assembly and "image_store" in assembly
+    assert "__ockl" not in assembly and " d16" not in assembly  # d16 would round in the image unit, not to nearest
+
+
+@pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.slow)])
+def test_image_helpers_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, target):
+    plan = planned(tmp_path, kernel(IMAGES + "add.rm.f32 %f1, %r0, %r0; cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"))
+    build = prepare(plan, BuildOptions(target))
+    assert not [name for name in build.outlined if not name.startswith("convert")]
+    for helper in plan.helpers:
+        strict = calling_kernel(helper, 256, is_strict=True)
+        code = generate(strict, [build.bitcode, *build.libraries.bitcodes], build.options.gpu)
+        assert not code.cost()["mixed_fma"] and " d16" not in code.assembly
+
+
+@posix
+def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, library):
+    other = ".entry prepass() { .reg .b32 a; lop3.b32 a, 1, 2, 3, 4; ret; }"
+    assert with_zoc(splice, tmp_path, kernel(STORE, before=other)).json["hsaco"] == "k.hsaco"
+    code = (tmp_path / "out" / "k.hsaco").read_bytes()
+    assert code.startswith(b"\x7fELF") and b"k.kd" in code and b"splice_store" not in code
+
+
+@posix
+@pytest.mark.parametrize(
+    ("text", "ir", "complaint"),
+    [
+        ("lop3.b32 %r1, %r0, %r0, %r0, 1;", "; the entry was dropped", "upstream"),
+        ("", LINKED.replace("ret void", "unreachable"), "kernel-folded"),
+        ("", LINKED + "declare i32 @llvm.zluda.mma.x(i32)", "fork-intrinsic"),
+        ("", LINKED + "declare i32 @__zluda_ptx_impl_other()", "missing-library"),
+    ],
+    ids=["refused", "folded", "fork", "missing"],
+)
+def test_what_zoc_cannot_give_is_said(splice, tmp_path, library, text, ir, complaint):
+    built = with_zoc(splice, tmp_path, kernel(STORE + text), ir)
+    assert built.code in (1, 2) and complaint in built.text
+    assert not (tmp_path / "out").exists()
