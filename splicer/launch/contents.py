@@ -5,6 +5,7 @@ neither NumPy's generators, which may change between releases, nor the host's lo
 """
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,10 @@ from splicer.numerics import formats
 from splicer.support.errors import SpliceError
 from splicer.support.files import read_bytes
 
-_CHUNK = 1 << 16  # elements made at a time, which keeps the temporaries in cache
+_CHUNK = 1 << 13  # elements made at a time, which keeps the temporaries in cache
 _GOLDEN_GAMMA = 0x9E3779B97F4A7C15
+_ALTERNATE = 0x0000FFFF_0000FFFF
+_LARGEST_SUM = 8 * 0xFFFF
 
 
 def contents(item: Buffer | Image) -> NDArray[np.uint8]:
@@ -30,24 +33,20 @@ def contents(item: Buffer | Image) -> NDArray[np.uint8]:
         width = FILL_BYTES[fill.type]
         count = (item.size - fill.offset) // width if fill.count is None else fill.count
         for first in range(0, count, _CHUNK):
-            made = _elements(fill, np.arange(first, min(count, first + _CHUNK), dtype=np.uint64)).view(np.uint8)
+            made = _elements(fill, count, np.arange(first, min(count, first + _CHUNK), dtype=np.uint64)).view(np.uint8)
             memory[fill.offset + first * width :][: made.size] = made
     return memory
 
 
-def _elements(fill: Fill, indices: NDArray[np.uint64]) -> NDArray[Any]:
+def _elements(fill: Fill, count: int, indices: NDArray[np.uint64]) -> NDArray[Any]:
     bits = np.dtype(f"<u{FILL_BYTES[fill.type]}")
     is_float = fill.type in formats.FORMATS
     if fill.value is not None:
         code = formats.encode(fill.value, fill.type) if is_float else int(fill.value) % (1 << 8 * bits.itemsize)
         return np.full(indices.size, code, bits)
     if fill.mean is not None or fill.std is not None:
-        numbers = _bell(fill.seed, indices) * (1.0 if fill.std is None else fill.std) + (fill.mean or 0.0)
-        if is_float:
-            return formats.encode(numbers, fill.type, saturate=True)
-        whole = np.iinfo(f"{'u' if fill.type[0] == 'u' else 'i'}{bits.itemsize}")
-        top = math.nextafter(whole.max + 1, 0)
-        return np.clip(np.rint(numbers), whole.min, math.floor(top)).astype(whole.dtype).view(bits)
+        sums = _bell_sums(fill.seed, indices)
+        return _bell_table(fill)[sums.view(np.int64)] if count > _LARGEST_SUM else _bell(fill, sums)
     words = _random_words(fill.seed, indices)
     if fill.min is None or fill.max is None:
         return words.astype(bits)
@@ -58,21 +57,45 @@ def _elements(fill: Fill, indices: NDArray[np.uint64]) -> NDArray[Any]:
     return ((words % choices if choices < 1 << 64 else words) + int(fill.min) % (1 << 64)).astype(bits)
 
 
-def _bell(seed: int, indices: NDArray[np.uint64]) -> NDArray[np.float64]:
-    """Mean 0 and deviation 1: the sum of eight uniform numbers, which is close to normal and ends at 4.9."""
-    total = np.zeros(indices.size, np.uint64)
-    for words in (_random_words(seed, 2 * indices), _random_words(seed, 2 * indices + 1)):
-        for shift in (0, 16, 32, 48):
-            total += (words >> shift) & 0xFFFF
-    return (total.astype(np.float64) - 4 * 0xFFFF) / math.sqrt(8 * (2.0**32 - 1) / 12)
+def _bell_sums(seed: int, indices: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Sums of eight random 16-bit numbers, which are close to normal and end at 4.9 deviations."""
+    first, second = _random_words(seed, 2 * indices), _random_words(seed, 2 * indices + 1)
+    pairs = sum((words & _ALTERNATE) + (words >> 16 & _ALTERNATE) for words in (first, second))
+    return np.asarray(pairs * 0x1_0000_0001 >> 32)
+
+
+def _bell(fill: Fill, sums: NDArray[np.uint64]) -> NDArray[Any]:
+    standard = (sums.astype(np.float64) - _LARGEST_SUM // 2) / math.sqrt(8 * (2.0**32 - 1) / 12)
+    numbers = standard * (1.0 if fill.std is None else fill.std) + (fill.mean or 0.0)
+    if fill.type in formats.FORMATS:
+        return formats.encode(numbers, fill.type, saturate=True)
+    whole = np.iinfo(f"{'u' if fill.type[0] == 'u' else 'i'}{FILL_BYTES[fill.type]}")
+    top = math.floor(math.nextafter(whole.max + 1, 0))
+    return np.asarray(np.clip(np.rint(numbers), whole.min, top), whole.dtype)
+
+
+@lru_cache(maxsize=1)
+def _bell_table(fill: Fill) -> NDArray[Any]:
+    """A long fill has more elements than there are sums, so each sum is converted once."""
+    return _bell(fill, np.arange(_LARGEST_SUM + 1, dtype=np.uint64))
 
 
 def _random_words(seed: int, indices: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    start = _mix(np.array([seed % (1 << 64)], np.uint64))  # mixed, so that seeds 1 and 2 share no stretch
-    return _mix(start + (indices + 1) * _GOLDEN_GAMMA)
+    words = indices * _GOLDEN_GAMMA
+    words += _start(seed)
+    return _mix(words)
+
+
+@lru_cache(maxsize=1)
+def _start(seed: int) -> int:
+    """Mixed, so that seeds 1 and 2 share no stretch."""
+    return (int(_mix(np.array([seed % (1 << 64)], np.uint64))[0]) + _GOLDEN_GAMMA) % (1 << 64)
 
 
 def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    words = (words ^ (words >> 30)) * 0xBF58476D1CE4E5B9
-    words = (words ^ (words >> 27)) * 0x94D049BB133111EB
-    return words ^ (words >> 31)
+    """In place."""
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        words ^= words >> shift
+        words *= multiplier
+    words ^= words >> 31
+    return words

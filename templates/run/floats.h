@@ -63,6 +63,14 @@ INLINE u32 narrow(int type, int how, float value) {
     if (type == F16 && mode == RN) return finish(F16, how, __builtin_bit_cast(u16, (_Float16)value));
 #endif
     s32 size = float_bits(value) & 0x7fffffff, negative = float_bits(value) >> 31;
+    if (mode == RN && bias(type) < 127) {  // quicker: the host rounds a subnormal, and a carry rounds the rest
+        s32 extra = 23 - fraction_bits(type), rebias = (127 - bias(type)) << 23, anchor = rebias + ((extra + 1) << 23);
+        s32 normal = (size - rebias + (1 << (extra - 1)) - 1 + (size >> extra & 1)) >> extra;
+        s32 code = size < rebias + (1 << 23) ? (s32)float_bits(as_float(size) + as_float(anchor)) - anchor : normal;
+        code = MIN(code, (s32)largest_code(type) + (type != E4M3 && !(how & SATFINITE)));
+        return size > 0x7f800000 ? finish(type, how, nan_code(type)) : how & ~SATFINITE
+            ? finish(type, how, code | negative * sign_bit(type)) : code | negative * sign_bit(type);
+    }
     s32 exponent = MAX(size >> 23, 1), above = exponent - (128 - bias(type));
     s32 significand = size - ((exponent - 1) << 23), dropped = MIN(23 - fraction_bits(type) - MIN(above, 0), 26);
     s32 kept = significand >> dropped, rest = significand - (kept << dropped), half = 1 << (dropped - 1);

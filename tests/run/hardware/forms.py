@@ -22,10 +22,6 @@ class Probe:
     outputs: tuple[str, ...]
     inputs: tuple[str, ...]
 
-    @property
-    def is_approximate(self):
-        return ".approx" in self.text or ".full" in self.text
-
 
 def form(name, output, *inputs):
     return Probe(f"{name} d0, {', '.join(f'a{i}' for i in range(len(inputs)))};", (output,), inputs)
