@@ -8,6 +8,7 @@ Counts are static and include waits. Without ROCm's device libraries, each image
 
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +17,7 @@ from splicer.api.check import load_plan
 from splicer.emit.kernel import calling_kernel
 from splicer.launch import Image, Redirect
 from splicer.run.cpu.objects import SURFACE_OFFSET, image_objects
+from splicer.toolchain.bitcode import assemble, disassemble
 from splicer.toolchain.codegen import generate
 from splicer.toolchain.rocm_folder import find_device_libraries
 
@@ -25,11 +27,11 @@ RGBA16F = Image(64, 64, "rgba16f")
 SURFACES = {
     "rgba16f": RGBA16F,
     "redirected": replace(RGBA16F, redirect=Redirect("", 512)),
-    **{name: Image(64, 64, name) for name in ("rg16f", "r32f", "rgba8unorm", "rgba8snorm")},
+    **{name: Image(64, 64, name) for name in ("rg16f", "r32f", "rgba8snorm")},
 }
 # Each statement, with the surfaces that its direct path is counted for.
 STATEMENTS = {
-    f"sust.b.2d.b32.zero {AT}, {{r2}};": ("r32f", "rg16f", "rgba8unorm", "redirected"),
+    f"sust.b.2d.b32.zero {AT}, {{r2}};": ("r32f", "rg16f", "redirected"),
     f"sust.b.2d.v2.b16.zero {AT}, {{h0, h1}};": ("rg16f",),
     f"sust.b.2d.v4.b16.zero {AT}, {HALVES};": ("rgba16f", "redirected"),
     f"sust.p.2d.b32.zero {AT}, {{r2}};": ("r32f",),
@@ -51,24 +53,28 @@ ret; }}"""
 RECIPE = "format = 1\nrewrite = [{use = 'surface-stores'}, {use = 'upstream'}]\n[kernel]\nentry = 'k'\nfile = 'k.ptx'\n"
 
 
-def kernel_for(helper, surface=None):
-    """The handle is the same in all lanes, as a kernel parameter is. With `surface` it points to a constant."""
+def kernel_for(helper):
+    """The handle is the same in all lanes, as a kernel parameter is."""
     ir = calling_kernel(helper, 256)
-    if helper.signature.inputs[0].bits == 64:
-        ir = re.sub(r"(%place[01] = .*) %own", r"\1 %registers", ir)
-    if surface:
-        data = "".join(f"\\{byte:02X}" for byte in image_objects(surface, 1 << 40, 1 << 41)[SURFACE_OFFSET:])
-        ir += f'@object = internal addrspace(4) constant [128 x i8] c"{data}", align 32\n'
-        ir = ir.replace("  %word0 = load", "  %unused0 = load").replace("  %word1 = load", "  %unused1 = load")
-        handle = "%handle = ptrtoint ptr addrspace(4) @object to i64\n %upper = lshr i64 %handle, 32\n"
-        handle += " %word0 = trunc i64 %handle to i32\n %word1 = trunc i64 %upper to i32\n"
-        ir = ir.replace("  %place0 =", f"  {handle}  %place0 =")
-    return ir
+    return re.sub(r"(%place[01] = .*) %own", r"\1 %registers", ir) if helper.signature.inputs[0].bits == 64 else ir
 
 
-def counts(build, ir):
+@cache
+def with_constant_object(build, surface):
+    data = "".join(f"\\{byte:02X}" for byte in image_objects(SURFACES[surface], 1 << 40, 1 << 41)[SURFACE_OFFSET:])
+    pointer = "ptr addrspace(4)"
+    ir = re.sub(
+        rf"inttoptr i64 %\w+ to {re.escape(pointer)}",
+        f"bitcast {pointer} @object to {pointer}",
+        disassemble(build.bitcode),
+    )
+    return assemble(f'{ir}@object = internal addrspace(4) constant [128 x i8] c"{data}", align 32', build.options.gpu)
+
+
+def counts(build, ir, surface=None):
     """Of the kernel, and of what it calls."""
-    code = generate(ir, [build.bitcode, *build.libraries.bitcodes], build.options.gpu)
+    bitcode = with_constant_object(build, surface) if surface else build.bitcode
+    code = generate(ir, [bitcode, *build.libraries.bitcodes], build.options.gpu)
     functions = re.findall(r"(?ms)^([\w.]+):(?: *;[^\n]*)?\n(.*?)^\.Lfunc_end", code.assembly)
     sizes = [(".amdhsa_kernel" in text, len(re.findall(r"(?m)^\t[a-z]\w+", text))) for _, text in functions]
     return sum(size for is_kernel, size in sizes if is_kernel), sum(size for is_kernel, size in sizes if not is_kernel)
@@ -101,7 +107,7 @@ def main():
     print(f"| helper | path | {' | '.join(TARGETS)} |\n|---|---|{'--:|' * len(TARGETS)}")
     for helper, surfaces in zip(plan.helpers, STATEMENTS.values(), strict=True):
         frames, whole = [frame(b, helper) for b in builds], [counts(b, kernel_for(helper)) for b in builds]
-        rows = {f"direct, {name}": [counts(b, kernel_for(helper, SURFACES[name])) for b in builds] for name in surfaces}
+        rows = {f"direct, {name}": [counts(b, kernel_for(helper), name) for b in builds] for name in surfaces}
         for path, measured in {**rows, "inlined": whole}.items():
             figures = " | ".join(str(own - less) for (own, _), less in zip(measured, frames, strict=True))
             print(f"| `{helper.range.instructions[0].form}` | {path} | {figures} |", flush=True)

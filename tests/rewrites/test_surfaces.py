@@ -263,6 +263,7 @@ def test_the_numerics_differ_on_half_of_unorm8(sides, numerics, code):
     assert execute(sides.plan.kernel.module, launch, Options(numerics)).memory["image0"].tolist() == [code]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", cases("images"))
 def test_recorded_cases_are_identical_and_as_on_an_h100_but_for_the_known_differences(tmp_path, case):
     launch = read_launch(case / "launch.toml")

@@ -36,7 +36,7 @@ def checked_sides(folder, ptx, target="gfx1201"):
     return sides
 
 
-@pytest.mark.parametrize("target", ["gfx1201", "gfx1100"])
+@pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.slow)])
 def test_matrix_and_conversion_forms_become_calls(tmp_path, target):
     sides = checked_sides(tmp_path, kernel(LOAD + "\n".join(IN_BITCODE) + stored(range(10, 23)), stride=96), target)
     assert len(sides.plan.helpers) == len(IN_BITCODE)

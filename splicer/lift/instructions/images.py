@@ -100,7 +100,8 @@ def _load(thread: Thread, instruction: Instruction) -> None:
 def _query(thread: Thread, instruction: Instruction) -> None:
     form, (destination, source) = instruction.form, instruction.operands
     allow(form, "width height")
-    (size,) = thread.look(f"image::{form.modifiers[0]}({{0}})", [_handle(thread, source)], ["u32"], "image")
+    (extent,) = (modifier for modifier in form.modifiers if modifier not in form.types)
+    (size,) = thread.look(f"image::{extent}({{0}})", [_handle(thread, source)], ["u32"], "image")
     thread.write(destination, size)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from splicer.analysis.calls import called_functions
 from splicer.analysis.kernel import Kernel
 from splicer.plan.model import Cut, Plan
 from splicer.plan.rewrites.helpers import Helpers, Obstacles
@@ -9,7 +10,8 @@ from splicer.plan.rewrites.model import Call, Expansion, Left, Match, Rewrite
 from splicer.plan.rewrites.rounding import readers_of
 from splicer.plan.rewrites.rules import RULES, Use
 from splicer.plan.signature import SYMBOL_PREFIX
-from splicer.ptx import Function, Instruction, Symbol
+from splicer.plan.traps import surviving_instructions
+from splicer.ptx import Instruction
 from splicer.support.errors import Diagnostic
 
 __all__ = ["Obstacles", "match_rewrites", "rewrite_problems", "rewrite_warnings"]
@@ -22,7 +24,7 @@ def match_rewrites(plan: Plan, obstacles: Obstacles) -> list[Rewrite]:
         return []
     module = plan.kernel.module
     helpers = Helpers(obstacles, {*module.names, *(SYMBOL_PREFIX + cut.name for cut in plan.cuts)})
-    reached = _reached(plan)
+    reached = {plan.kernel.function, *called_functions(module, surviving_instructions(plan))}
     for function in module.functions.values():
         is_elsewhere = function not in reached
         active = [rewrites[use] for use, rule in RULES.items() if use in rewrites and rule.whole_module >= is_elsewhere]
@@ -76,21 +78,6 @@ def _replacement(
         if any(_cut_at(plan, kernel, reader) is not home for reader in readers_of(instruction, kernel)):
             return "a cut's boundary lies between it and its truncation"
     return outcome
-
-
-def _reached(plan: Plan) -> set[Function]:
-    """The entry, and the functions that its surviving code calls or takes the address of."""
-    functions, entry = plan.kernel.module.functions, plan.kernel.function
-    reached, pending = {entry}, [entry]
-    while pending:
-        caller = pending.pop()
-        for instruction in (i for i in caller.body.instructions if i.shape.form.opcode in ("call", "mov")):
-            named = {functions.get(atom.name) for atom in instruction.atoms if type(atom) is Symbol}
-            if named and not (caller is entry and _is_native(_cut_at(plan, plan.kernel, instruction))):
-                fresh = [function for function in named - reached if function and not function.is_entry]
-                reached.update(fresh)
-                pending += fresh
-    return reached
 
 
 def _cut_at(plan: Plan, kernel: Kernel, instruction: Instruction) -> Cut | None:
