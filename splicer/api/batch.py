@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from splicer.api.jobs import Done, Job, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
-from splicer.support import bundled
+from splicer.support import bundled, reads
 from splicer.support.cache import digest
 from splicer.support.errors import Exit, SpliceError
 from splicer.support.files import PathLike
@@ -125,8 +125,9 @@ def watch(request: Request, run: Callable[[Request], Batch] = run_batch) -> Iter
     while True:
         inputs |= _recipe_files(request)
         before, started = _stamps(inputs), time.time_ns()
-        batch = run(request)
-        inputs.update(batch.inputs)
+        with reads.recording() as record:
+            batch = run(request)
+        inputs.update(batch.inputs, map(Path, record.hashes))
         # A save during the run counts. Files first read in it have no earlier stamp, so their time decides.
         fresh = _stamps(inputs - before.keys())
         before |= {

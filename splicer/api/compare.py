@@ -9,8 +9,9 @@ from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike, write_file
 from splicer.verify.dumps import Dump, Pairing, pair_files
 from splicer.verify.files import FileComparison, compare_files, read_part
+from splicer.verify.names import PAYLOAD_FILE, PROBE_FILE
 from splicer.verify.oracle import StageReport, compare_payloads
-from splicer.verify.probe_file import PAYLOAD_FILE, PROBE_FILE, ProbeFile, read_probe_file
+from splicer.verify.probe_file import ProbeFile, read_probe_file
 from splicer.verify.verdict import Verdict
 
 Spot = tuple[Path, int] | None  # a file, and where a payload starts in it

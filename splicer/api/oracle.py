@@ -9,6 +9,7 @@ from typing import Any
 from splicer.api.build import Build, BuildOptions, default_folder, prepare
 from splicer.api.check import load_plan
 from splicer.api.probed import ProbedPair, build_pair
+from splicer.api.report import write_report
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions
@@ -112,6 +113,7 @@ def oracle(
     launch: LaunchSource | None = None,
     entry: str | None = None,
     npz: PathLike | None = None,
+    html: PathLike | None = None,
 ) -> Oracle:
     """With `output`, both probed builds are kept there. For an AMD GPU they always are, by default in build/."""
     plan, options = load_plan(recipe, entry=entry, launch=launch).require_safe(), options or OracleOptions()
@@ -136,6 +138,8 @@ def oracle(
 
     found.folder = Path(output) if output else default_folder(plan) / "oracle" if spec else None
     _write(found, npz)
+    if html:
+        write_report(html, plain, found.verdict, found.stages)
     return found
 
 

@@ -12,8 +12,9 @@ from splicer.plan.probing import Probing
 from splicer.plan.stages import Stage
 from splicer.support.cache import digest
 from splicer.support.files import write_files
+from splicer.verify.names import PAYLOAD_FILE, PROBE_FILE
 from splicer.verify.payload import Payload
-from splicer.verify.probe_file import PAYLOAD_FILE, PROBE_FILE, SIDES, ProbeFile
+from splicer.verify.probe_file import SIDES, ProbeFile
 
 
 @dataclass(frozen=True)

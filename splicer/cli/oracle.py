@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Accuracy, Blocks, Entry, Fp8, Images, LaunchPath, RecipeName, Target, Zluda
+from splicer.cli.options import Accuracy, Blocks, Entry, Fp8, Html, Images, LaunchPath, RecipeName, Target, Zluda
 from splicer.cli.output import Json, finish, say, working
 from splicer.cli.stages import Npz, show_findings, show_stages, show_verdict
 from splicer.support.gpus import DEFAULT_GPU
@@ -35,6 +35,7 @@ def oracle(
     visits: Visits = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Keep both builds.")] = None,
     npz: Npz = None,
+    html: Html = None,
     as_json: Json = False,
 ) -> None:
     """Probe the original and the splice at the same stages, and report the first stage that differs."""
@@ -49,7 +50,9 @@ def oracle(
         api.OracleOptions(stage or (), chosen, device, numerics, visits),
     )
     with working(f"probing {recipe}"):
-        found = api.oracle(recipe, output, *options, launch=with_images(launch, images), entry=entry, npz=npz)
+        found = api.oracle(
+            recipe, output, *options, launch=with_images(launch, images), entry=entry, npz=npz, html=html
+        )
     finish(found, as_json, _show, found.exit_code)
 
 

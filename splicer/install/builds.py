@@ -13,6 +13,7 @@ from splicer.support.errors import Diagnostic, Refused, SpliceError
 from splicer.support.files import read_bytes, remove_leftovers, write_files
 from splicer.support.gpus import Gpu
 from splicer.support.locks import locked
+from splicer.verify.names import PROBE_FILE
 
 REPORT_FILE = "report.json"
 VERDICT_FILE = "verdict.json"
@@ -57,9 +58,14 @@ def write_build(folder: Path, files: Mapping[str, str | bytes], entry: str, inpu
 
 
 def find_builds(path: Path) -> list[Path]:
-    """The folder itself if it is a build, and otherwise those inside it, as a batch lays them out."""
-    found = [path] if (path / REPORT_FILE).is_file() else []
-    found = found or sorted(p.parent for depth in (1, 2, 3) for p in path.glob("*/" * depth + REPORT_FILE))
+    """The folder itself if it is a build, and otherwise those inside it, as a batch lays them out.
+
+    An oracle's probed builds are installed only when they are named.
+    """
+    if (path / REPORT_FILE).is_file():
+        return [path]
+    inside = sorted(report.parent for depth in (1, 2, 3) for report in path.glob("*/" * depth + REPORT_FILE))
+    found = [folder for folder in inside if not (folder / PROBE_FILE).exists()]
     if not found:
         raise SpliceError(f"{path} holds no finished build", code="no-build", hint="give a folder of `splice build`'s")
     return found

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from splicer.emit.headers import INCLUDE_FOLDER, generated_headers
 from splicer.support import cache, reads
+from splicer.support.errors import SpliceError
 from splicer.support.gpus import Gpu
-from splicer.toolchain.includes import note_includes, without_markers
+from splicer.toolchain.includes import note_headers_in, note_includes, without_markers
 from splicer.toolchain.zig import run_zig, tool_versions, zig_folder
 
 # ZLUDA's modules are code object version 5, and LLVM refuses to link a mixture.
@@ -51,7 +52,11 @@ def compile_hip(
         return run_zig("clang", [*flags, *action, str(main), "-o", "output"], files, ["output"], hint)[0]
 
     # Keyed on the preprocessor's output, so that a change in any included header is seen.
-    preprocessed = run("-E")
+    try:
+        preprocessed = run("-E")
+    except SpliceError:
+        note_headers_in([main.parent, *include] if isinstance(main, Path) else [])
+        raise
     key = cache.digest(tool_versions(), *flags, without_markers(preprocessed))
     note_includes(preprocessed, include)
     known = cache.load("hip", key)

@@ -32,5 +32,12 @@ def note_includes(preprocessed: bytes, include: Sequence[Path]) -> None:
         reads.note_unknown()
 
 
+def note_headers_in(folders: Sequence[Path]) -> None:
+    """When the preprocessor fails it lists nothing, and `--watch` must still see the fix."""
+    for path in (path for folder in folders for path in folder.glob("*.h*")):
+        if path.suffix != ".html":
+            reads.note_file(path)
+
+
 def _unescaped(name: bytes) -> str:
     return os.fsdecode(name.decode("unicode_escape").encode("latin-1"))

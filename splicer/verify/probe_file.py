@@ -15,9 +15,9 @@ from splicer.support import limits
 from splicer.support.cache import digest
 from splicer.support.errors import SpliceError
 from splicer.support.files import read_source
+from splicer.verify.names import PROBE_FILE
 from splicer.verify.payload import Payload
 
-PROBE_FILE, PAYLOAD_FILE = "probes.json", "probes.bin"
 SIDES = ("original", "spliced")
 _FORMAT = 1
 

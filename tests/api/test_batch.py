@@ -211,6 +211,7 @@ def test_a_killed_build_does_not_pass_for_a_finished_one(splice):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_watch_verifies_again_on_each_save():
+    write("héaders/step.h", "#error unfinished\n")
     command = [sys.executable, "-m", "splicer", "verify", "good", "--watch", "--json"]
     restore = lambda: (signal.signal(signal.SIGINT, signal.default_int_handler), signal.alarm(240))  # noqa: E731
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=restore) as process:
@@ -220,8 +221,8 @@ def test_watch_verifies_again_on_each_save():
             return result.get("verdict") or result["error"]["code"]
 
         try:
-            assert outcome() == "identical"
-            for step, expected in (("8", "different"), ("(", "tool-failed"), ("7", "identical")):
+            assert outcome() == "tool-failed"
+            for step, expected in (("8", "different"), ("7", "identical")):
                 write("héaders/step.h", f"#define STEP {step}\n")
                 assert outcome() == expected
         finally:

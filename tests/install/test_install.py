@@ -1,6 +1,7 @@
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -149,6 +150,8 @@ def test_two_builds_for_one_place_are_refused(make, install, tmp_path):
     make(folder="all/a"), make(value=8, folder="all/b")
     assert install("all").json["error"]["code"] == "duplicate-kernel"
     assert tree(tmp_path / "native") == {}
+    (tmp_path / "all" / "b" / "probes.json").touch()  # as in a build of the oracle's
+    assert [kernel["build"] for kernel in install("all").json["kernels"]] == [str(Path("all/a"))]
 
 
 def test_a_sample_never_replaces_a_real_kernel(make, install, tmp_path):
