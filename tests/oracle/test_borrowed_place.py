@@ -12,6 +12,7 @@ from splicer.api.oracle import OracleOptions, oracle
 from splicer.launch import Buffer
 from splicer.run import execute
 from splicer.support.errors import SpliceError
+from splicer.verify.probe_file import read_probe_file
 from splicer.verify.sides import Splice
 from tests.oracle.kernels import BODY, PROBE, changed, codes, toy_recipe
 
@@ -200,3 +201,9 @@ def test_a_small_place_gets_blocks_from_all_over_the_grid(splice, tmp_path):
     assert ran.code == 0
     assert "nothing has run on an AMD GPU" in ran.out
     assert sorted(set(np.load("s.npz")["first.block"])) == [0, 2, 4]
+
+
+def test_the_settings_of_both_builds_are_recorded(right):
+    original, spliced = (read_probe_file(right.builds / side) for side in ("original", "spliced"))
+    assert original == spliced == right.found.pair.probes
+    assert original.settings.items() >= {"target": "gfx1201", "fp8": "native", "accuracy": False}.items()
