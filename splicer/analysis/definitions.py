@@ -19,7 +19,13 @@ class Definitions:
 
     def may_hold_value(self, registers: Iterable[Register], position: int) -> set[Register]:
         """Those that some path from the entry has written on falling through to `position`, or jumping there."""
-        block = self.flow.block_at(position)
+        return self._written(registers, self.flow.block_at(position), position)
+
+    def written_by_now(self, registers: Iterable[Register], position: int) -> set[Register]:
+        """Those that some path from the entry has written once the statement at `position` has run."""
+        return self._written(registers, self.flow.block_at(position), position + 1)
+
+    def _written(self, registers: Iterable[Register], block: Block, position: int) -> set[Register]:
         earlier = reach(block.predecessors, lambda block: block.predecessors)
         return {
             register

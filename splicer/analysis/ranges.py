@@ -2,11 +2,12 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from splicer.analysis.calls import called_functions
-from splicer.analysis.flow import Flow, ends_block, reach
+from splicer.analysis.flow import Flow, ends_block, jump_targets
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.liveness import CARRY, Liveness
 from splicer.analysis.phases import Phase
@@ -114,26 +115,22 @@ class Range:
 
     @cached_property
     def live_in(self) -> list[Register]:
-        """The needed registers that can hold a value on entry, by a path that passes outside the range."""
-        return _in_order({register for register in self.needed if self._arrives(register)})
+        """The needed registers that can hold a value on some way into the range."""
+        held = (self.kernel.definitions.written_by_now(self.needed, position) for position in self._ways_in())
+        return _in_order(set().union(*held, (register for register in self.needed if register.declared_at < 0)))
 
-    def _arrives(self, register: Register) -> bool:
-        # A loop that begins on the range's first line brings its own writes back there; those never cross the call.
-        writers = self.kernel.definitions.writers.get(register, ())
-        if not self._is_reentered and all(writer.position in self for writer in writers):
-            return False
-        return register in self._hold_values
+    def _ways_in(self) -> Iterator[int]:
+        """The statements outside from which control passes to the range's first instruction.
 
-    @cached_property
-    def _hold_values(self) -> set[Register]:
-        return self.kernel.definitions.may_hold_value(self.needed, self.instructions[0].position)
-
-    @cached_property
-    def _is_reentered(self) -> bool:
-        flow = self.kernel.flow
-        after, first = flow.block_at(self.continuation), flow.block_at(self.instructions[0].position)
-        starts = after.successors if after is first and not any(map(ends_block, self.instructions)) else [after]
-        return first in reach(starts, lambda block: block.successors)
+        A loop that starts on the range's first line brings its own writes back there too, but those cross no call.
+        """
+        body, first = self.kernel.body, self.instructions[0].position
+        for jump in (block.jump for block in self.kernel.flow.order if block.jump and block.jump.position not in self):
+            if any(self.start <= target.position <= first for target in jump_targets(body, jump)):
+                yield jump.position
+        above = body.statements[self.start - 1] if self.start else None
+        if above and not (isinstance(above, Instruction) and ends_block(above) and not above.guard):
+            yield above.position
 
 
 def _in_order(registers: set[Register]) -> list[Register]:

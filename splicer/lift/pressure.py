@@ -9,6 +9,7 @@ from splicer.lift.graph import Kind, Node, Value
 
 # Of a wave's 256 registers, the rest go to WMMA's sums, to temporaries and to the gaps that vectors leave.
 BUDGET = 176
+_LOOSE_BUDGET = 160  # up to which registers are spent on saving instructions or waits
 _STRETCH_WORK = 64
 _TILE_WORK = 12
 _SHORT_WAIT = 8
@@ -47,7 +48,7 @@ def to_keep_packed(order: list[Node], pressure: Pressure) -> set[Value]:
     LLVM leaves a rounded result in a register of its own until the next product widens it. That saves two
     instructions a word and takes twice the registers, so it is allowed while there is room, shortest waits first.
     """
-    room = [BUDGET - taken for taken in pressure.profile(order)]
+    room = [_LOOSE_BUDGET - taken for taken in pressure.profile(order)]
     lives = pressure.lives(order)
     results = [
         v for v in lives if v.node.kind is Kind.MMA and len(v.node.results) == 4 and v.node.block is order[0].block
@@ -83,5 +84,5 @@ def stretches(order: list[Node], before: dict[Node, list[Node]], pressure: Press
             room -= len(node.results) * is_early
             piece_of[node] = len(pieces) - 1 - is_early
             pieces[piece_of[node]].append(node)
-        room = min(_MOST_EARLY, BUDGET - max(profile[start : 2 * end - start]))
+        room = min(_MOST_EARLY, _LOOSE_BUDGET - max(profile[start : 2 * end - start]))
     return pieces
