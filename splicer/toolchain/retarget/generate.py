@@ -64,7 +64,8 @@ def generate_ptx(bitcode: bytes, shim_bitcode: bytes) -> Retargeted:
     passes.add_dead_code_elimination_pass()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))
-    return Retargeted(_without_comments(machine.emit_assembly(module)), shimmed, [], rewrite.has_fast_math(source))
+    ptx = _typed_results(_without_comments(machine.emit_assembly(module)))
+    return Retargeted(ptx, shimmed, [], rewrite.has_fast_math(source))
 
 
 def _type_of(module: Any, shim: str) -> str:
@@ -82,3 +83,11 @@ def _keep_names_apart(module: Any) -> None:
 
 def _without_comments(ptx: str) -> str:
     return re.sub(r"(?m)^\s*//.*\n", "", ptx)
+
+
+def _typed_results(ptx: str) -> str:
+    """Store a function's vector results as f32, which moves the same bits.
+
+    With b32, ptxas 13.0 above -O1 takes the results of different calls to the GPU's WMMA to be the same values.
+    """
+    return re.sub(r"(st\.param\.v\d)\.b32(\s+\[func_retval)", r"\1.f32\2", ptx)
