@@ -50,7 +50,9 @@ PTX = """.version 8.7
 .entry k() {{ .reg .b64 handle; .reg .b32 r<4>; .reg .b16 h<4>;
 {}
 ret; }}"""
-RECIPE = "format = 1\nrewrite = [{use = 'surface-stores'}, {use = 'upstream'}]\n[kernel]\nentry = 'k'\nfile = 'k.ptx'\n"
+RECIPE = """format = 1
+rewrite = [{use = "surface-stores"}, {use = "e4m3"}, {use = "upstream"}]
+kernel = {entry = "k", file = "k.ptx"}"""
 
 
 def kernel_for(helper):

@@ -33,13 +33,13 @@ def _replacement(match: Match, use: str) -> str:
     instruction, new = match.instruction, match.replacement
     expansions = macros("rewrites/expansions.ptx.j2")
     if isinstance(new, Call):
-        inner = expansions.call(new.helper.signature, new.inputs, new.outputs, _handles_halves(new.helper))
+        inner = expansions.call(new.helper.signature, new.inputs, new.outputs, _handles_floats(new.helper))
     else:
         inner = getattr(expansions, new.macro)(**new.values)
     return str(expansions.scope(use, instruction, inner)).rstrip("\n")
 
 
-def _handles_halves(helper: Cut) -> bool:
-    """Whether its result may depend on the f16 denormal mode. None depends on that of f32."""
+def _handles_floats(helper: Cut) -> bool:
+    """Whether its result may depend on the float modes. None depends on whether f32 subnormals are kept."""
     form = helper.range.instructions[0].form
-    return any(is_float(name) and name != "f32" for name in form.types) or (form.opcode == "sust" and "p" in form)
+    return any(map(is_float, form.types)) or form.opcode in ("sust", "suld")

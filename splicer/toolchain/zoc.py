@@ -14,10 +14,14 @@ from splicer.support.gpus import Gpu
 from splicer.toolchain.bitcode import undefined_in, undefined_symbols
 from splicer.toolchain.codegen import MachineCode, code_object
 from splicer.toolchain.process import ToolError, isolated, run_tool
-from splicer.toolchain.rocm import libraries_for
+from splicer.toolchain.rocm import Libraries, libraries_for
 from splicer.toolchain.zluda import check_optimised
 
 _REFUSED_HINT = 'stock ZLUDA refuses some PTX; add [[rewrite]] use = "upstream", and run `splice check`'
+# zoc asks for version 5 on LLVM's command line, so its IR need not say so.
+_CODE_OBJECT_VERSION = (
+    '\n!llvm.module.flags = !{!9999999}\n!9999999 = !{i32 1, !"amdhsa_code_object_version", i32 500}\n'
+)
 
 
 def is_zoc(executable: Path) -> bool:
@@ -34,10 +38,14 @@ def translate(executable: Path, ptx: str, bitcode: bytes, gpu: Gpu, entry: str, 
         raise Refused(message, code="fork-intrinsic", hint="take the bf16 and s8 mma into a cut")
     wanted = [name for name in {*undefined_symbols(ir), *undefined_in(bitcode)} if not _defines(ir, name)]
     libraries = libraries_for([name for name in wanted if name.startswith("__")], gpu)
-    if libraries.missing:
-        raise Refused.because([libraries.explain("zoc's output cannot become a code object")])
+    ir += "" if '"amdhsa_code_object_version"' in ir else _CODE_OBJECT_VERSION
     bitcodes = (bitcode, *libraries.bitcodes)
-    check_optimised(isolated(llvm_jobs.optimised_ir, ir, bitcodes, gpu.name), entry, inlined)
+    optimised = isolated(llvm_jobs.optimised_ir, ir, bitcodes, gpu.name)
+    # A name that only dead code used is not missed. A stand-in hides an image function that is.
+    needed = {*undefined_symbols(optimised), *undefined_in(bitcode)}
+    if missing := tuple(name for name in libraries.missing if name in needed):
+        raise Refused.because([Libraries(missing=missing).explain("zoc's output cannot become a code object")])
+    check_optimised(optimised, entry, inlined)
     return code_object(MachineCode("", ir, bitcodes), gpu)
 
 

@@ -28,6 +28,7 @@ if "lop3" in ptx.read_text() and "--ignore-errors" not in sys.argv:
 sys.exit("ld.lld: error: undefined hidden symbol")
 """
 LINKED = """declare hidden void @splice_store_p_2d_v4_b32_zero([8 x i32])
+declare void @__zluda_ptx_impl_unused()
 define amdgpu_kernel void @k(ptr addrspace(4) byref([8 x i32]) %parameter) {
   %words = load [8 x i32], ptr addrspace(4) %parameter
   call void @splice_store_p_2d_v4_b32_zero([8 x i32] %words)
@@ -108,6 +109,7 @@ def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, library):
     assert with_zoc(splice, tmp_path, kernel(STORE, before=other)).json["hsaco"] == "k.hsaco"
     code = (tmp_path / "out" / "k.hsaco").read_bytes()
     assert code.startswith(b"\x7fELF") and b"k.kd" in code and b"splice_store" not in code
+    assert code[8] == 3  # the ELF ABI version of code object 5
 
 
 @posix
@@ -117,7 +119,7 @@ def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, library):
         ("lop3.b32 %r1, %r0, %r0, %r0, 1;", "; the entry was dropped", "upstream"),
         ("", LINKED.replace("ret void", "unreachable"), "kernel-folded"),
         ("", LINKED + "declare i32 @llvm.zluda.mma.x(i32)", "fork-intrinsic"),
-        ("", LINKED + "declare i32 @__zluda_ptx_impl_other()", "missing-library"),
+        ("", LINKED.replace("ret void", "call void @__zluda_ptx_impl_unused()\nret void"), "missing-library"),
     ],
     ids=["refused", "folded", "fork", "missing"],
 )

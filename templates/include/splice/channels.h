@@ -17,9 +17,11 @@ enum : uint32_t { SIGN = 0x80000000, INFINITE = 0x7f800000, ONE = 0x3f800000 };
 SPLICE_FN uint32_t channel_bytes(Type type) { return 0x4242142100002121ull >> 4 * (type & 15) & 7; }
 SPLICE_FN uint32_t channel_count(Order order) { return order == RGBA ? 4 : order == RG ? 2 : order == R; }
 
+// A subnormal is read as if it had a leading one, which is then taken off. For any other that gives the larger number.
 SPLICE_FN uint32_t widen_half(uint32_t half) {
-    uint32_t size = half & 0x7fff, exponents = size < 0x7c00 ? 112 << 23 : 224 << 23;
-    return (size < 0x400 ? bits_of(float(size) * 0x1p-24f) : (size << 13) + exponents) | (half & 0x8000) << 16;
+    uint32_t size = (half & 0x7fff) << 13, normal = size + (112 << 23);
+    uint32_t finite = __builtin_elementwise_min(normal, bits_of(__builtin_fmaf(float_of(normal), 2, -0x1p-14f)));
+    return finite | (size < 0x7c00 << 13 ? 0 : INFINITE) | (half & 0x8000) << 16;
 }
 
 // Only for a word that holds a half exactly, and only out of line.
