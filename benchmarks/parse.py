@@ -82,13 +82,15 @@ def main() -> None:
     head, function, entry = text[: found.start()], text[found.start() :], found[1]
     with tempfile.TemporaryDirectory() as name:
         one, longer, crowded = (Path(name, f"{kind}.ptx") for kind in ("one", "longer", "crowded"))
+        # An installed package has its bytecode, whatever this shell says about writing it.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=name)
         one.write_text(text)
         write_longer(longer, head, function)
         write_crowded(crowded, head, function, entry)
         ours, theirs, ours_longer = parse_seconds(OURS, one), parse_seconds(PYPTX, one), parse_seconds(OURS, longer)
         check, check_longer, check_crowded = (check_cost(path, entry) for path in (one, longer, crowded))
         ptxas = best(find_ptxas(), "-O0", "-arch=sm_89", one, "-o", one.with_suffix(".cubin"))
-    helped = cost(sys.executable, "-c", "import sys, splicer.cli as c; c.dispatch(['--help']); print(*sys.modules)")
+        helped = cost(sys.executable, "-c", "import sys, splicer.cli as c; c.dispatch(['--help']); print(*sys.modules)")
 
     print(f"parse {ours:.2f} s, pyptx {theirs:.2f} s, check {check.seconds:.2f} s, ptxas -O0 {ptxas.seconds:.2f} s")
     figures = [

@@ -150,7 +150,9 @@ def _with_stage_types(plan: Plan) -> Plan:
         is_known = stage.tiles or stage.type in STAGE_TYPES
         types = set() if is_known else {float_type(plan.kernel, r, stage.position) for r in stage.registers}
         stages.append(replace(stage, type=types.pop()) if len(types) == 1 else stage)
-    return replace(plan, stages=stages)
+    typed = replace(plan)
+    typed.stages = stages
+    return typed
 
 
 def _judge(pair: ProbedPair, plain: Build, launch: Launch, options: OracleOptions) -> Oracle:

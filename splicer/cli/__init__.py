@@ -1,5 +1,7 @@
 """The `splice` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -59,6 +61,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a name or a comment need not fit the terminal's encoding
             stream.reconfigure(errors="replace")
+    # A parsed kernel is a large graph that lives to the end, so collecting often, or on the way out, finds nothing.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(dispatch(sys.argv[1:]))
     except BrokenPipeError:  # as in `splice diff dec4 | head`

@@ -1,5 +1,6 @@
 """A recipe resolved against its kernel. What only a build needs is worked out on first use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
@@ -14,7 +15,7 @@ from splicer.launch import Launch
 from splicer.plan.records import SLOT, Record
 from splicer.plan.scalars import scalar_signature
 from splicer.plan.signature import Signature, lay_out
-from splicer.plan.stages import Stage
+from splicer.plan.stages import Stage, stages_of
 from splicer.ptx import Register, Variable
 from splicer.recipe import CutSpec, KernelFile, Recipe
 from splicer.support.errors import Diagnostic, Refused
@@ -54,13 +55,18 @@ class Cut:
     live_out: list[Register]
     extra_environment: list[Variable] = field(default_factory=list)
     widened_from: tuple[int, int] | None = None
-    known_stages: list[Stage] = field(default_factory=list)  # all that lie in it or on its ends
+    kernel_stages: Callable[[], list[Stage]] = list
     stages: list[Stage] = field(default_factory=list)  # those that this build's body is to report
     records: dict[str, Record] = field(default_factory=dict)  # in an oracle build, where each of `stages` goes
 
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @cached_property
+    def known_stages(self) -> list[Stage]:
+        """All that lie in it or on its ends."""
+        return [stage for stage in self.kernel_stages() if self.range.start <= stage.position <= self.range.end]
 
     @property
     def entry_position(self) -> int:
@@ -128,7 +134,6 @@ class Plan:
     facts: Facts
     launch: Launch | None
     cuts: list[Cut] = field(default_factory=list)
-    stages: list[Stage] = field(default_factory=list)
     rewrites: list["Rewrite"] = field(default_factory=list)
     problems: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
@@ -141,6 +146,10 @@ class Plan:
     def helpers(self) -> list[Cut]:
         """What the rewrites call: cuts of one instruction, each in a kernel of its own."""
         return list(dict.fromkeys(call.helper for rewrite in self.rewrites for call in rewrite.calls))
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        return stages_of(self.kernel, self.recipe)
 
     @property
     def stated_threads(self) -> int | None:

@@ -14,7 +14,6 @@ from splicer.plan.regions import check_regions
 from splicer.plan.resolve import resolve_range
 from splicer.plan.rewrites import Obstacles, match_rewrites, rewrite_problems, rewrite_warnings
 from splicer.plan.signature import SYMBOL_PREFIX
-from splicer.plan.stages import stages_of
 from splicer.plan.templates import check_template
 from splicer.plan.traps import trap_warnings
 from splicer.ptx import Module
@@ -32,11 +31,12 @@ def make_plan(
     plan.problems += _wrong_kernel(plan)
     if plan.problems:  # its lines and phases are about other code
         return plan
-    plan.stages = stages_of(kernel, recipe)
+    if recipe.stages:  # a fault in one must show now; the automatic ones can wait until a build needs them
+        _ = plan.stages
     for spec in recipe.cuts:
         _add_cut(plan, spec)
     for cut in plan.cuts:
-        cut.known_stages = [stage for stage in plan.stages if cut.range.start <= stage.position <= cut.range.end]
+        cut.kernel_stages = lambda: plan.stages
     plan.problems += _overlaps(plan)
     check_regions(plan)
     if recipe.template and not plan.problems:
