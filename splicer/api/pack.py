@@ -64,5 +64,6 @@ def _pack_field(field: Field, source: bytes, *, is_scaled: bool) -> bytes:
     if field.element is WIDENED:
         return encode(decode(elements, "e4m3") * 2.0**-8, "f16").tobytes()
     if field.element is SUM:
-        return encode(decode(elements, "f16") * (2.0**-16 if is_scaled else 1), "f32").tobytes()
+        with np.errstate(invalid="ignore"):  # a signalling NaN
+            return encode(decode(elements, "f16") * (2.0**-16 if is_scaled else 1), "f32").tobytes()
     return elements.tobytes()

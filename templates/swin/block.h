@@ -55,7 +55,7 @@ SPLICE_FN Share publish(const Tokens &x, u32 tile, Bytes<GLOBAL> weights, int he
 
 SPLICE_FN Step attend(Step queries, Bytes<GLOBAL> bias, Bytes<SHARED> lds) {
     auto e = array_of<KEY_TILES>([&](int t) {
-        if (t % 2 == 0) finish_here();
+        if (t % (SPLICE_NATIVE_FP8 ? 2 : 1) == 0) finish_here();
         auto part = [&](int i) -> Vector<f32, 4> { return at<Vector<f32, 4>>(bias + 16 * lane() + 512 * (2 * t + i)); };
         Sums seed = __builtin_shufflevector(part(0), part(1), 0, 1, 2, 3, 4, 5, 6, 7);
         return negated_exponential(start(queries, load_step(lds + KEYS_AT + t * STEP_BYTES), seed));
@@ -67,23 +67,9 @@ SPLICE_FN Step attend(Step queries, Bytes<GLOBAL> bias, Bytes<SHARED> lds) {
     return steps_of(array_of<2>([&](int t) { return product(shares, lds + VALUES_AT, t); }))[0];
 }
 
-// A row that a loop adds products to. As separate halves, it need not be packed and unpacked on every pass.
-struct Residual {
-    f16 values[TILES][8];
-
-    SPLICE_FN Residual(const Row<WIDTH> &x, Bytes<GLOBAL> bias) { EACH(t, TILES) set(t, x[t] + vector_tile(bias, t)); }
-    SPLICE_FN void add(Step rows, Bytes<GLOBAL> matrix) {
-        EACH(t, TILES) set(t, accumulate(rows, load_step(matrix + t * STEP_BYTES), tile(t)));
-    }
-    SPLICE_FN Row<WIDTH> row() const { return array_of<TILES>([&](int t) { return tile(t); }); }
-
-    SPLICE_FN void set(int t, Tile x) { EACH(i, 8) values[t][i] = x[i]; }
-    SPLICE_FN Tile tile(int t) const {
-        Tile x;
-        EACH(i, 8) x[i] = values[t][i];
-        return x;
-    }
-};
+SPLICE_FN Row<WIDTH> plus(const Row<WIDTH> &x, Bytes<GLOBAL> vector) {
+    return array_of<TILES>([&](int t) { return x[t] + vector_tile(vector, t); });
+}
 
 // input(p) is the token at p of the window, and may read LDS. LDS is free again on return.
 template <bool ReadsLds, class Input>
@@ -92,29 +78,29 @@ SPLICE_FN Row<WIDTH> block(const Window &window, Input input, Bytes<GLOBAL> weig
     if (window.has_border()) border = normalised(input(window.border_token()), weights + packed::G0);
     Row<WIDTH> x = input(window.own_token());
     Tokens own = normalised(x, weights + packed::G0);
-    Residual r(x, weights + packed::T0);
+    Row<WIDTH> r = plus(x, weights + packed::T0);
     if (ReadsLds) block_barrier();
 
     LOOP(head, HEADS) {
         if (window.has_border()) publish(border, QUERY_TILES + window.wave, weights, head, lds);
-        Step queries = step_of(publish(own, window.wave, weights, head, lds));
+        Share queries = publish(own, window.wave, weights, head, lds);
         block_barrier();
-        Step attended = attend(queries, weights + packed::BIAS(head) + window.wave * KEY_TILES * 32 * sizeof(Sums), lds);
+        Step attended = attend(step_of(queries), weights + packed::BIAS(head) + window.wave * KEY_TILES * 32 * sizeof(Sums), lds);
         finish_here();
-        r.add(attended, weights + packed::WO(head));
+        EACH(t, TILES) r[t] = accumulate(attended, load_step(weights + packed::WO(head) + t * STEP_BYTES), r[t]);
         block_barrier();
     }
 
-    Tokens normal = normalised(r.row(), weights + packed::G1);
-    Residual y(r.row(), weights + packed::T1);
+    Tokens normal = normalised(r, weights + packed::G1);
+    Running<TILES> y(plus(r, weights + packed::T1));
     LOOP(b, BRANCHES) {
         auto hidden = array_of<2>([&](int t) {
             return activated(product(normal, weights + packed::W1(b), t, seed_tile(weights + packed::B1(b), t)));
         });
         finish_here();
-        y.add(steps_of<SMALL_IF_NEGATIVE>(hidden)[0], weights + packed::W2(b));
+        y.add(steps_of<SMALL_IF_NEGATIVE>(hidden)[0], [&](int t) { return load_step(weights + packed::W2(b) + t * STEP_BYTES); });
     }
-    return y.row();
+    return array_of<TILES>([&](int t) { return y[t]; });
 }
 
 }  // namespace swin

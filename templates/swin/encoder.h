@@ -13,13 +13,13 @@ SPLICE_FN void merge(const Parameters &p, const Window &window, Bytes<GLOBAL> we
     constexpr int tiles = MERGED_WIDTH / 32;
     Extent size = window.size.halved();
     Point cell = halved(window.origin) + Point{int(lane_row() % 4), int(lane_row() / 4)};
-    auto rows = array_of<4 * STEPS>([&](int k) { return load_step(cells + k * STEP_BYTES); });
-    auto merged = array_of<tiles>([&](int i) {
-        finish_here();
-        u32 t = 2 * i + window.wave % 2;
-        return stored(codes_of(product(rows, weights + packed::WM, t, seed_tile(weights + packed::BM, t))));
-    });
-    if (size.holds(cell)) EACH(i, tiles) size.codes(p.merged, cell, 2 * i + window.wave % 2) = merged[i];
+    auto tile = [&](int i) { return 2 * i + window.wave % 2; };
+    auto columns = [&](int i, int k) { return load_step(weights + packed::WM + (tile(i) * 4 * STEPS + k) * STEP_BYTES); };
+    Step first = load_step(cells);
+    Running<tiles> merged(array_of<tiles>([&](int i) { return start(first, columns(i, 0), seed_tile(weights + packed::BM, tile(i))); }));
+    LOOP(k, 4 * STEPS - 1) merged.add(load_step(cells + (k + 1) * STEP_BYTES), [&](int i) { return columns(i, k + 1); });
+    auto codes = array_of<tiles>([&](int i) { return stored(codes_of(merged[i])); });
+    if (size.holds(cell)) EACH(i, tiles) size.codes(p.merged, cell, tile(i)) = codes[i];
 }
 
 template <u32 Mask> SPLICE_FN f16 plus_neighbour(f16 value) {

@@ -184,6 +184,22 @@ template <int Steps, class Place> SPLICE_FN Tile product(const Array<Step, Steps
     return sum;
 }
 
+// Tiles that a loop adds products to. As separate halves they take twice the registers, but are not packed on every pass.
+template <int Tiles> struct Running {
+    f16 values[Tiles][8];
+
+    SPLICE_FN explicit Running(const Array<Tile, Tiles> &first) { EACH(t, Tiles) set(t, first[t]); }
+    template <class Columns> SPLICE_FN void add(Step rows, Columns columns) {
+        EACH(t, Tiles) set(t, accumulate(rows, columns(t), (*this)[t]));
+    }
+    SPLICE_FN void set(int t, Tile x) { EACH(i, 8) values[t][i] = x[i]; }
+    SPLICE_FN Tile operator[](int t) const {
+        Tile x;
+        EACH(i, 8) x[i] = values[t][i];
+        return x;
+    }
+};
+
 // Tile t of a packed vector, as every row: of f16, or of sums.
 SPLICE_FN Tile vector_tile(Bytes<GLOBAL> vector, u32 t) { return at<Tile>(vector + 32 * t + 16 * half_wave()); }
 SPLICE_FN Sums seed_tile(Bytes<GLOBAL> vector, u32 t) { return at<Sums>(vector + 64 * t + 32 * half_wave()); }
