@@ -17,6 +17,23 @@ void forget(Machine *m, const u32 *o) {
     }
 }
 
+// Operands: the stack pointer's slot, the stack's first slot and its size, a count, and that many slots.
+static void exchange_with_stack(Machine *m, const u32 *o, int pushes) {
+    EACH_BIT(l, m->mask) {
+        u32 *top = &SLOT(o[0])[l], first = pushes ? *top : *top - o[3];
+        if ((u64)first + o[3] > o[2]) return fault(m, FAULT_TOO_DEEP, l, 0, 0);
+        *top = pushes ? first + o[3] : first;
+        for (u32 i = 0; i < o[3]; i++) {
+            u32 kept = o[1] + (first + i) * sizeof(Slot), to = pushes ? kept : o[4 + i], from = pushes ? o[4 + i] : kept;
+            SLOT(to)[l] = SLOT(from)[l];
+            if (m->unset) UNSET(to)[l] = UNSET(from)[l];
+        }
+    }
+}
+
+void push(Machine *m, const u32 *o) { exchange_with_stack(m, o, 1); }
+void pop(Machine *m, const u32 *o) { exchange_with_stack(m, o, 0); }
+
 // Operands: the watch's number, a count, and that many pairs of a slot and the bits of it that count.
 // The record's layout is in watches.py.
 void watch(Machine *m, const u32 *o) {

@@ -55,6 +55,7 @@ def zluda_cases():
     return [pytest.param(case, id=case["name"]) for case in listed if case["h100"] == "agrees"]
 
 
+@pytest.mark.slow
 @needs_outside_data
 @pytest.mark.parametrize("case", zluda_cases())
 def test_zluda_case_gives_the_bytes_of_an_h100(case):

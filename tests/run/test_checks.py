@@ -28,7 +28,10 @@ FAULTS = {
 }
 STORE = "\nst.global.b32 [mine], %r1; // here"
 WARNINGS = {
-    "write, read": ("shared-race", "st.shared.b32 [cell], 1; xor.b32 %r0, cell, 128;\nld.shared.b32 %r1, [tile]; // here"),
+    "write, read": (
+        "shared-race",
+        "st.shared.b32 [cell], 1; xor.b32 %r0, cell, 128;\nld.shared.b32 %r1, [tile]; // here",
+    ),
     "read, write": ("shared-race", "ld.shared.b32 %r1, [cell+128];\nst.shared.b32 [cell], 1; // here"),
     "write, write": ("shared-race", "st.shared.b32 [tile], %t; // here"),
     "register": ("unset-stored", "add.u32 %r1, %r0, 1;" + STORE),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from splicer.ptx import Label
-from splicer.run import Options, Watch, execute
+from splicer.run import Fault, Options, Watch, execute
 from tests.run.kernels import launch_of, module_of, run, words
 
 ALL = 0xFFFFFFFF
@@ -73,6 +73,36 @@ def test_a_guarded_call_with_an_early_return():
     assert words(run(body, function)) == [*[7] * 8, *range(8, 20), *[1] * 12]
 
 
+FIBONACCI = """.func (.param .b32 r) fib(.param .b32 x) { .reg .b32 n, m, a, b; .reg .pred p;
+    ld.param.b32 n, [x]; st.param.b32 [r], n; setp.lt.u32 p, n, 2; @p ret;
+    { .param .b32 y, s; sub.u32 m, n, 1; st.param.b32 [y], m; call (s), fib, (y); ld.param.b32 a, [s]; }
+    { .param .b32 y, s; sub.u32 m, n, 2; st.param.b32 [y], m; call (s), fib, (y); ld.param.b32 b, [s]; }
+    add.u32 a, a, b; st.param.b32 [r], a; ret; }"""
+
+
+def test_recursion_to_a_different_depth_in_each_lane():
+    body = "rem.u32 %r0, %t, 8; call (%r1), fib, (%r0); st.global.b32 [mine], %r1;"
+    outcome = run(body, FIBONACCI, blocks=2, checks=True)
+    assert (words(outcome), outcome.warnings) == ([0, 1, 1, 2, 3, 5, 8, 13] * 8, [])
+    with pytest.raises(Fault, match="too deeply"):
+        run("call (%r1), fib, (100000);", FIBONACCI)
+
+
+def test_a_call_through_a_table_of_functions():
+    functions = (
+        FIBONACCI
+        + """.func (.param .b32 r) nine(.param .b32 x) { st.param.b32 [r], 9; ret; }
+        .global .u64 table[2] = {fib, nine};"""
+    )
+    body = """and.b32 %r0, %t, 1; mov.u64 %rd0, table; mad.wide.u32 %rd0, %r0, 8, %rd0; ld.global.u64 %rd1, [%rd0];
+        setp.eq.u32 %p0, %t, 2; @%p0 mov.u64 %rd1, nine;
+        { .param .b32 y, s; st.param.b32 [y], 7; like: .callprototype (.param .b32 _) _ (.param .b32 _);
+          call (s), %rd1, (y), like; ld.param.b32 %r1, [s]; } st.global.b32 [mine], %r1;"""
+    assert words(run(body, functions))[:5] == [13, 9, 9, 9, 13]
+    with pytest.raises(Fault, match="trapped"):
+        run(body.replace("%rd1, nine", "%rd1, 0"), functions)
+
+
 def test_one_generic_load_reaches_a_different_space_in_each_lane():
     before = ".const .b32 fixed[2] = {0, 33}; .global .b32 variable = 44; .global .u64 pointer = generic(variable);"
     body = """.local .align 4 .b32 depot[4]; st.local.b32 [depot+8], 11; st.shared.b32 [cell], 22;
@@ -94,7 +124,8 @@ def test_a_value_keeps_its_slot_through_a_loop_entered_in_the_middle():
     body = """mov.u32 %r0, 0; bra start;
         again: add.u32 %r5, %r0, 100; add.u32 %r6, %r5, %r5; add.u32 %r7, %r6, %r5; st.global.b32 [mine], %r7; bra use;
         start: mov.u32 %r1, 5; bra again;
-        use: add.u32 %r0, %r0, %r1; add.u32 %r8, %r0, 1; add.u32 %r9, %r8, 1; setp.lt.u32 %p0, %r9, 20; @%p0 bra again;"""
+        use: add.u32 %r0, %r0, %r1; add.u32 %r8, %r0, 1; add.u32 %r9, %r8, 1; setp.lt.u32 %p0, %r9, 20;
+        @%p0 bra again;"""
     assert words(run(body)) == [3 * 115] * 32
 
 

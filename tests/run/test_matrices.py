@@ -88,7 +88,14 @@ KINDS = ["mild", "wide", "bits", "cancelling", "zeros"]
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("inputs", "accumulator", "depth"),
-    [("e4m3", "f16", 32), ("e4m3", "f32", 32), ("e5m2", "f32", 32), ("f16", "f16", 8), ("f16", "f32", 16), ("bf16", "f32", 16)],
+    [
+        ("e4m3", "f16", 32),
+        ("e4m3", "f32", 32),
+        ("e5m2", "f32", 32),
+        ("f16", "f16", 8),
+        ("f16", "f32", 16),
+        ("bf16", "f32", 16),
+    ],
 )
 def test_amd_mma_rounds_the_exact_sum_once_a_step(inputs, accumulator, depth, kind):
     a, b, c = matrices(inputs, accumulator, kind, depth, 8)
@@ -113,13 +120,17 @@ def test_wmma_takes_the_same_step_in_amd_layouts(name, inputs, kind):
     a, b, c = matrices(inputs, "f32", kind, 16, 16)
     half, i = LANE // 16, np.arange(8)
     k, rows = (np.arange(16), 2 * i + half) if name == "gfx11_f16" else (8 * half + i, 8 * half + i)
-    lanes = np.concatenate([np.ascontiguousarray(x).view("<u4") for x in (a[LANE % 16, k], b[k, LANE % 16], c[rows, LANE % 16])], 1)
+    lanes = np.concatenate(
+        [np.ascontiguousarray(x).view("<u4") for x in (a[LANE % 16, k], b[k, LANE % 16], c[rows, LANE % 16])], 1
+    )
     text, prototype = call(f"__splice_wmma_{name}", 8, lanes.shape[1])
     found = on_fragments(text, lanes[None], 8, prototype)
     np.testing.assert_array_equal(found[0], expected(inputs, "f32", a, b, c)[rows, LANE % 16])
 
 
-@pytest.mark.parametrize(("code", "start"), [("wmma-halves", "mov.u32 %r9, %t;"), ("partial-warp", "setp.eq.u32 %p0, %t, 3; @%p0 ret;")])
+@pytest.mark.parametrize(
+    ("code", "start"), [("wmma-halves", "mov.u32 %r9, %t;"), ("partial-warp", "setp.eq.u32 %p0, %t, 3; @%p0 ret;")]
+)
 def test_wmma_faults(code, start):
     text, prototype = call("__splice_wmma_gfx11_f16", 8, 24)
     with pytest.raises(Fault) as caught:

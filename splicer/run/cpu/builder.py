@@ -14,9 +14,11 @@ from splicer.ptx import (
     Register,
     Sink,
     Special,
+    Symbol,
     Variable,
 )
 from splicer.run.cpu.abi import NO_GUARD, PARAM_START, SLOT, SPARE_SLOTS, OpKind, Window
+from splicer.run.cpu.callgraph import function_address
 from splicer.run.cpu.layout import Layout
 from splicer.run.cpu.memory import Memory, window_start
 from splicer.run.cpu.routines import COPY, Code, Loop
@@ -62,11 +64,12 @@ class Builder:
     def __init__(self, layout: Layout, memory: Memory, numerics: str) -> None:
         self.layout, self.memory, self.numerics = layout, memory, numerics
         self.program = Program(slot_bytes=layout.local_bytes // 4 * SLOT)
-        self.function = layout.functions[0]
+        self.function = layout.calls.functions[0]
         self.slots: dict[Register, Slots] = {}  # of the function in hand
         self.frames: dict[Function, dict[Register, Slots]] = {}
         self.meeting: Hashable = None  # the label at which the ways out of the block in hand meet again
         self.guard = NO_GUARD
+        self.stack = 0  # its first slot, once a recursive call needs one
         self.program.spare_slots = self.take(SPARE_SLOTS)[0]
         self.program.block_slots = self.take(len(BLOCK_INDICES))[0]
         self.zero, (self.discard,) = self.constant(0), self.take(1)
@@ -167,6 +170,8 @@ class Builder:
             return (self._special(operand.name), self.zero)[:words]
         if isinstance(operand, Variable):
             return self.number(self.address_of(operand), words)
+        if isinstance(operand, Symbol) and operand.name in self.function.module.functions:
+            return self.number(function_address(self.function.module, operand.name), words)
         if isinstance(operand, Offset):
             return self._offset(operand, type_name, words)
         if isinstance(operand, Modified) and operand.prefix == "!":

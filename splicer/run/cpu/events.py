@@ -90,13 +90,13 @@ class Reporter:
         for event in sorted(events, key=lambda event: (event.block, event.op, event.kind)):
             function, instruction = self._statement(event.op)
             code, template, hint = _WARNINGS[WarningKind(event.kind)]
-            address, related = event.subject, ()
+            address, related = event.subject, []
             if event.kind == WarningKind.RACE:
                 address = Window.SHARED << REGION_SHIFT | event.subject & 0xFFFFFFFF
-                related = ((self._span(event.detail), f"warp {event.subject >> 32} is here"),)
+                related = [(self._span(event.detail), f"warp {event.subject >> 32} is here")]
             subject, place = self._place(address)
             message = template.format(place=place, other=event.subject >> 32) + self._thread(event)
-            diagnostic = Diagnostic(code, message, instruction.span, hint, related)
+            diagnostic = Diagnostic(code, message, instruction.span, hint, tuple(related))
             found.setdefault(
                 (instruction, event.kind), Finding(diagnostic, function.name, instruction.position, subject)
             )

@@ -1,29 +1,32 @@
-"""Which functions a launch can reach, and where their shared, local and `.param` variables lie."""
+"""Where the shared, local and `.param` variables of a launch lie."""
 
 from dataclasses import dataclass, field
 
-from splicer.ptx import Declaration, Function, Instruction, ScopeClose, ScopeOpen, Symbol, Variable
+from splicer.ptx import Declaration, Function, Instruction, ScopeClose, ScopeOpen, Variable
+from splicer.run.cpu.callgraph import CallGraph
 from splicer.run.cpu.memory import aligned
 from splicer.support import limits
-from splicer.support.errors import Inconclusive
 
 
 @dataclass
 class Layout:
     """Frames are static: every function has one place in each thread's local memory."""
 
-    functions: list[Function]
+    calls: CallGraph
     shared: dict[Variable, int] = field(default_factory=dict)
     local: dict[Variable, int] = field(default_factory=dict)
     shared_bytes: int = 0
     local_bytes: int = 0
+    stack_pointer: int = 0  # its place in local memory, if there is recursion
 
 
 def lay_out(entry: Function, dynamic_shared: int) -> Layout:
-    layout = Layout(_reachable(entry))
-    for function in layout.functions:
+    layout = Layout(CallGraph(entry))
+    for function in layout.calls.functions:
         _place_frame(layout, function)
-    atoms = (atom for function in layout.functions for item in function.body.instructions for atom in item.atoms)
+    if layout.calls.has_recursion:
+        layout.stack_pointer, layout.local_bytes = layout.local_bytes, layout.local_bytes + 4
+    atoms = (atom for function in layout.calls.functions for item in function.body.instructions for atom in item.atoms)
     shared = dict.fromkeys(atom for atom in atoms if type(atom) is Variable and atom.space == "shared")
     for variable in (variable for variable in shared if variable.count):
         layout.shared[variable] = aligned(layout.shared_bytes, variable.align)
@@ -35,29 +38,6 @@ def lay_out(entry: Function, dynamic_shared: int) -> Layout:
         layout.shared.update(dict.fromkeys(unsized, layout.shared_bytes))
     layout.shared_bytes += dynamic_shared
     return layout
-
-
-def callee_of(function: Function, call: Instruction) -> Function | None:
-    """None for a call through a pointer."""
-    name = next((atom.name for atom in call.atoms if type(atom) is Symbol), "")
-    return function.module.functions.get(name)
-
-
-def _reachable(entry: Function) -> list[Function]:
-    found: list[Function] = []
-
-    def visit(function: Function, callers: tuple[Function, ...]) -> None:
-        found.append(function)
-        for call in (item for item in function.body.instructions if item.shape.form.opcode == "call"):
-            callee = callee_of(function, call)
-            limits.NESTING.check(len(callers), call.span)
-            if callee in (*callers, function):
-                raise Inconclusive(f"this call of `{callee.name}` is recursive", call.span, hint="use `--device cuda`")
-            if callee and callee.body_span and callee not in found:
-                visit(callee, (*callers, function))
-
-    visit(entry, ())
-    return found
 
 
 def _place_frame(layout: Layout, function: Function) -> None:

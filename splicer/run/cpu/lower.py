@@ -23,7 +23,7 @@ def lower(layout: Layout, memory: Memory, numerics: str, watches: Sequence[Watch
     builder = Builder(layout, memory, numerics)
     refusals: dict[str, Diagnostic] = {}
     with collector_paused():
-        lowerings = [_Lowering(builder, f, watches if f.is_entry else (), refusals) for f in layout.functions]
+        lowerings = [_Lowering(builder, f, watches if f.is_entry else (), refusals) for f in layout.calls.functions]
         for lowering in lowerings:  # by now a caller can see the slots of its callee's parameters
             lowering.emit()
     if refusals:

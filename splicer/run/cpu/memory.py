@@ -13,6 +13,7 @@ from splicer.launch.contents import contents
 from splicer.ptx import AddressItem, Immediate, Module, Variable, initial_values
 from splicer.run.cpu import abi
 from splicer.run.cpu.abi import REGION_SHIFT, Window
+from splicer.run.cpu.callgraph import function_address
 from splicer.run.cpu.objects import SURFACE_OFFSET, image_objects
 from splicer.support import limits
 from splicer.support.errors import Inconclusive
@@ -106,10 +107,12 @@ class Memory:
         return b"".join((value % (1 << 8 * size)).to_bytes(size, "little") for value in values)
 
     def _address_in(self, item: AddressItem, holder: Variable) -> int:
+        if str(item.place.base) in self.module.functions:
+            return function_address(self.module, str(item.place.base))
         target = self.module.variables.get(str(item.place.base))
         if target is None or target.space not in ("global", "const"):
             message = f"`{holder}` starts out with the address of `{item.place.base}`, which is no global or constant"
-            raise Inconclusive(message, holder.span, hint="the CPU executor runs no calls through pointers")
+            raise Inconclusive(message, holder.span, hint="check that the module is whole")
         address = self.address_of(target) + item.place.offset
         return (address & item.mask) // (item.mask & -item.mask) if item.mask else address
 

@@ -231,7 +231,8 @@ def matrices():
             vector("a", a_words, words // 2),
             vector("a", a_words + words // 2, c_words),
         ]
-        text = f"mma.sync.aligned.{shape}.row.col{modifiers}.{c}.{a}.{b}.{c} {vector('d', 0, c_words)}, {', '.join(operands)};"
+        name = f"mma.sync.aligned.{shape}.row.col{modifiers}.{c}.{a}.{b}.{c}"
+        text = f"{name} {vector('d', 0, c_words)}, {', '.join(operands)};"
         given = f"mild {held}" if data.startswith("mild") else held
         return Probe(text, (held,) * c_words, (data,) * (a_words + words // 2) + (given,) * c_words)
 

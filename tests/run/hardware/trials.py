@@ -63,7 +63,8 @@ class Trial:
     handle: type = Texture
 
     def name(self, probe):
-        return f"{probe.text} on {self.title or ', '.join(dict.fromkeys(probe.inputs))}"
+        given, made = (", ".join(dict.fromkeys(kinds)) for kinds in (probe.inputs, probe.outputs))
+        return f"{probe.text} from {self.title or given} to {made or 'the image'}"
 
     def run(self, options):
         """Each probe's results, by name."""

@@ -2,6 +2,7 @@
 
 from splicer.run.cpu.forms import (  # noqa: F401
     access,
+    calls,
     compare,
     control,
     convert,
