@@ -81,6 +81,13 @@ def test_a_body_that_returns_in_another_order_is_different(splice, recipe):
     assert splice("verify", swapped, "--json").json["verdict"] == "different"
 
 
+def test_the_oracle_compares_a_stage_after_such_a_body(splice, recipe):
+    path = recipe()
+    path.write_text(path.read_text() + f"\n[[stage]]\nname = 'sums'\nline = {LINE + 1}\nregisters = ['%r5', '%r6']")
+    ran = splice("oracle", path, "--json")
+    assert [(stage["name"], stage["status"]) for stage in ran.json["stages"]] == [("sums", "identical")], ran.text
+
+
 def test_every_width_crosses(splice, tmp_path):
     (tmp_path / "body.hip").write_text("""#include "body.h"
         extern "C" __attribute__((device)) void body(bool p, short s, long d, float f, double g,
