@@ -9,7 +9,7 @@ from splicer.lift.graph import Kind, Node, Value
 
 # Of a wave's 256 registers, the rest go to WMMA's sums, to temporaries and to the gaps that vectors leave.
 BUDGET = 176
-_LOOSE_BUDGET = 160  # up to which registers are spent on saving instructions or waits
+_LOOSE_BUDGET = 168  # up to which registers are spent on saving instructions or waits
 _STRETCH_WORK = 64
 _TILE_WORK = 12
 _SHORT_WAIT = 8
@@ -74,7 +74,11 @@ def stretches(order: list[Node], before: dict[Node, list[Node]], pressure: Press
     pieces: list[list[Node]] = []
     piece_of: dict[Node, int] = {}
     room = 0
-    work = list(accumulate(_TILE_WORK if node.kind is Kind.MMA else 1 for node in order))
+    # The tighter registers are, the shorter the pieces.
+    weights = (_TILE_WORK if node.kind is Kind.MMA else 1 for node in order)
+    work = list(
+        accumulate(weight * (4 if taken > BUDGET else 1) for weight, taken in zip(weights, profile, strict=True))
+    )
     starts = list(dict.fromkeys(bisect_right(work, done) for done in range(0, work[-1], _STRETCH_WORK)))
     for start, end in pairwise([*starts, len(order)]):
         pieces.append([])

@@ -1,13 +1,12 @@
 """Ordering a block's nodes so that few values are live at once.
 
 NVIDIA's kernels finish each product before the next begins, and leave it to ptxas to fit that into registers. Here
-tiles and effects keep the program's order, but all else is put off until it is needed, and whatever frees registers
+tiles and effects keep the program's order, and a chain once started is finished, but all else is put off until it is needed, and whatever frees registers
 is done as soon as it can be.
 """
 
 from collections import Counter
 from collections.abc import Container, Iterable
-from enum import Enum, auto
 from heapq import heappop, heappush
 from itertools import pairwise
 
@@ -17,6 +16,8 @@ from splicer.lift.pressure import BUDGET, Pressure
 _GOALS = (Kind.MMA, Kind.OPERAND, Kind.EFFECT)
 # A value with more users than this is not about to die, so its users' worth need not be looked at again.
 _FEW_USERS = 32
+# With this many registers in use, the tile that adds least goes next. No one figure suits all kernels.
+_THRIFT_FROM = (256, 0)
 _ONE_STEP = 8  # the registers that one more k step's operands take
 
 
@@ -37,19 +38,11 @@ def prerequisites(nodes: list[Node], effects: list[Node]) -> dict[Node, list[Nod
     return before
 
 
-class _Choice(Enum):
-    """Which tile goes next when none is free."""
-
-    CHAIN = auto()  # the next of the chain in hand, else the program's next
-    PROGRAM = auto()
-    THRIFT = auto()  # the one that adds least
-
-
 def schedule(before: dict[Node, list[Node]], pressure: Pressure) -> list[Node]:
     """The first order that fits the registers, or else the one that comes nearest."""
     orders = []
-    for choice in _Choice:
-        orders.append(_Scheduler(before, pressure).run(choice))
+    for thrift_from in _THRIFT_FROM:
+        orders.append(_Scheduler(before, pressure).run(thrift_from))
         if pressure.peak(orders[-1]) <= BUDGET:
             break
     return min(orders, key=pressure.peak)
@@ -92,6 +85,8 @@ class _Scheduler:
             for argument in set(node.arguments):
                 self.users.setdefault(argument, []).append(node)
         self.uses_left = Counter({value: len(users) for value, users in self.users.items()}) + Counter(outlives)
+        arriving = (v for v in self.uses_left if v.node not in before or v.node.kind is Kind.INPUT)
+        self.in_use = sum(map(self.size, arriving))
         self.goals = [node for node in before if node.kind in _GOALS or not outlives.isdisjoint(node.results)]
 
         # A goal is worth weighing once the tiles and effects behind it are done.
@@ -110,24 +105,23 @@ class _Scheduler:
         self.queued: set[Node] = set()
         self.costs: dict[Node, int] = {}
 
-    def run(self, choice: _Choice) -> list[Node]:
+    def run(self, thrift_from: int) -> list[Node]:
         self._reconsider(goal for goal in self.goals if not self.waiting_on[goal])
         in_order = sorted((goal for goal in self.goals if goal.kind is not Kind.OPERAND), key=_program_order)
         self._take_free_goals()
         for goal in in_order:
             while goal not in self.done:
-                self._do(cone([self._next(goal, choice)], self.before, self.done))
+                self._do(cone([self._next(goal, thrift_from)], self.before, self.done))
                 self._take_free_goals()
         return list(self.done)
 
-    def _next(self, in_program: Node, choice: _Choice) -> Node:
+    def _next(self, in_program: Node, thrift_from: int) -> Node:
         tiles = [tile for tile in self.costs if tile.kind is Kind.MMA]
-        if choice is _Choice.CHAIN:
-            started = (tile for tile in tiles if tile.arguments[-1].node.kind is Kind.MMA)
-            return min((t for t in started if self.costs[t] <= _ONE_STEP), key=_program_order, default=in_program)
-        if choice is _Choice.THRIFT and in_program.kind is Kind.MMA:
+        if self.in_use >= thrift_from:
+            tiles = tiles if in_program.kind is Kind.MMA else []
             return min(tiles, key=lambda tile: (self.costs[tile], *_program_order(tile)), default=in_program)
-        return in_program
+        started = (tile for tile in tiles if tile.arguments[-1].node.kind is Kind.MMA)
+        return min((t for t in started if self.costs[t] <= _ONE_STEP), key=_program_order, default=in_program)
 
     def _take_free_goals(self) -> None:
         while self.to_weigh:
@@ -149,6 +143,7 @@ class _Scheduler:
         return made - sum(self.size(value) for value, count in used.items() if self.uses_left[value] == count)
 
     def _do(self, nodes: list[Node]) -> None:
+        self.in_use += self._growth(nodes)
         for node in nodes:
             self.done[node] = None
             self.costs.pop(node, None)

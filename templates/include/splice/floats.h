@@ -148,11 +148,11 @@ template <class T, Rounding R> SPLICE_FN Bits<T> to_whole(Bits<T> a) {
     else return SPLICE_AS(Bits<T>, whole_number<R>(number<T>(a)));
 }
 
-// Out of range saturates. NaN gives 0, but from or to 64 bits NVIDIA's hardware sets just the top bit.
+// Out of range saturates, and NaN gives 0, as in ZLUDA.
 template <class To, class From, Rounding R> SPLICE_FN Bits<To> to_integer(Bits<From> a) {
     auto x = whole_number<R>(number<From>(a) * 1.0f);
     constexpr decltype(x) past_highest = 2.0f * (HIGHEST<To> / 2 + 1);
-    if (x != x) return sizeof(From) == 8 || sizeof(To) == 8 ? Bits<To>(1) << (WIDTH<To> - 1) : 0;
+    if (x != x) return 0;
     return x >= past_highest ? HIGHEST<To> : x <= LOWEST<To> ? LOWEST<To> : To(x);
 }
 
