@@ -35,9 +35,12 @@ extern "C" __attribute__((device, const)) f32 maximum_or_nan(f32, f32) __asm("ll
 // In f32 the clamp is one instruction, and halves that have just been rounded need never be packed.
 template <bool Relu> SPLICE_FN f32 clamped(f16 x) { return minimum_or_nan(maximum_or_nan(widened(x), Relu ? 0 : -448), 448); }
 
-template <bool Relu, bool Upper> SPLICE_FN u32 encode_in_hardware(u32 halves, u32 other) {
+// Two codes in the lower half of a word, or in the upper half of `other`.
+template <bool Relu, bool Upper> SPLICE_FN u32 encode_in_hardware(u32 halves, u32 other = 0) {
     f16x2 pair = SPLICE_AS(f16x2, halves);
-    return __builtin_amdgcn_cvt_pk_fp8_f32(clamped<Relu>(pair.x), clamped<Relu>(pair.y), other, Upper);
+    f32 first = clamped<Relu>(pair.x);
+    // With nothing to keep, a register that is about to die saves the move that any other word would cost.
+    return __builtin_amdgcn_cvt_pk_fp8_f32(first, clamped<Relu>(pair.y), Upper ? other : SPLICE_AS(u32, first), Upper);
 }
 #endif
 
@@ -47,7 +50,7 @@ template <bool Relu, bool Upper> SPLICE_FN u32 encode_in_hardware(u32 halves, u3
 template <class Code = e4m3, bool Relu = false> SPLICE_FN u32 encode4(u32 low, u32 high) {
 #if SPLICE_GENERATION >= 12
     if constexpr (__is_same(Code, e4m3))
-        return detail::encode_in_hardware<Relu, true>(high, detail::encode_in_hardware<Relu, false>(low, __builtin_nondeterministic_value(low)));
+        return detail::encode_in_hardware<Relu, true>(high, detail::encode_in_hardware<Relu, false>(low));
 #endif
     return __builtin_amdgcn_perm(detail::encode_in_software<Code, Relu>(high), detail::encode_in_software<Code, Relu>(low), 0x06040200);
 }
@@ -61,7 +64,7 @@ SPLICE_FN u32 positive_nans(u32 codes) {
 // cvt.rn.satfinite[.relu].e4m3x2.f16x2, and e5m2x2.
 template <class Code = e4m3, bool Relu = false> SPLICE_FN u16 encode2(u32 halves) {
 #if SPLICE_GENERATION >= 12
-    if constexpr (__is_same(Code, e4m3)) return positive_nans(detail::encode_in_hardware<Relu, false>(halves, 0));
+    if constexpr (__is_same(Code, e4m3)) return positive_nans(detail::encode_in_hardware<Relu, false>(halves));
 #endif
     return __builtin_amdgcn_perm(0, detail::encode_in_software<Code, Relu>(halves), 0x0c0c0200);
 }
