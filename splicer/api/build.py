@@ -42,14 +42,27 @@ class Build:
     bodies: dict[str, BodySource] = field(repr=False)
 
     @cached_property
+    def zoc_ir(self) -> str | None:
+        executable = self.options.zluda_path
+        if executable is None or not zoc.is_zoc(executable):
+            return None
+        return zoc.linked_ir(executable, self.spliced.text, self.options.gpu, self.plan.kernel.name)
+
+    @cached_property
+    def is_strict(self) -> bool:
+        return zoc.is_strict(self.zoc_ir, self.plan.kernel.name) if self.zoc_ir else bool(strict_fp_causes(self.plan))
+
+    @cached_property
     def outlined(self) -> list[str]:
         """In a strict-FP module, LLVM's back end fails on some inlined float code. Such bodies stay calls."""
-        if not strict_fp_causes(self.plan):
+        if not self.is_strict:
             return []
         inlined, failing = link_bodies(list(self.bodies.values()), self.options.gpu), []
         for cut in (*self._native_cuts, *self.plan.helpers):
             try:
                 self._generate(inlined, [cut])
+                if cut in self.plan.helpers:  # any call may have uniform operands, and scalar code fails in other ways
+                    self._generate(inlined, [cut], all_uniform=True)
             except ToolError:
                 failing.append(cut.name)
         return failing
@@ -73,8 +86,8 @@ class Build:
             settings = zluda.settings(gpu, self.options.accuracy, thread_bound(plan))
             inlined = [body.signature.symbol for name, body in self.bodies.items() if name not in self.outlined]
             ptx, entry = self.spliced.text, plan.kernel.name
-            if zoc.is_zoc(executable):
-                return zoc.translate(executable, ptx, self.bitcode, gpu, entry, inlined)
+            if self.zoc_ir:
+                return zoc.finish(self.zoc_ir, self.bitcode, gpu, entry, inlined)
             return zluda.translate(executable, ptx, self.bitcode, gpu, settings, entry, inlined).code_object
         # Probes need the entry's PTX to start their records.
         whole = [self.machine_code[cut.name] for cut in self._native_cuts if cut.spec.whole and not cut.records]
@@ -132,9 +145,9 @@ class Build:
     def _native_cuts(self) -> list[Cut]:
         return [cut for cut in self.plan.cuts if cut.name in self.bodies]
 
-    def _generate(self, bitcode: bytes, cuts: list[Cut]) -> dict[str, MachineCode]:
-        threads, is_strict = thread_bound(self.plan), bool(strict_fp_causes(self.plan))
-        kernels = {cut.name: calling_kernel(cut, threads, is_strict=is_strict) for cut in cuts}
+    def _generate(self, bitcode: bytes, cuts: list[Cut], *, all_uniform: bool = False) -> dict[str, MachineCode]:
+        threads, is_strict = thread_bound(self.plan), self.is_strict
+        kernels = {cut.name: calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform) for cut in cuts}
         linked = [bitcode, *libraries_for(undefined_in(bitcode), self.options.gpu).bitcodes] if cuts else []
         return {name: generate(kernel, linked, self.options.gpu) for name, kernel in kernels.items()}
 
@@ -185,7 +198,7 @@ class TemplateBuild(Build):
     def _cut(self) -> Cut:
         return self.plan.cuts[0]
 
-    def _generate(self, bitcode: bytes, cuts: list[Cut]) -> dict[str, MachineCode]:
+    def _generate(self, bitcode: bytes, cuts: list[Cut], *, all_uniform: bool = False) -> dict[str, MachineCode]:
         prep = prep_name(self.plan.kernel.name)
         return {cut.name: generate_kernels(bitcode, self.options.gpu, uncounted=prep) for cut in cuts}
 

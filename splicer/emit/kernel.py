@@ -6,7 +6,7 @@ from splicer.support.errors import Refused
 from splicer.support.templates import render
 
 
-def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False) -> str:
+def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False, all_uniform: bool = False) -> str:
     """LLVM IR. `threads` bounds the block's size, which decides how many registers the body may use."""
     signature, kernel = cut.signature, cut.range.kernel
     registers = [slot.value for slot in signature.inputs if isinstance(slot.value, Register)]
@@ -16,7 +16,7 @@ def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False) -> str:
         signature=signature,
         parameters=list(kernel.function.parameter_offsets),
         has_registers=bool(registers or signature.outputs),
-        uniform=set(filter(cut.is_uniform, registers)),
+        uniform={register for register in registers if all_uniform or cut.is_uniform(register)},
         initializers={v: _initializer(v, cut) for v in signature.environment if v.space in ("global", "const")},
         threads=threads,
         is_strict=is_strict,

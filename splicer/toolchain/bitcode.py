@@ -86,6 +86,7 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
     def link() -> bytes:
         files: dict[str, str | bytes] = {f"{index}.bc": assemble(ir, gpu) for index, ir in enumerate(libraries)}
         flags = [flag for name in files for flag in ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", name)]
+        flags.append("-fno-discard-value-names")  # or LLVM 19 may give two values one name, and fail to read it back
         joined = _clang_ir(exported, gpu, ["-O2", "-ffp-contract=off", "-S", *flags], files).decode()
         return assemble(_UNWANTED.sub("", joined), gpu)
 

@@ -28,11 +28,16 @@ def is_zoc(executable: Path) -> bool:
     return "zoc" in executable.stem.lower()
 
 
-def translate(executable: Path, ptx: str, bitcode: bytes, gpu: Gpu, entry: str, inlined: Sequence[str]) -> bytes:
+def is_strict(ir: str, entry: str) -> bool:
+    """Stock ZLUDA honours `.ftz`, so it makes more modules strict-FP than their rounding modes tell."""
+    group = re.search(rf'^define [^@]*@"?{re.escape(entry)}"?\(.* (#\d+) ', ir, re.MULTILINE)
+    return bool(group and re.search(rf"^attributes {group[1]} = .* strictfp ", ir, re.MULTILINE))
+
+
+def finish(ir: str, bitcode: bytes, gpu: Gpu, entry: str, inlined: Sequence[str]) -> bytes:
     """The code object. `inlined` names the functions of which no call may be left."""
     from splicer.toolchain import llvm_jobs  # llvmlite is slow to import
 
-    ir = _linked_ir(executable, ptx, gpu, entry)
     if private := sorted(set(re.findall(r"^declare [^@]*@(llvm\.zluda\.[\w.]+)", ir, re.MULTILINE))):
         message = f"zoc's output uses `{private[0]}`, which only ZLUDA's own LLVM can compile"
         raise Refused(message, code="fork-intrinsic", hint="take the bf16 and s8 mma into a cut")
@@ -49,7 +54,7 @@ def translate(executable: Path, ptx: str, bitcode: bytes, gpu: Gpu, entry: str, 
     return code_object(MachineCode("", ir, bitcodes), gpu)
 
 
-def _linked_ir(executable: Path, ptx: str, gpu: Gpu, entry: str) -> str:
+def linked_ir(executable: Path, ptx: str, gpu: Gpu, entry: str) -> str:
     """One statement that zoc does not know fails the module. If that is in another function, zoc may drop it."""
     ir, failure = _run(executable, ptx, gpu)
     if ir is None:

@@ -63,7 +63,7 @@ def with_zoc(splice, folder, ptx, ir=LINKED):
     zoc.write_text(ZOC.format(python=sys.executable, ir=ir))
     zoc.chmod(0o755)
     return splice(
-        "build", write_recipe(folder, ptx, more=using("surface-stores")), "--zluda", zoc, "-o", "out", "--json"
+        "build", write_recipe(folder, ptx, more=using("surface-stores", "e4m3")), "--zluda", zoc, "-o", "out", "--json"
     )
 
 
@@ -93,10 +93,10 @@ def test_rocms_own_library_gives_image_instructions(splice, tmp_path, target):
 
 
 @pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.slow)])
-def test_image_helpers_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, target):
+def test_surface_stores_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, target):
     plan = planned(tmp_path, kernel(IMAGES + "add.rm.f32 %f1, %r0, %r0; cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"))
     build = prepare(plan, BuildOptions(target))
-    assert not [name for name in build.outlined if not name.startswith("convert")]
+    assert not [name for name in build.outlined if name.startswith("store")]
     for helper in plan.helpers:
         strict = calling_kernel(helper, 256, is_strict=True)
         code = generate(strict, [build.bitcode, *build.libraries.bitcodes], build.options.gpu)
@@ -110,6 +110,19 @@ def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, library):
     code = (tmp_path / "out" / "k.hsaco").read_bytes()
     assert code.startswith(b"\x7fELF") and b"k.kd" in code and b"splice_store" not in code
     assert code[8] == 3  # the ELF ABI version of code object 5
+
+
+@posix
+def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_as_calls(splice, tmp_path, library):
+    call = "call [1 x i32] @splice_convert_e4m3x2_f16x2([1 x i32] %half) #0"
+    use = f"%half = load [1 x i32], ptr addrspace(4) %parameter\n%codes = {call}\nstore volatile [1 x i32] %codes, ptr null"
+    ir = LINKED.replace(") {", ") #0 {").replace("%words)", f"%words) #0\n{use}")
+    ir += "declare hidden [1 x i32] @splice_convert_e4m3x2_f16x2([1 x i32])\nattributes #0 = { strictfp }\n"
+    report = with_zoc(splice, tmp_path, kernel(STORE + "cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"), ir).json
+    assert report["hsaco"] == "k.hsaco"
+    assert [w["message"].split("`")[1] for w in report["warnings"] if w["code"] == "outlined"] == [
+        "convert_e4m3x2_f16x2"
+    ]
 
 
 @posix

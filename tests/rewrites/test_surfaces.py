@@ -301,3 +301,19 @@ def test_a_launch_cannot_describe_an_impossible_surface(tmp_path, keys, complain
     (tmp_path / "launch.toml").write_text(text + keys)
     with pytest.raises(SpliceError, match=complaint):
         read_launch(tmp_path / "launch.toml")
+
+
+def test_a_generated_body_keeps_its_loads_and_stores_in_order(tmp_path):
+    text = """ld.param.u64 %rd2, [surface]; ld.global.v2.u64 {%rd3, %rd4}, [%rd1]; setp.lt.u32 %p1, %r0, 3;
+        suld.b.2d.b32.trap {%r1}, [%rd2, {4, %r0}];
+        sust.b.2d.v2.b64.zero [%rd2, {0, %r0}], {%rd3, %rd4};
+        suld.b.2d.v4.b8.clamp {%h0, %h1, %h2, %h3}, [%rd2, {400, %r0}];
+        @%p1 sust.b.2d.cs.v4.b8.trap [%rd2, {4, %r0}], {%h3, %h2, %h1, %h0};
+        suld.b.2d.b32.trap {%r2}, [%rd2, {4, %r0}];
+        suq.width.b32 %r3, [%rd2]; suq.height.b32 %r4, [%rd2];
+        st.global.v4.u32 [%rd1], {%r1, %r2, %r3, %r4};"""
+    plan = planned(tmp_path, kernel(text, stride=16, parameters=", .param .u64 surface"), cut="whole = true")
+    buffers, images = {"data": Buffer.of(bytes(range(64)))}, {"image": Image(2, 4, "rgba16f", b"\1" * 64)}
+    launch = Launch("k", (1, 1, 1), (4, 1, 1), 0, buffers, images, ({0: Pointer("data")}, {0: Surface("image")}))
+    got = Sides(plan).run(launch)["data"].view(np.uint32).reshape(4, 4)
+    assert got[[0, 3]].tolist() == [[0x01010101, 0x0C0D0E0F, 2, 4], [0x01010101, 0x37363534, 2, 4]]

@@ -54,6 +54,13 @@ def test_every_truth_table(tmp_path):
     assert max(len(logic_steps(table)) for table in range(256)) <= 5
 
 
+def test_lop3_with_a_predicate(tmp_path):
+    text = "setp.lt.u32 %p1, %r0, 2; lop3.and.b32 %r1|%p2, %r0, 1, 0, 0xc0, %p1; selp.b32 %r2, 1, 0, %p2;"
+    sides = checked_sides(tmp_path, kernel(text + "st.global.v2.u32 [%rd1], {%r1, %r2};", stride=8))
+    launch = Launch("k", (1, 1, 1), (4, 1, 1), 0, {"data": Buffer(32)}, params=({0: Pointer("data")},))
+    assert execute(sides.rewritten, launch).memory["data"].view(np.uint32).tolist() == [0, 0, 1, 1, 0, 0, 1, 0]
+
+
 def test_functions_of_two_halves_for_every_half(tmp_path):
     text = "ld.global.u32 %r1, [%rd1]; ex2.approx.f16x2 %r2, %r1; tanh.approx.f16x2 %r1, %r1;"
     sides = checked_sides(tmp_path, kernel(text + "st.global.v2.u32 [%rd1], {%r1, %r2};", stride=8))
