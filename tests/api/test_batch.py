@@ -83,6 +83,7 @@ def test_a_batch_goes_on_past_failures(splice):
     assert is_whole(Path("elsewhere/good/gfx1201"))
 
 
+@pytest.mark.slow
 def test_a_pattern_covers_every_variant(splice):
     recipe("good", entry="layer_*", cut="body = 'ptx'")
     ran = splice("verify", "good", "--json")
@@ -95,6 +96,7 @@ def test_a_pattern_covers_every_variant(splice):
     assert splice("build", "good", "--entry", "layer_c", "--json").json["error"]["code"] == "unknown-entry"
 
 
+@pytest.mark.slow
 def test_recipes_of_one_name_get_their_own_folders(splice):
     write("others/good.toml", Path("recipes/good.toml").read_text("utf-8").split("source")[0] + "body = 'ptx'")
     ran = splice("build", "good", "recipes/good.toml", "others/good.toml", "--json")
@@ -181,6 +183,7 @@ def test_a_damaged_cache_costs_only_time(splice, monkeypatch, tmp_path):
     assert splice("build", "good", "--json").json == first
 
 
+@pytest.mark.slow
 def test_runs_at_once_leave_one_whole_build(splice):
     requests = [batch.Request(["good"], [target]) for target in ("gfx1100", "gfx1201")]
     for request in requests:
@@ -198,6 +201,7 @@ pathlib.Path.replace = lambda a, b: replace(a, b) if "good" not in b.parts or ne
 dispatch(sys.argv[1:])"""
 
 
+@pytest.mark.slow
 def test_a_killed_build_does_not_pass_for_a_finished_one(splice):
     assert splice("build", "good").code == 0
     assert subprocess.call([sys.executable, "-c", KILLED_AT_SECOND_RENAME, "build", "good", "--target=gfx1100"]) == 9
@@ -210,6 +214,7 @@ def test_a_killed_build_does_not_pass_for_a_finished_one(splice):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.slow
 def test_watch_verifies_again_on_each_save():
     write("héaders/step.h", "#error unfinished\n")
     command = [sys.executable, "-m", "splicer", "verify", "good", "--watch", "--json"]
@@ -230,6 +235,7 @@ def test_watch_verifies_again_on_each_save():
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_cached_build_imports_no_compiler():
     assert splice_process("build", "good").code == 0
     ran = splice_process("build", "good", env={**os.environ, "PYTHONPROFILEIMPORTTIME": "1"})

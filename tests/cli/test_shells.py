@@ -55,6 +55,7 @@ def on_a_terminal(arguments, **variables):
     return shown
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_colour_unless_no_color_is_set(arguments):
     coloured, plain = on_a_terminal(arguments), on_a_terminal(arguments, NO_COLOR="1")
     assert COLOUR.search(coloured)
@@ -70,6 +71,7 @@ def test_a_pipe_gets_plain_whole_lines(arguments):
     assert len(ran.out.splitlines()) == 4
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_gives_no_traceback(arguments):
     command = [sys.executable, "-m", "splicer", *arguments, "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

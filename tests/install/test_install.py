@@ -188,6 +188,7 @@ def test_d4rs_variables_choose_the_target_and_the_kernel(make, splice, install, 
     assert warnings(install("built")) == ["unverified", "other-target", "other-module"]
 
 
+@pytest.mark.slow
 def test_installs_at_once_lose_no_entry(make, tmp_path):
     built, names = make(), [f"k{number}" for number in range(24)]
     for name in names:

@@ -110,6 +110,7 @@ def test_the_oracles_page_maps_the_stage(splice, wrong):
     assert Page("page.html").hot_cells("Stage sums") == [(5, 1), (30, 1)]
 
 
+@pytest.mark.slow
 def test_a_batch_gets_an_index_that_links_to_each_page(splice, wrong, tmp_path):
     right = case_recipe(tmp_path, CASES / "cuts" / "mixed-widths", "body = 'ptx'")
     assert splice("verify", wrong, right, "nowhere", "--html", "pages/index.html").code == 1
