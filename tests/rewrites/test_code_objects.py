@@ -115,7 +115,8 @@ def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, library):
 @posix
 def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_as_calls(splice, tmp_path, library):
     call = "call [1 x i32] @splice_convert_e4m3x2_f16x2([1 x i32] %half) #0"
-    use = f"%half = load [1 x i32], ptr addrspace(4) %parameter\n%codes = {call}\nstore volatile [1 x i32] %codes, ptr null"
+    use = f"%half = load [1 x i32], ptr addrspace(4) %parameter\n%codes = {call}\n"
+    use += "store volatile [1 x i32] %codes, ptr null"
     ir = LINKED.replace(") {", ") #0 {").replace("%words)", f"%words) #0\n{use}")
     ir += "declare hidden [1 x i32] @splice_convert_e4m3x2_f16x2([1 x i32])\nattributes #0 = { strictfp }\n"
     report = with_zoc(splice, tmp_path, kernel(STORE + "cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"), ir).json
