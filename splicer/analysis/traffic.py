@@ -43,7 +43,7 @@ def kind_of(form: Form) -> str:
         return f"{form.space}_{'stores' if form.effects & Effect.STORE else 'loads'}"
     if form.opcode == "cvt" and any(name.startswith("e") for name in form.types):
         return "fp8_packs" if form.types[0].startswith("e") else "fp8_unpacks"
-    return "float_ops" if form.opcode != "mov" and any(map(is_float, form.types)) else "other"
+    return "float_ops" if form.opcode not in ("mov", "selp") and any(map(is_float, form.types)) else "other"
 
 
 def traffic(forms: Mapping[Form, int]) -> dict[str, int]:

@@ -1,4 +1,6 @@
 import re
+from collections.abc import Iterable
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from splicer.cli.options import Entry, PtxFile
@@ -29,7 +31,7 @@ def _show(survey: "Survey") -> None:
             continue
         rows = table(">phase", "lines", ">mma", "form", "M x N x K", "operands", "then")
         for phase in entry["phases"]:
-            operands = (f"{m.upper()}: {' + '.join(map(_origin, found))}" for m, found in phase["operands"].items())
+            operands = (f"{m.upper()}: {_origins(found)}" for m, found in phase["operands"].items())
             after = (f"{count} {kind.replace('_', ' ')}" for kind, count in phase["after"].items() if kind != "other")
             form = re.sub(r"mma\.|sync\.|aligned\.|row\.col\.", "", phase["form"])
             lines = "{}:{}".format(*phase["lines"])
@@ -39,7 +41,7 @@ def _show(survey: "Survey") -> None:
         console().print(rows)
         products = table(">product", "phases", ">mma", "M x N x K")
         for index, product in enumerate(entry["products"], 1):
-            products.add_row(str(index), " ".join(map(str, product["phases"])), str(product["mma"]), _size(product))
+            products.add_row(str(index), _runs(product["phases"]), str(product["mma"]), _size(product))
         console().print(products)
 
 
@@ -47,11 +49,20 @@ def _size(product: dict[str, Any]) -> str:
     return f"{product['m']}x{product['n']}x{product['k']}{'' if product['dense'] else ' (not dense)'}"
 
 
-def _origin(origin: dict[str, Any]) -> str:
-    if origin["kind"] != "load":
-        if origin["phase"] is None:
-            return str(origin["kind"])
-        return f"{'computed from ' if origin['kind'] == 'computed' else ''}phase {origin['phase']}"
+def _runs(numbers: Iterable[int]) -> str:
+    runs = [[number for _, number in run] for _, run in groupby(enumerate(sorted(numbers)), lambda n: n[1] - n[0])]
+    return " ".join(f"{run[0]}:{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
+
+def _origins(origins: list[dict[str, Any]]) -> str:
+    parts = [_load(origin) for origin in origins if origin["kind"] == "load"]
+    for kind in dict.fromkeys(origin["kind"] for origin in origins if origin["kind"] != "load"):
+        phases = _runs(origin["phase"] for origin in origins if origin["kind"] == kind and origin["phase"])
+        parts.append(f"{'computed from ' * (kind == 'computed')}phase {phases}" if phases else kind)
+    return " + ".join(parts)
+
+
+def _load(origin: dict[str, Any]) -> str:
     place = f"param+{origin['parameter']}" if origin["parameter"] is not None else origin["array"] or origin["space"]
     extent = " bytes {}..{}".format(*origin["bytes"]) if origin["bytes"] else ""
     by = [name for name in origin["varies_with"] if name != "%tid.x"]

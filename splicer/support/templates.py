@@ -3,11 +3,12 @@
 import json
 import re
 from functools import cache
-from typing import Any
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+from typing import TYPE_CHECKING, Any
 
 from splicer.support.bundled import TEMPLATES
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 
 def render(template: str, /, **values: object) -> str:
@@ -25,7 +26,10 @@ def comment_text(text: object) -> str:
 
 
 @cache
-def _environment() -> Environment:
+def _environment() -> "Environment":
+    # Imported late, since `check` loads the modules that render but often renders nothing.
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoescape
+
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
         undefined=StrictUndefined,

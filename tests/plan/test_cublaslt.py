@@ -11,6 +11,7 @@ from tests.wheels import CUBLASLT, FP8_GEMM
 def test_the_k_loops_phase_becomes_32_wmma(splice, tmp_path, target):
     ptx = CUBLASLT.module(286)
     (entry,) = splice("phases", ptx, "--entry", FP8_GEMM, "--json").json["entries"]
+    assert [(p["m"], p["n"], p["k"], p["mma"]) for p in entry["products"]] == [(64, 64, 64, 64)]
     (phase,) = (phase["index"] for phase in entry["phases"] if phase["mma"] == 32)
     assert splice("new", ptx, "--entry", FP8_GEMM, "--phases", f"{phase}:{phase}", "-o", "gemm.toml").code == 0
 
