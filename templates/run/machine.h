@@ -30,6 +30,7 @@ typedef struct {
     // Time advances at barriers. What warp v did before time seen[w][v] is ordered before what warp w does now.
     u32 time, seen[32][32];
     _Alignas(64) u8 scratch[32768];  // large temporaries live here: a big stack frame needs a helper on Windows
+    _Alignas(64) u8 kept[16 * 9216];  // matrix.c's recently decoded operands
 } Machine;
 
 typedef void Routine(Machine *m, const u32 *o);

@@ -65,9 +65,24 @@ INLINE Span decode_factor(int type, double *values, const u32 *words, u64 count,
     }
 }
 
-INLINE void decode(Work *w, const Product *p, u32 words_of_k, u32 columns) {
+// Neighbouring products mostly share their A, so it is kept, in a place chosen by its first slot.
+typedef struct {
+    _Alignas(64) double values[16 * 64];
+    u32 words[128], type, count;
+    Span span;
+} Decoded;
+
+enum { KEPT = 16 };
+_Static_assert(KEPT * sizeof(Decoded) <= sizeof((Machine *)0)->kept, "there is too little room to keep operands");
+
+INLINE void decode(Machine *m, Work *w, const Product *p, u32 a_slot, u32 words_of_k, u32 columns) {
+    Decoded *a = (Decoded *)m->kept + a_slot * 0x9e3779b1u / (ALL / KEPT + 1);
+    u32 count = 16 * words_of_k, changes = a->type != p->a_type || a->count != count;
     w->depth = words_of_k * 32 / element_bits(p->a_type), w->columns = columns;
-    w->a_span = decode_factor(p->a_type, w->a, w->a_words, 16 * w->depth, 0);
+    EACH(i, count) changes |= a->words[i] ^ w->a_words[i], a->words[i] = w->a_words[i];
+    if (changes) a->span = decode_factor(p->a_type, a->values, a->words, 16 * w->depth, 0);
+    a->type = p->a_type, a->count = count;
+    w->a = a->values, w->a_span = a->span;
     w->b_span = decode_factor(p->b_type, w->b, w->b_words, columns * w->depth, columns);
 }
 
@@ -163,7 +178,7 @@ void mma(Machine *m, const u32 *o) {
         scatter_mma(w, p, m->unset, d);
     }
     gather_mma(w, p, m->values, a);
-    decode(w, p, 2 * p->a_words, 8);
+    decode(m, w, p, a[0], 2 * p->a_words, 8);
     if (p->d_type == S32) integer_product(w, p->flags & PRODUCT_SATURATES);
     else float_product(w, p);
     scatter_mma(w, p, m->values, d);
@@ -226,7 +241,7 @@ void wmma(Machine *m, const u32 *o) {
         scatter_wmma(w, m->unset, d, is_gfx11);
     }
     gather_wmma(w, m->values, a, p->a_words, is_gfx11);
-    decode(w, p, words_of_k, 16);
+    decode(m, w, p, a[0], words_of_k, 16);
     __builtin_memcpy(w->tile, w->tile_words, sizeof w->tile);
     amd_step(w, 0, 16, 0);
     EACH(i, 256) w->tile_words[i] = narrow(F32, RN, w->tile[i]);

@@ -9,11 +9,12 @@ typedef struct { float largest, grain; } Span;
 
 // A has 16 rows of `depth` values, B has `depth` rows of `columns`, and the others have 16 rows of `columns`.
 typedef struct {
-    _Alignas(64) double a[16 * 64];
-    double b[64 * 8], sums[256];
+    _Alignas(64) double b[64 * 8];
+    double sums[256];
     float tile[256], spare[256];
     u32 a_words[128], b_words[128], tile_words[256];
     s32 b_exponents[16][8];
+    const double *a;
     Span a_span, b_span;
     u32 depth, columns;
 } Work;

@@ -110,7 +110,9 @@ def _host(triple: str, portable: bool) -> tuple[str, list[str]]:
         if all(features.get(name) for name in _X86_64_V3):
             return "x86-64-v3", ["-march=x86-64-v3", "-DHOST_CONVERTS_HALVES"]
         return "x86-64", ["-march=x86-64"]
-    return "", ["-DHOST_CONVERTS_HALVES"] if triple.startswith(("aarch64", "arm64")) and not portable else []
+    if triple.startswith(("aarch64", "arm64")):  # clang's default for Apple names features that later LLVM has dropped
+        return "", ["-mcpu=generic", *["-DHOST_CONVERTS_HALVES"] * (not portable)]
+    return "", []
 
 
 _compiler = cache(Compiler)
