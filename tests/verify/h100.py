@@ -1,8 +1,8 @@
 """Generated bodies, retargeted and run on an H100, and the record of what they gave.
 
 The record holds hashes of outputs, not of code, so it stays true for as long as the bodies are right.
-`bytes_unlike_cpu` names the outputs that the CPU did not match when it was made: those that pass through `.approx`
-instructions outside the cut. To renew it:
+`bytes_unlike_cpu` names the outputs that the CPU did not match when it was made, as can happen where `.approx`
+instructions stay outside the cut. To renew it:
 
     python -m tests.verify.h100 prepare FOLDER [CASE...]     anywhere
     python -m tests.verify.h100 record FOLDER > tests/data/h100/retargeted.json     on the GPU's machine
