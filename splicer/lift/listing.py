@@ -11,7 +11,7 @@ from splicer.analysis.kernel import Kernel
 from splicer.lift.graph import Access, Graph, Kind, Node, Value, Writes
 from splicer.lift.pressure import Pressure, stretches, to_keep_packed
 from splicer.lift.schedule import prerequisites, schedule, with_probes
-from splicer.lift.tidying import live_at_ends, merge_loads, needed, sink, uses
+from splicer.lift.tidying import in_loops, live_at_ends, merge_loads, needed, sink, uses
 from splicer.support.gpus import Gpu
 
 _REGISTER_NAME = re.compile(r"(?:r|rd|rs|f|fd|p|h|hh)\d+(?:_t[01])?|lane")
@@ -61,6 +61,7 @@ class _Writer:
                 self.members[node.block].append(node)
         self.crossing = {v for v, user in uses(graph, nodes) if v.node.block is not getattr(user, "block", user)}
         self.outlives = live_at_ends(graph, real)
+        self.looping = in_loops(graph)
         self.names: dict[Value, str] = {}
         self.taken: Counter[str] = Counter(_TYPE_NAMES)
         self.shared: dict[str, list[str]] = {}
@@ -89,6 +90,8 @@ class _Writer:
         region = self.graph.regions[block]
         lines = [Line(self._define(phi.results, f"{self._name(phi.results[0])}_next")) for phi in self._phis(block)]
         real = [node for node in self.members[block] if node in self.real]
+        if block in self.looping and any(node.kind is Kind.MMA for node in real):
+            lines.append(Line("keep_single();"))
         before, pressure = prerequisites(real, region.effects), Pressure(self.outlives[block], self._size)
         pieces = stretches(schedule(before, pressure), before, pressure)
         fenced = {piece[0] for piece in pieces if piece and len(pieces) > 1}

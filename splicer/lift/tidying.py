@@ -66,7 +66,7 @@ def sink(graph: Graph, nodes: set[Node]) -> None:
     users: dict[Node, list[Node | Block]] = {}
     for value, user in uses(graph, nodes):
         users.setdefault(value.node, []).append(user)
-    looping = _in_loops(graph)
+    looping = in_loops(graph)
     for node in sorted(nodes, key=lambda node: -node.number):
         is_alone = node.kind is Kind.PURE
         if not (is_alone or node.kind in (Kind.INPUT, Kind.WARP, Kind.SHUFFLE)) or node.block in looping:
@@ -86,7 +86,7 @@ def sink(graph: Graph, nodes: set[Node]) -> None:
                 break
 
 
-def _in_loops(graph: Graph) -> set[Block]:
+def in_loops(graph: Graph) -> set[Block]:
     order = graph.flow.order
     rank = {block: index for index, block in enumerate(order)}
     return {block for latch in order for header in latch.successors for block in order[rank[header] : rank[latch] + 1]}

@@ -34,5 +34,6 @@ def test_sample_layer(splice, tmp_path, layer, target, fp8):
 def test_the_whole_of_cublaslts_gemm(splice, tmp_path, target, fp8):
     launch = CASES / "cublaslt" / "tile-128x128" / "launch.toml"
     recipe = write_recipe(tmp_path, CUBLASLT.module(286), "whole = true", entry=FP8_GEMM, launch=launch)
-    assert proven_cut(splice, tmp_path, recipe, target, fp8)["lanes"] == "renamed"
+    cut = proven_cut(splice, tmp_path, recipe, target, fp8)
+    assert (cut["lanes"], cut["wmma"]) == ("renamed", 64)
     assert (tmp_path / "out" / f"{FP8_GEMM}.hsaco").read_bytes().startswith(b"\x7fELF")

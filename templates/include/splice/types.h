@@ -57,6 +57,9 @@ extern "C" __attribute__((device, const)) f32 fenced(f32) __asm("llvm.arithmetic
 // LLVM's scheduler moves nothing across this.
 SPLICE_FN void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 
+// LLVM makes no second copy of the code round this, as it does when it peels or unrolls a loop.
+extern "C" __attribute__((device, noduplicate)) void keep_single() __asm("llvm.sideeffect");
+
 // Keeps pairs of halves in one register each, where LLVM would hold the halves apart.
 template <class... Word> SPLICE_FN void keep_packed(Word &...words) { ((words = SPLICE_AS(u32, fenced(SPLICE_AS(f32, words)))), ...); }
 
