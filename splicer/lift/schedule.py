@@ -1,8 +1,8 @@
 """Ordering a block's nodes so that few values are live at once.
 
 NVIDIA's kernels finish each product before the next begins, and leave it to ptxas to fit that into registers. Here
-tiles and effects keep the program's order, and a chain once started is finished, but all else is put off until it is needed, and whatever frees registers
-is done as soon as it can be.
+tiles and effects keep the program's order, and a chain once started is finished, but all else is put off until it is
+needed, and whatever frees registers is done as soon as it can be.
 """
 
 from collections import Counter

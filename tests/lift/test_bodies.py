@@ -1,12 +1,9 @@
 """Generated bodies give the original's bytes."""
 
-import json
-
 import pytest
 
-from tests.helpers import CASES, OUTSIDE, TARGETS, case_recipe, cases, needs_outside_data, read_case, write_recipe
+from tests.helpers import CASES, TARGETS, case_recipe, cases, read_case, write_recipe
 
-SUITE = OUTSIDE / "zluda-suite"
 SAFE_CUTS = [case for case in cases("cuts") if "refuse" not in read_case(case.values[0])]
 
 
