@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from splicer.api.options import BuildOptions
-from splicer.numerics.formats import decode, encode
+from splicer.numerics.formats import decode, encode, is_nan
 from splicer.plan.packing import SUM, WIDENED, Field, Packing, packing_of
 from splicer.recipe import find_recipe, read_recipe
 from splicer.support.errors import SpliceError
@@ -62,7 +62,9 @@ def _pack_field(field: Field, source: bytes, *, is_scaled: bool) -> bytes:
         places = np.add.outer(axis.stride * np.arange(axis.extent), places).ravel()
     elements = np.frombuffer(source, f"<u{field.element.source_bytes}", field.count, field.source)[places]
     if field.element is WIDENED:
-        return encode(decode(elements, "e4m3") * 2.0**-8, "f16").tobytes()
+        halves = encode(decode(elements, "e4m3") * 2.0**-8, "f16")
+        kept_nan = elements.astype("<u2") << 8 | 0x80  # its sign and fraction, as `widen_scaled` leaves them
+        return np.where(is_nan(elements, "e4m3"), kept_nan, halves).astype("<u2").tobytes()
     if field.element is SUM:
         with np.errstate(invalid="ignore"):  # a signalling NaN
             return encode(decode(elements, "f16") * (2.0**-16 if is_scaled else 1), "f32").tobytes()

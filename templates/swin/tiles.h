@@ -73,8 +73,9 @@ SPLICE_FN Quantised from_codes(Codes codes) { return codes; }
 SPLICE_FN Fp8Operand operand(Quantised q) { return {q}; }
 
 template <Range Known> SPLICE_FN Quantised quantise(Tile x) {
+    if (Known == ANY) return codes_of(x);
     if (Known == SMALL_IF_NEGATIVE) x = by_pairs(x, [](f16x2 pair) { return least_or_nan(pair, 448); });
-    auto wide = array_of<8>([&](int i) { return Known == ANY ? detail::clamped<false>(x[i]) : widened(x[i]); });
+    auto wide = array_of<8>([&](int i) { return widened(x[i]); });
     Codes codes;
     EACH(i, 2) {
         // The first conversion keeps half of a word. Giving it one that is about to die saves a move.

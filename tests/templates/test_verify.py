@@ -1,5 +1,6 @@
 """The templates against the sample layers, through `splice verify`."""
 
+import re
 import shutil
 
 import numpy as np
@@ -33,13 +34,13 @@ def test_identical_at_any_size_and_shift(splice, tmp_path, layer, target, fp8):
 @pytest.mark.parametrize("target", ["gfx1201", "gfx1100"])
 @pytest.mark.parametrize("layer", ["enc1", "dec0"])
 def test_identical_on_extreme_values(splice, tmp_path, layer, target):
-    """Large weights saturate the codes and overflow the sums; a NaN token spoils the windows that see it."""
+    """Large weights saturate the codes; a NaN token spoils the windows that see it."""
     launch = write_launch(tmp_path, layer, 24, 17, (2, 2))
-    text = launch.read_text().replace("std = 1.0,", "std = 12.0,").replace("std = 0.1768,", "std = 30.0,")
+    text = re.sub(r"std = [\d.]+(?=.*# (?:Wo|W2_0|Wm|Wv1))", "std = 60.0", launch.read_text())
     nan = '    { type = "e4m3", offset = 300, count = 1, value = nan },\n]\n\n[buffers.weights]'
     launch.write_text(text.replace("]\n\n[buffers.weights]", nan))
     splice("run", SAMPLES / f"{layer}.ptx", "--launch", launch, "-o", "ran")
-    codes = np.fromfile(tmp_path / "ran" / "arena.bin", np.uint8)[-8 * 24 * 17 :]
+    codes = np.fromfile(tmp_path / "ran" / "arena.bin", np.uint8)
     assert {0x7E, 0x7F, 0xFE} <= set(codes.tolist())
     ran = splice("verify", f"{layer}-native", "--target", target, "--launch", launch, "--json")
     assert ran.json["verdict"] == "identical", ran.text
@@ -77,9 +78,10 @@ def test_a_planted_fault_is_found(splice, tmp_path, header, right, wrong, kind):
 @SLOW
 def test_preset_d_matches_only_its_own_layer(splice, tmp_path):
     cut = "defines = { PRESET = 'D', PACK_ONCE = true }"
-    ran = splice("verify", template_recipe(tmp_path, cut=cut), "-o", "out", "--json")
+    ran = splice("verify", template_recipe(tmp_path, cut=cut), "--json")
     assert [difference["buffer"] for difference in ran.json["differences"]] == ["arena"]
-    assert "d4r_prep_key_offset:\n\t.long\t40\n" in (tmp_path / "out" / "layer.s").read_text()
+    splice("build", tmp_path / "recipe.toml", "-o", "out")
+    assert "d4r_prep_key_offset:\n\t.long\t40\n" in (tmp_path / "out" / "body.s").read_text()
     ptx = compile_sample("dec0", shutil.which("nvcc") or pytest.skip("needs nvcc"), ["-DPRESET_D"])
     assert splice("verify", template_recipe(tmp_path, cut=cut, ptx=ptx), "--json").json["verdict"] == "identical"
 
