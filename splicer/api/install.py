@@ -1,12 +1,12 @@
 """`splice install`: builds to a folder that d4r's runtime serves."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from splicer.extract.index import find_entries
-from splicer.install.builds import FinishedBuild, find_builds, read_build
+from splicer.install.builds import FinishedBuild, builds_inside, find_builds, read_build
 from splicer.install.manifest import fnv1a
 from splicer.install.native import place, place_of
 from splicer.support.errors import Diagnostic
@@ -40,7 +40,15 @@ def install(builds: PathLike | Sequence[PathLike], to: PathLike) -> Installed:
     folders = dict.fromkeys(folder for path in paths for folder in find_builds(Path(path)))
     finished = [read_build(folder) for folder in folders]
     warnings = [warning for build in finished for warning in (*build.warnings, *_will_not_be_served(build))]
-    return Installed(Path(to), finished, warnings + place(finished, Path(to)))
+    return Installed(Path(to), finished, [*warnings, *_passed_over(folders), *place(finished, Path(to))])
+
+
+def _passed_over(folders: Collection[Path]) -> Iterator[Diagnostic]:
+    """A build for one target and a later batch for several share `build/RECIPE`, and the batch's may be the newer."""
+    for folder in folders:
+        if others := [str(inner) for inner in builds_inside(folder) if inner not in folders]:
+            message = f"{folder} is itself a build, so those inside it were not installed: {', '.join(others)}"
+            yield Diagnostic("builds-inside", message, hint="name them to install them")
 
 
 def _will_not_be_served(build: FinishedBuild) -> Iterator[Diagnostic]:

@@ -58,17 +58,19 @@ def write_build(folder: Path, files: Mapping[str, str | bytes], entry: str, inpu
 
 
 def find_builds(path: Path) -> list[Path]:
-    """The folder itself if it is a build, and otherwise those inside it, as a batch lays them out.
-
-    An oracle's probed builds are installed only when they are named.
-    """
+    """The folder itself if it is a build, and otherwise those inside it."""
     if (path / REPORT_FILE).is_file():
         return [path]
-    inside = sorted(report.parent for depth in (1, 2, 3) for report in path.glob("*/" * depth + REPORT_FILE))
-    found = [folder for folder in inside if not (folder / PROBE_FILE).exists()]
+    found = builds_inside(path)
     if not found:
         raise SpliceError(f"{path} holds no finished build", code="no-build", hint="give a folder of `splice build`'s")
     return found
+
+
+def builds_inside(path: Path) -> list[Path]:
+    """As a batch lays them out. An oracle's probed builds are left out: they are installed only when named."""
+    inside = sorted(report.parent for depth in (1, 2, 3) for report in path.glob("*/" * depth + REPORT_FILE))
+    return [folder for folder in inside if not (folder / PROBE_FILE).exists()]
 
 
 def read_build(folder: Path) -> FinishedBuild:

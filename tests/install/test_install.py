@@ -201,3 +201,11 @@ def test_installs_at_once_lose_no_entry(make, tmp_path):
     assert [process.result().code for process in processes] == [0, 0]
     listed = entries(tmp_path / "native" / "gfx1201-fp8" / "d4r-kernels.txt")
     assert sorted(line.split()[0] for line in listed) == sorted(names)
+
+
+def test_a_batch_inside_a_single_build_is_not_passed_over_in_silence(make, install):
+    outer, inner = make(), make("build", "--target", "gfx1100", folder="built/gfx1100")
+    for builds, warned in (([outer], True), ([outer, inner], False)):
+        said = json.loads(install(*builds).out)
+        assert len(said["kernels"]) == len(builds)
+        assert any(warning["code"] == "builds-inside" for warning in said["warnings"]) == warned
