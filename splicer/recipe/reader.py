@@ -114,6 +114,8 @@ def _cut(table: Table) -> CutSpec:
 
 def _rewrite(table: Table) -> RewriteSpec:
     table.allow(["use", "count"])
+    if table.get("count", int, 0) < 0:
+        raise table.error("count", "`count` is negative", "give the number of statements that must match")
     return RewriteSpec(table, table.choice("use", REWRITES), table.optional("count", int))
 
 

@@ -1,5 +1,6 @@
 """The AMD GPUs that code can be built for."""
 
+import re
 from dataclasses import dataclass
 
 from splicer.support.errors import SpliceError, suggest
@@ -20,7 +21,8 @@ class Gpu:
     @classmethod
     def named(cls, name: str, fp8: str | None = None) -> "Gpu":
         if name not in GPU_NAMES:
-            raise SpliceError(f"unknown target `{name}`", code="unknown-target", hint=suggest(name, GPU_NAMES))
+            why = "; only gfx11 and gfx12 are supported" if re.match(r"gfx(?!1[12])\d", name) else ""
+            raise SpliceError(f"unknown target `{name}`{why}", code="unknown-target", hint=suggest(name, GPU_NAMES))
         if fp8 not in (None, "native", "widened"):
             raise SpliceError(f"unknown FP8 mode `{fp8}`", hint=suggest(str(fp8), ("native", "widened")))
         has_fp8 = name.startswith("gfx12")

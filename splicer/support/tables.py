@@ -116,7 +116,9 @@ def read_table(path: Path, *, named_at: Span | None = None) -> Table:
         place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
         line = int(place[1]) if place and place[1] else source.line_count
         reason = str(error)[: place.start() if place else None]
-        raise SpliceError(f"not valid TOML: {reason}", source.line_span(line), code="syntax") from None
+        is_other_kind = path.suffix.lower() != ".toml"
+        hint = "give a TOML file here; `splice new` writes a recipe for a PTX module" if is_other_kind else None
+        raise SpliceError(f"not valid TOML: {reason}", source.line_span(line), code="syntax", hint=hint) from None
     except (RecursionError, ValueError):
         raise SpliceError(f"{path} nests too deeply or holds too long a number", code="limit") from None
 
