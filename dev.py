@@ -27,14 +27,14 @@ def set_up(requirement):
     """Install once for each state of pyproject.toml. The stamp comes last, so an interrupted set-up starts again."""
     state = hashlib.sha256(os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
     stamp = VENV / "installed.txt"
-    installed = stamp.read_text().split() if stamp.is_file() and PYTHON.exists() else []
+    installed = stamp.read_text(encoding="utf-8").split() if stamp.is_file() and PYTHON.exists() else []
     if installed in ([state, requirement], [state, ".[dev]"]):
         return
     print(f"Installing into {VENV}. The first time, this downloads a compiler and takes a minute or two.", flush=True)
     if not installed:
         run(sys.executable, "-m", "venv", VENV)
     run(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", requirement)
-    stamp.write_text(f"{state} {requirement}\n")
+    stamp.write_text(f"{state} {requirement}\n", encoding="utf-8")
 
 
 def demo():

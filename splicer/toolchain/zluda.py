@@ -51,7 +51,7 @@ def translate(
         for wanted in ("opt.ll", "module.hsaco"):
             if not (output / wanted).is_file() or not (output / wanted).stat().st_size:
                 raise ToolError(f"{executable} wrote no {wanted}", hint="`--zluda` takes d4r's `d4r_emit`")
-        check_optimised((output / "opt.ll").read_text(errors="replace"), entry, inlined)
+        check_optimised((output / "opt.ll").read_text(encoding="utf-8", errors="replace"), entry, inlined)
         return Translated((output / "module.hsaco").read_bytes(), values)
 
 

@@ -75,7 +75,7 @@ def _run(executable: Path, ptx: str, gpu: Gpu, *flags: str) -> tuple[str | None,
         except ToolError as error:
             failure = error
         written = next(output.glob("*.linked.ll"), None)
-        return (written and written.read_text(errors="replace")) or None, failure
+        return (written and written.read_text(encoding="utf-8", errors="replace")) or None, failure
 
 
 def _defines(ir: str, name: str) -> bool:
