@@ -1,7 +1,5 @@
 """Many builds at once: every recipe, in each of its variants, for each target."""
 
-import os
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -13,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 from splicer.api.jobs import Done, Job, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
-from splicer.support import bundled, reads
+from splicer.support import bundled
 from splicer.support.cache import digest
+from splicer.support.cores import usable_cores
 from splicer.support.errors import Exit, SpliceError
 from splicer.support.files import PathLike
 from splicer.support.gpus import Gpu
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from splicer.api.verify import VerifyOptions
     from splicer.launch.capture import LaunchSource
 
-_POLL_SECONDS = 0.25
 _PAGE = "report.html"
 
 
@@ -103,7 +101,7 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
         row, job = pending[0]
         row.done = recall(job) or perform(job)
     else:
-        pool = ThreadPoolExecutor(request.workers or _cores())
+        pool = ThreadPoolExecutor(request.workers or usable_cores())
         try:
             futures = {pool.submit(_in_own_process, job): row for row, job in pending}
             for future in as_completed(futures):
@@ -117,26 +115,6 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
         pages = {str(job.folder): job.html for row, job in pending if job.html and row.done and row.done.report}
         write_index(Path(request.html), batch.to_json(), pages, batch.inputs)
     return batch
-
-
-def watch(request: Request, run: Callable[[Request], Batch] = run_batch) -> Iterator[Batch]:
-    """Run, and run again each time that an input is saved. It never ends by itself."""
-    inputs: set[Path] = set()
-    while True:
-        inputs |= _recipe_files(request)
-        before, started = _stamps(inputs), time.time_ns()
-        with reads.recording() as record:
-            batch = run(request)
-        inputs.update(batch.inputs, map(Path, record.hashes))
-        # A save during the run counts. Files first read in it have no earlier stamp, so their time decides.
-        fresh = _stamps(inputs - before.keys())
-        before |= {
-            path: None if stamp and started < stamp[0] <= time.time_ns() else stamp for path, stamp in fresh.items()
-        }
-        yield batch
-        while _stamps(inputs) == before:
-            time.sleep(_POLL_SECONDS)
-        time.sleep(_POLL_SECONDS)  # editors save in several steps
 
 
 def plan_batch(request: Request) -> Batch:
@@ -208,27 +186,3 @@ def _in_own_process(job: Job) -> Done:
         return recall(job) or call_in_child("the job", "run it alone to see why", perform, job)
     except SpliceError as error:
         return Done.failed(error)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _recipe_files(request: Request) -> set[Path]:
-    """What to watch even if a run fails before it reads anything."""
-    named = named_recipes()
-    paths = [named.get(str(recipe), Path(recipe)) for recipe in request.recipes]
-    paths += [Path("recipes"), *named.values()] if request.all_recipes else []
-    return {path.absolute() for path in paths}
-
-
-def _stamps(paths: set[Path]) -> dict[Path, tuple[int, int] | None]:
-    return {path: _stamp(path) for path in paths}
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_size

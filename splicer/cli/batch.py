@@ -60,6 +60,7 @@ def split_targets(targets: list[str] | None) -> list[str]:
 
 def run(request: "Request", show_one: ShowOne, *, watch: bool, as_json: bool) -> NoReturn:
     from splicer.api import batch as api
+    from splicer.api.watch import watch as watch_batch
 
     def run_once(request: "Request") -> "Batch":
         with _progress("verifying" if request.verify else "building") as update:
@@ -67,7 +68,7 @@ def run(request: "Request", show_one: ShowOne, *, watch: bool, as_json: bool) ->
 
     code = Exit.DONE
     with suppress(*[KeyboardInterrupt] * watch):
-        for batch in api.watch(request, run_once) if watch else [run_once(request)]:
+        for batch in watch_batch(request, run_once) if watch else [run_once(request)]:
             code = batch.exit_code
             if as_json:
                 print_json(batch.to_json())

@@ -40,11 +40,11 @@ def _region(scratch: ScratchSpec, cut: Range, words: int) -> Region:
     if scratch.size:
         if scratch.array in known:
             raise table.error("size", f"the kernel already has `{scratch.array}`", "remove `size`, or rename `array`")
-        array = Variable(scratch.array, "shared", "b8", scratch.size, 16, table.span("array"), is_array=True)
+        array = Variable(scratch.array, "shared", "b8", scratch.size, 16, table.span("array"))
     else:
         shared = {name: found[0] for name, found in known.items() if found and found[0].space == "shared"}
         if scratch.array not in shared:
-            hint = f"{suggest(scratch.array, shared)} With `size`, a new one is declared"
+            hint = f"give `size` to declare a new one; otherwise, {suggest(scratch.array, shared)}"
             raise table.error("array", f"{cut.kernel.name} has no shared array `{scratch.array}`", hint)
         array = shared[scratch.array]
     stride = 4 * words if scratch.stride is None else scratch.stride

@@ -38,7 +38,7 @@ class Declared:
         align = self.align or self.vector * max(1, TYPE_BITS[self.type] // 8)
         limits.VARIABLES.check(self.run or 0, span)
         names = [self.name] if self.run is None else [f"{self.name}{index}" for index in range(self.run)]
-        shape = (self.space, self.type, count, align, span, bool(self.dimensions), self.is_extern)
+        shape = (self.space, self.type, count, align, span, self.is_extern)
         return [Variable(name, *shape, initializer, declared_at) for name in names]
 
 

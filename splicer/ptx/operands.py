@@ -120,7 +120,6 @@ class Variable(Operand):
     count: int  # scalar elements, vector lanes included; 0 for an array of unstated size
     align: int
     span: Span = field(repr=False)  # the whole declaration
-    is_array: bool = False
     is_extern: bool = False
     initializer: Span | None = field(default=None, repr=False)
     declared_at: int = -1  # position of the declaration in the body; -1 for a parameter or a module's variable

@@ -1,7 +1,6 @@
 """Spreading a launch's blocks over threads. Each thread has memory for one block, whatever the size of the grid."""
 
 import ctypes
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from math import prod
@@ -19,6 +18,7 @@ from splicer.run.cpu.routines import RUN_BLOCKS, STATE_SIZE
 from splicer.run.cpu.specials import PER_THREAD
 from splicer.run.cpu.watches import record_size
 from splicer.run.interface import Options
+from splicer.support.cores import usable_cores
 
 _LOG_WORDS = 1 << 18
 _OPS_A_TURN = 500_000  # roughly, between two returns to Python, where a fault or Ctrl-C stops the run
@@ -108,7 +108,7 @@ def run_workers(job: Job) -> list[Worker]:
     blocks = range(job.launch.block_count) if chosen is None else sorted(set(map(int, chosen)))
     if blocks and not 0 <= blocks[0] <= blocks[-1] < job.launch.block_count:
         raise ValueError("a chosen block lies outside the grid")
-    count = 1 if job.program.needs_one_thread else max(1, min(job.options.threads or _cores(), len(blocks)))
+    count = 1 if job.program.needs_one_thread else max(1, min(job.options.threads or usable_cores(), len(blocks)))
     size = max(1, min(_OPS_A_TURN // (len(job.ops) * job.launch.warps), len(blocks) // (16 * count)))
     turns, lock, stop = iter(range(0, len(blocks), size)), threading.Lock(), threading.Event()
 
@@ -130,7 +130,3 @@ def run_workers(job: Job) -> list[Worker]:
             return [future.result() for future in [pool.submit(work) for _ in range(count)]]
         finally:
             stop.set()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
