@@ -72,7 +72,8 @@ class Uniformity:
 
     def _diverge(self, branch: Block) -> list[Block]:
         """Mark what a branch on a varying condition controls, directly or not, and return the newly marked."""
-        if any(not self._aligned.isdisjoint(side) for side in self._sides(branch)):
+        # A way that leads to an aligned instruction takes all lanes or none, so parting needs two others.
+        if sum(self._aligned.isdisjoint(side) for side in self._sides(branch)) < 2:
             return []
         marked, pending = [], [branch]
         while pending:

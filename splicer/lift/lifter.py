@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from splicer.analysis.flow import Block
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.lift.lanes import reason_not_to_rename
@@ -36,21 +35,18 @@ def lift(cut: Cut, gpu: Gpu) -> Lifted:
     is_renamed = wants_renaming and not doubt
     lanes = "renamed" if is_renamed else "gathered" if cut.range.mma_count else "unchanged"
     shape = cut.facts.shape if is_renamed else None
-
-    def is_convergent(block: Block) -> bool:
-        return block.start == block.end or cut.facts.uniformity.is_convergent(block.start)
-
     code: list[Range | Body] = [cut.range, *(function.body for function in cut.range.functions)]
     with collector_paused(), _deep_recursion(sum(len(each.instructions) for each in code)):
-        graph = CutReader(cut, shape).walk()
-        placed = place(graph, is_convergent if is_renamed else None)
+        cut_reader = CutReader(cut, shape)
+        placed = place(cut_reader.walk(), cut_reader.is_convergent if is_renamed else None)
         listing = make_listing(placed, cut.range.kernel, gpu)
         readers = [FunctionReader(cut, function) for function in cut.range.functions]
         routines = {
             reader: make_listing(place(reader.walk(), None), Kernel(reader.function), gpu) for reader in readers
         }
     text = render("hip/body.hip.j2", cut=cut, lanes=lanes, shape=shape, listing=listing, routines=routines)
-    assumptions = ["`{}` is launched in blocks of {} x {} x {} threads".format(cut.name, *shape)] if shape else []
+    block = cut.facts.shape  # even with lanes unchanged, it tells which words are the same in all of them
+    assumptions = ["`{}` is launched in blocks of {} x {} x {} threads".format(cut.name, *block)] if block else []
     return Lifted(text, lanes, (_fallback(cut, doubt),) if doubt else (), tuple(assumptions))
 
 

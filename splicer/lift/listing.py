@@ -16,6 +16,7 @@ from splicer.support.gpus import Gpu
 
 _REGISTER_NAME = re.compile(r"(?:r|rd|rs|f|fd|p|h|hh)\d+(?:_t[01])?|lane")
 _TYPE_NAMES = ("f16", "f32", "f64")
+_OWN_SUFFIXES = ("_next", "_now")  # of the copies that are named after a value
 
 
 @dataclass(frozen=True)
@@ -154,6 +155,7 @@ class _Writer:
         if value not in self.names:
             stem = re.sub(r"\W+", "_", value.name.lstrip("%"))[-32:] if value.name else ""
             stem = stem if _REGISTER_NAME.fullmatch(stem) else f"v_{stem.strip('_')}".rstrip("_")
+            stem += "_0" if stem.endswith(_OWN_SUFFIXES) else ""
             name = stem
             while self.taken[name]:
                 self.taken[stem] += 1

@@ -36,6 +36,8 @@ class Operations:
         self.graph = graph
         self.block: Block = graph.flow.entry
         self.position = graph.flow.entry.start
+        # Lanes may leave these blocks in different rounds, so what they agree on in each round differs afterwards.
+        self.uneven_loops: set[Block] = set()
 
     def node(
         self, kind: Kind, text: str, arguments: Sequence[Value], types: Sequence[str], data: Hashable = None
@@ -184,7 +186,7 @@ class Operations:
             return self.node(Kind.SHUFFLE, f"L::read_xor<{mask}>({{0}})", [word], ["u32"], sources).results[0]
         if len(set(sources)) == 1:
             (value,) = self.node(Kind.WARP, f"L::broadcast<{sources[0]}>({{0}})", [word], ["u32"]).results
-            value.is_uniform = True
+            value.is_uniform = self.block not in self.uneven_loops
             return value
         lanes = self.of_table(sources)
         assert lanes is not None

@@ -61,6 +61,9 @@ class CutReader(Walker):
     def is_uniform(self, register: Register) -> bool:
         return self.cut.is_uniform(register)
 
+    def is_convergent(self, block: Block) -> bool:
+        return block.start == block.end or self.cut.facts.uniformity.is_convergent(block.start)
+
     def translate(self, instruction: Instruction) -> None:
         try:
             super().translate(instruction)

@@ -57,9 +57,11 @@ class Thread(Operations):
         self.registers: dict[Register, Value] = {}
         self.addresses: dict[Variable, Value] = {}
         self.guard: Value | None = None
+        self._read_depths: dict[str, int] = {}
 
     def enter(self, block: Block, registers: dict[Register, Value]) -> None:
         self.block, self.registers, self.position, self.guard = block, registers, block.start, None
+        self._read_depths = {}
 
     def begin(self, instruction: Instruction) -> None:
         self.position = instruction.position
@@ -131,7 +133,7 @@ class Thread(Operations):
     def load_word(self, space: str, base: Value, offsets: Table, align: int) -> Value:
         access = Access(space, self._epoch(space), offsets, align)
         (word,) = self._after_writes(Kind.LOAD, "", [base], ["u32"], access).results
-        word.is_uniform = base.is_uniform and len(set(offsets)) == 1
+        word.is_uniform = base.is_uniform and len(set(offsets)) == 1 and self.block not in self.uneven_loops
         return word
 
     def effect(
@@ -142,7 +144,9 @@ class Thread(Operations):
         effects = self.graph.regions[self.block].effects
         data = Writes(ALL_MEMORY if "generic" in written else written | {"generic"} if written else written)
         node = self.node(Kind.EFFECT, *self._guarded(text, arguments, types), types, data)
-        node.depth = max([node.depth, *(earlier.depth for earlier in effects[-1:])])
+        # It also waits for the reads that it may overwrite, and so for any mma that gave them their address.
+        reads = (self._read_depths.get(space, 0) for space in data.spaces)
+        node.depth = max([node.depth, *reads, *(earlier.depth for earlier in effects[-1:])])
         effects.append(node)
         node.epoch = len(effects)
         return node.results
@@ -158,6 +162,7 @@ class Thread(Operations):
         if access.epoch:
             writer = self.graph.regions[self.block].effects[access.epoch - 1]
             node.depth, node.epoch = max(node.depth, writer.depth), max(node.epoch, writer.epoch)
+        self._read_depths[access.space] = max(self._read_depths.get(access.space, 0), node.depth)
         return node
 
     def _guarded(self, text: str, arguments: Sequence[Value], types: Sequence[str]) -> tuple[str, Sequence[Value]]:

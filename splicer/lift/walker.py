@@ -8,6 +8,7 @@ from splicer.analysis.liveness import CARRY, Liveness
 from splicer.lift.graph import Graph, Kind, Node, Value
 from splicer.lift.instructions import translate
 from splicer.lift.thread import Thread
+from splicer.lift.tidying import in_loops
 from splicer.ptx import Instruction, Register
 
 
@@ -32,6 +33,9 @@ class Walker(ABC):
     def is_uniform(self, register: Register) -> bool:
         return False
 
+    def is_convergent(self, block: Block) -> bool:
+        return False
+
     def translate(self, instruction: Instruction) -> None:
         translate(self.thread, instruction)
 
@@ -40,6 +44,7 @@ class Walker(ABC):
         return
 
     def walk(self) -> Graph:
+        self.thread.uneven_loops = {block for block in in_loops(self.graph) if not self.is_convergent(block)}
         for block in self.flow.order:
             self.thread.enter(block, {})
             if block is self.flow.entry:

@@ -185,3 +185,54 @@ def test_lifted_source_builds_for_any_target_and_is_not_overwritten(splice, tmp_
     assert splice("verify", tmp_path / "mine" / "recipe.toml").code == 1
     assert splice("lift", path, "-o", "mine").code == 2
     assert source.read_text() != text
+
+
+def test_an_mma_is_not_paired_across_a_store_that_waits_for_its_result(proven, tmp_path):
+    before = "mov.u32 %r60, tile; mad.lo.u32 %r60, %r0, 16, %r60; st.shared.v4.u32 [%r60], {%r9, %r10, %r11, %r12};"
+    inside = f"""{mma(20, 5)}
+        and.b32 %r30, %r20, 12; add.u32 %r30, %r30, %r60;
+        ld.shared.u32 %r31, [%r30];
+        st.shared.v2.u32 [%r60], {{%r7, %r8}};
+        ld.shared.v2.u32 {{%r13, %r14}}, [%r60];
+        {mma(22, 13)}
+        xor.b32 %r20, %r20, %r31;"""
+    assert proven(recipe(tmp_path, inside, before=before))["wmma"] == 4
+
+
+@pytest.mark.parametrize("body", ["auto", "gather"])
+def test_words_that_agree_in_each_round_differ_once_lanes_have_left_in_different_ones(proven, tmp_path, body):
+    inside = f"""{TILE}
+        mov.u32 %r40, 0;
+        AGAIN: add.u32 %r40, %r40, 1;
+        activemask.b32 %r41;
+        shfl.sync.idx.b32 %r20, %r40, 31, 31, %r41;
+        st.shared.u32 [tile], %r40;
+        bar.warp.sync %r41;
+        ld.shared.u32 %r22, [tile];
+        bar.warp.sync %r41;
+        setp.le.u32 %p1, %r40, %r0;
+        @%p1 bra AGAIN;
+        shfl.sync.bfly.b32 %r21, %r20, 1, 31, -1;
+        shfl.sync.bfly.b32 %r23, %r22, 2, 31, -1;"""
+    proven(recipe(tmp_path, inside, body=f"body = '{body}'"))
+
+
+def test_lanes_may_part_at_a_jump_table_though_one_way_has_an_mma(proven, tmp_path):
+    before = f"""and.b32 %r30, %r9, 1; mov.u32 %r50, 0;
+        WAYS: .branchtargets LEFT, RIGHT, NEVER;
+        brx.idx %r30, WAYS;
+        NEVER: {TILE} bra ON;
+        LEFT: mov.u32 %r50, 1; bra ON;
+        RIGHT: mov.u32 %r50, 2;
+        ON:"""
+    proven(recipe(tmp_path, f"{TILE}shfl.sync.bfly.b32 %r20, %r50, 1, 31, -1;", before=before))
+
+
+def test_registers_may_be_named_like_the_listings_own_copies(proven, tmp_path):
+    inside = """{ .reg .b32 x, x_next, y, y_now;
+        mov.u32 x, 0; ld.global.v2.u32 {y, y_now}, [%rd4+48];
+        AGAIN: add.u32 x_next, x, 1; mad.lo.u32 %r20, %r20, x_next, y; mad.lo.u32 %r21, x, x_next, y_now;
+        add.u32 x, x_next, 1;
+        setp.lt.u32 %p1, x, 5;
+        @%p1 bra AGAIN; }"""
+    proven(recipe(tmp_path, inside))
