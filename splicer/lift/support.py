@@ -69,7 +69,8 @@ def _try_callees(caller: Function, call: Instruction) -> Unsupported | None:
             return Unsupported(f"`{callee.name}` is recursive")
     for callee in named_functions(caller.module, [call]):
         for instruction, reason in _refused(Range(Kernel(callee), 0, len(callee.body.statements))).items():
-            return Unsupported(f"`{callee.name}` has `{instruction.form}` on line {instruction.line} ({reason})")
+            why = f" ({reason})" if str(reason) else ""
+            return Unsupported(f"`{callee.name}` has `{instruction.form}` on line {instruction.line}{why}")
     return None
 
 

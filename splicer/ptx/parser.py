@@ -41,6 +41,7 @@ def read_module(path: Path, *, named_at: Span | None = None) -> Module:
 
 def parse_module(source: Source | str) -> Module:
     source = _without_banner(Source(source) if isinstance(source, str) else source)
+    _require_line_feeds(source)
     module, offset = Module(source), 0
     while (found := _TOP_LEVEL.match(source.text, offset)) and found.lastgroup not in ("end", None):
         kind = str(found.lastgroup)
@@ -52,6 +53,14 @@ def parse_module(source: Source | str) -> Module:
     if module.version == (0, 0):
         raise SpliceError(f"{source.name} holds no PTX", code="empty", hint="check that it was saved whole")
     return module
+
+
+def _require_line_feeds(source: Source) -> None:
+    """Lines end at LF, so in a file that has only CR the first comment would swallow the rest."""
+    first_line, _, rest = source.text.partition("\n") if "\r" in source.text else ("", "", "")
+    if "\r" in first_line.rstrip() and not rest.strip():
+        message = f"the lines of {source.name} end in CR alone"
+        raise SpliceError(message, code="line-endings", hint="save it with LF or CRLF line endings")
 
 
 def _read_statement(module: Module, found: re.Match[str], kind: str, span: Span) -> int:

@@ -84,6 +84,7 @@ class Outcome:
     statement_counts: Mapping[str, NDArray[np.uint64]] = field(default_factory=dict)
     seconds: float = 0.0  # of the kernels alone
     device: str = "cpu"  # or the GPU's name
+    places: Sequence[tuple[str, int]] = ()  # on the CPU, each array's name and address. Scopes may repeat a name
 
 
 class Fault(Refused):

@@ -1,7 +1,8 @@
 """Comparing each cut's live-outs at every call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,7 @@ from splicer.analysis.uniformity import WARP_LANES
 from splicer.numerics.formats import is_nan
 from splicer.plan import Cut
 from splicer.ptx import Register, Variable
-from splicer.run import Visits
+from splicer.run import Outcome, Visits
 from splicer.support.errors import Diagnostic
 from splicer.verify.sides import compared_registers
 from splicer.verify.values import contrast, elements, float_type, hexadecimal, ulps_apart
@@ -72,20 +73,21 @@ _Timed = tuple[int, Difference]
 
 
 def compare_registers(
-    verdict: Verdict, cuts: Sequence[Cut], original: Sequence[Visits], spliced: Sequence[Visits], *, alone: bool = False
+    verdict: Verdict, cuts: Sequence[Cut], original: Outcome, spliced: Outcome, *, alone: bool = False
 ) -> None:
     """Adds the first difference of each cut, in the order in which they happened.
 
     With `alone`, no memory is compared afterwards, so nothing may be left to that.
     """
     found: list[_Timed] = []
-    for cut, expected, actual in zip(cuts, original, spliced, strict=True):
+    for cut, expected, actual in zip(cuts, original.visits, spliced.visits, strict=True):
         verdict.calls[cut.name] += len(actual)
         if not len(actual) and not len(expected):
             hint = "choose a launch, or blocks, that reach it"
             verdict.doubts.append(Diagnostic("never-ran", f"`{cut.name}` never ran", cut.spec.table.span(), hint))
         elif compared_registers(cut):
-            differences = _compare_cut(verdict, cut, _Arrivals.of(expected), _Arrivals.of(actual), alone)
+            is_relocated = partial(_is_relocated, cut, original, spliced)
+            differences = _compare_cut(verdict, cut, _Arrivals.of(expected), _Arrivals.of(actual), is_relocated, alone)
             found += sorted(differences, key=_when)[:1]
     verdict.differences += (difference for _, difference in sorted(found, key=_when))
 
@@ -94,7 +96,14 @@ def _when(timed: _Timed) -> int:
     return timed[0]
 
 
-def _compare_cut(verdict: Verdict, cut: Cut, original: _Arrivals, spliced: _Arrivals, alone: bool) -> list[_Timed]:
+def _compare_cut(
+    verdict: Verdict,
+    cut: Cut,
+    original: _Arrivals,
+    spliced: _Arrivals,
+    is_relocated: Callable[[Register, NDArray[np.uint64]], bool],
+    alone: bool,
+) -> list[_Timed]:
     in_spliced, in_original = original.shared_with(spliced), spliced.shared_with(original)
     found = [
         _unmatched_call(cut, side, ~shared, words)
@@ -111,7 +120,7 @@ def _compare_cut(verdict: Verdict, cut: Cut, original: _Arrivals, spliced: _Arri
         expected, actual, counts = original.values(index), spliced.values(index), original.is_set(index)
         verdict.register_bytes += int(counts.sum()) * -(-register.bits // 8)
         differs = counts & (expected != actual)
-        if differs.any() and (alone or not _is_relocated(cut, register, (actual - expected)[counts])):
+        if differs.any() and not is_relocated(register, (actual - expected)[counts]):
             wrong.append((original.earliest(differs), index, int(differs.sum())))
             by_lane = np.bincount(original.lane[differs], minlength=WARP_LANES)
             verdict.wrong_lanes.setdefault(cut.name, {})[register.name] = by_lane
@@ -142,10 +151,15 @@ def _written_at(cut: Cut, register: Register) -> int:
     return max((writer.position for writer in writers if writer.position in cut.range), default=cut.entry_position)
 
 
-def _is_relocated(cut: Cut, register: Register, moves: NDArray[np.uint64]) -> bool:
-    """An array may lie elsewhere in the spliced module. Addresses in it then all differ by the same amount."""
+def _is_relocated(cut: Cut, original: Outcome, spliced: Outcome, register: Register, moves: NDArray[np.uint64]) -> bool:
+    """An array may lie elsewhere in the spliced module. Addresses in it then all differ by just as far as it moved."""
     root = cut.facts.addresses.trace(register, cut.range.continuation).root
-    return isinstance(root, Variable) and bool((moves == moves[0]).all())
+    if not isinstance(root, Variable):
+        return False
+    names = (root.name, f"{root.name}_{root.declared_at}")  # the second, if a call site took it over from a cut
+    before, after = ([at for name, at in side.places if name in names] for side in (original, spliced))
+    mask = (1 << register.bits) - 1
+    return any(((moves & np.uint64(mask)) == (new - old) & mask).all() for old in before for new in after)
 
 
 def _wrong_register(

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from splicer.analysis.calls import called_functions
 from splicer.launch import Launch
 from splicer.plan import Cut, Plan
 from splicer.ptx import Effect, Form, is_float
@@ -51,7 +52,7 @@ def run_trial(verdict: Verdict, trial: Trial, options: Options) -> None:
     except Fault as fault:
         _add_fault(verdict, trial, fault)
         return
-    compare_registers(verdict, trial.cuts, original.visits, spliced.visits, alone=trial.alone)
+    compare_registers(verdict, trial.cuts, original, spliced, alone=trial.alone)
     if not trial.alone:
         verdict.outcomes = original, spliced
         _compare_memory(verdict, trial, original, spliced)
@@ -60,7 +61,10 @@ def run_trial(verdict: Verdict, trial: Trial, options: Options) -> None:
 
 
 def kernel_forms(plan: Plan) -> set[Form]:
-    return {instruction.shape.form for instruction in plan.kernel.body.instructions}
+    """Of the entry and of all that it calls; `nvcc -G` leaves even `atomicAdd` a function."""
+    entry = plan.kernel.function
+    functions = [entry, *called_functions(entry.module, entry.body.instructions)]
+    return {instruction.shape.form for function in functions for instruction in function.body.instructions}
 
 
 def _run(side: Side, launch: Launch, options: Options) -> Outcome:

@@ -59,6 +59,8 @@ def test_bytes_survive(tmp_path, kind):
     [
         (b"", "empty"),
         (b"// nothing\n", "empty"),
+        (("// made by hand\n" + TEXT).replace("\n", "\r").encode(), "line-endings"),
+        (TEXT.replace("\n", "\r").encode() + b"\n", "line-endings"),
         (b"MZ\x90\x00\x03\x00\x00\x00", "not-ptx"),
         (TEXT.encode()[:-20], "cut-off"),
         (TEXT.encode() + b"/* and then", "cut-off"),

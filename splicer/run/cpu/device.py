@@ -38,7 +38,9 @@ def run_on_cpu(module: Module, launches: Sequence[Launch], main: int, options: O
         if job.options.watches:
             visits = read_logs(job.options.watches, (log for worker in workers for log in worker.logs))
     warps = sum(int(array.sum()) for array in counts.values())
-    return Outcome(memory.arrays, warnings, visits, warps, threads, counts if options.count_statements else {}, seconds)
+    counts, layout = counts if options.count_statements else {}, jobs[main].layout
+    places = [(variable.name, at) for variable, at in (layout.shared | layout.local | memory.variables).items()]
+    return Outcome(memory.arrays, warnings, visits, warps, threads, counts, seconds, places=places)
 
 
 def _job(memory: Memory, launch: Launch, options: Options) -> Job:

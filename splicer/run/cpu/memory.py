@@ -79,6 +79,11 @@ class Memory:
             region.data[: len(data)] = np.frombuffer(data, np.uint8)
         return self._addresses[variable]
 
+    @property
+    def variables(self) -> dict[Variable, int]:
+        """Those that have been named so far, with their addresses."""
+        return {key: address for key, address in self._addresses.items() if isinstance(key, Variable)}
+
     def table(self, parameters: bytes, shared_bytes: int, local_bytes: int) -> Any:
         """The regions as the compiled code reads them. The result keeps what it points to alive."""
         table: Any = (abi.Region * (len(Window) + 1 + len(self.regions)))()

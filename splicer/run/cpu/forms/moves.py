@@ -85,7 +85,8 @@ def _convert_address(form: Form, _: str) -> Emit:
     def emit(builder: Builder, instruction: Instruction) -> None:
         to, source = operands_of(instruction, 2)
         low, high = builder.source(source, "u64")
-        if window:
+        # A constant's or a parameter's own address is generic here already, so a round trip must leave it so.
+        if window and not ("to" in form and window in (Window.CONST, Window.PARAM)):
             is_local = isinstance(source, Variable) and source in builder.layout.local
             high = builder.constant(0 if "to" in form else window_start(Window.LOCAL if is_local else window) >> 32)
         builder.copy(builder.destination(to, 2), (low, high))
