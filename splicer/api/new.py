@@ -45,8 +45,10 @@ def new(
     ptx, output = Path(ptx), Path(output)
     if sum(map(bool, (lines, phases, whole))) != 1:
         raise SpliceError("give exactly one of --lines, --phases and --whole", code="usage")
-    if body not in _BODIES or name_problem(name):
-        raise SpliceError(name_problem(name) or f"unknown body `{body}`", code="usage", hint=suggest(body, _BODIES))
+    if problem := name_problem(name):
+        raise SpliceError(problem, code="usage", hint="choose another --name")
+    if body not in _BODIES:
+        raise SpliceError(f"unknown body `{body}`", code="usage", hint=suggest(body, _BODIES))
     module = read_module(ptx)
     launched = read_launch(Path(launch)).entry if launch else None
     kernel = Kernel(module.entry(entry or launched or "") if entry or launched else _only_entry(module))

@@ -19,7 +19,7 @@ from splicer.run import DEVICES, NUMERICS, Options
 from splicer.support.cache import digest
 from splicer.support.errors import Inconclusive, SpliceError, suggest
 from splicer.support.files import PathLike, encode, write_file
-from splicer.verify.alone import trial_alone
+from splicer.verify.alone import trial_alone, unseen_alone
 from splicer.verify.assumptions import assumptions
 from splicer.verify.device import compare_on_gpu
 from splicer.verify.sides import Splice
@@ -145,6 +145,7 @@ def _run_cuts_alone(verdict: Verdict, splice: Splice, options: VerifyOptions) ->
         try:
             run_trial(verdict, trial_alone(splice, cut), Options(options.numerics, step_limit=_STEPS_ALONE))
             verdict.comparisons.append(f"`{cut.name}` alone against its lines, on seeded random and extreme registers")
+            verdict.doubts += unseen_alone(cut)
         except Inconclusive as reason:  # another cut may still turn out different
             verdict.doubts += reason.diagnostics
 

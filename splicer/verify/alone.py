@@ -16,7 +16,7 @@ from splicer.launch import Buffer, Launch, Pointer, Scalar
 from splicer.launch.model import Field
 from splicer.plan import Cut
 from splicer.ptx import Edit, Effect, Function, Register, parse_module
-from splicer.support.errors import Inconclusive
+from splicer.support.errors import Diagnostic, Inconclusive
 from splicer.support.source import Span
 from splicer.support.templates import macros
 from splicer.verify.operands import REGIMES, made_up
@@ -50,6 +50,17 @@ def _require_registers_only(cut: Cut) -> None:
     if not compared_registers(cut):
         message = f"`{cut.name}` has no live-outs, so on its own there is nothing to compare"
         raise Inconclusive(message, cut.spec.table.span(), hint=_HINT, code="needs-launch")
+
+
+def unseen_alone(cut: Cut) -> Iterator[Diagnostic]:
+    """What a body could get wrong with every compared register right. Only the memory of a launch would show it."""
+    compared = compared_registers(cut)
+    for register in (register for register in cut.range.live_out if register not in compared):
+        message = f"`{cut.name}` gives {register}, whose {register.bits} bits are judged only by what they do to memory"
+        yield Diagnostic("needs-launch", message, cut.spec.table.span(), _HINT)
+    if barrier := next((i for i in cut.range.instructions if i.form.effects & Effect.BARRIER), None):
+        message = f"`{cut.name}` holds a barrier, and on its own nothing would show that a body had lost it"
+        yield Diagnostic("needs-launch", message, barrier.span, _HINT)
 
 
 def _isolate(entry: Function, start: int, end: int, prologue: str) -> Iterator[Edit]:
