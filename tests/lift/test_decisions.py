@@ -236,3 +236,12 @@ def test_registers_may_be_named_like_the_listings_own_copies(proven, tmp_path):
         setp.lt.u32 %p1, x, 5;
         @%p1 bra AGAIN; }"""
     proven(recipe(tmp_path, inside))
+
+
+def test_an_indexed_parameter_is_read_only_if_its_guard_holds(proven, tmp_path):
+    inside = """mov.u32 %r30, %nctaid.x; mov.u64 %rd6, in; mad.wide.u32 %rd6, %r30, 1000000, %rd6;
+        setp.eq.u32 %p1, %r30, 0;
+        @%p1 ld.param.u32 %r20, [%rd6];
+        sub.s64 %rd6, %rd6, 1000000;
+        ld.param.u32 %r21, [%rd6+8]; ld.param.u32 %r22, [out]; sub.u32 %r21, %r21, %r22; mov.u32 %r22, 1;"""
+    proven(recipe(tmp_path, inside))

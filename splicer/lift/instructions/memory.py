@@ -43,7 +43,7 @@ def _load(thread: Thread, instruction: Instruction) -> None:
     if order := _order(form):
         texts = [f"load_ordered<{where}, {order}>({{0}}, {place})" for place in places]
         values = [thread.effect(text, [address], [item])[0] for text in texts]
-    elif space == "param" and address.is_uniform and address.is_invariant:
+    elif space == "param" and address in thread.addresses.values():  # with no index, it is safe to do anywhere
         values = [thread.pure(f"load<{where}>({{0}}, {place})", [address], item) for place in places]
     elif size == 4 and not thread.guard and space not in ("local", "generic"):
         # Word by word, so that each can be fetched by the lane that will want it. Neighbours are merged again later.
