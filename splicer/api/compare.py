@@ -42,6 +42,7 @@ def compare(
     if oracle is None and all((path / PROBE_FILE).exists() for path in paths):
         spots: list[Spot] = [(path / PAYLOAD_FILE, 0) if (path / PAYLOAD_FILE).is_file() else None for path in paths]
         _compare_stages(compared, read_probe_file(paths[0]), paths, spots)
+        compared.verdict.assumptions.append("the outputs agree: these folders hold only the stages")
     elif oracle is not None:
         _compare_probed(compared, read_probe_file(Path(oracle)), paths)
     else:
