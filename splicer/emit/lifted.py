@@ -17,6 +17,7 @@ def lifted_files(plan: Plan, gpu: Gpu, folder: Path) -> tuple[dict[str, str], li
     """Each cut's source and header, and the recipe with `source` for its bodies, as files of `folder`."""
     files, notes = {}, []
     document = editable(plan.recipe, folder)
+    document.pop("tolerance", None)  # it is about a template's arithmetic
     for cut, table in zip(plan.cuts, document["cut"], strict=True):
         if cut.spec.scalars:
             raise cut.spec.table.error("convention", "a lifted body takes arrays of words", "remove `convention`")

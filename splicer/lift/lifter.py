@@ -38,11 +38,11 @@ def lift(cut: Cut, gpu: Gpu) -> Lifted:
     code: list[Range | Body] = [cut.range, *(function.body for function in cut.range.functions)]
     with collector_paused(), _deep_recursion(sum(len(each.instructions) for each in code)):
         cut_reader = CutReader(cut, shape)
-        placed = place(cut_reader.walk(), cut_reader.is_convergent if is_renamed else None)
+        placed = place(cut_reader.walk(), gpu, cut_reader.is_convergent if is_renamed else None)
         listing = make_listing(placed, cut.range.kernel, gpu)
         readers = [FunctionReader(cut, function) for function in cut.range.functions]
         routines = {
-            reader: make_listing(place(reader.walk(), None), Kernel(reader.function), gpu) for reader in readers
+            reader: make_listing(place(reader.walk(), gpu, None), Kernel(reader.function), gpu) for reader in readers
         }
     text = render("hip/body.hip.j2", cut=cut, lanes=lanes, shape=shape, listing=listing, routines=routines)
     block = cut.facts.shape  # even with lanes unchanged, it tells which words are the same in all of them

@@ -9,22 +9,25 @@ from dataclasses import replace
 
 from splicer.analysis.flow import Block
 from splicer.lift.graph import Access, Graph, Kind, Node, Table, Value
+from splicer.lift.instructions.common import call
 from splicer.lift.lane_tables import LANES, in_tile_form, xor_mask
 from splicer.lift.operations import Operations
 from splicer.lift.packs import choose_packs, is_cheap_twice, is_free
 from splicer.lift.sums import lane_address
 from splicer.lift.tiles import Pair, Tile, pair_mmas, row_pairs
 from splicer.lift.turning import turned_tiles
+from splicer.support.gpus import Gpu
 
 
-def place(graph: Graph, is_convergent: Callable[[Block], bool] | None) -> Graph:
+def place(graph: Graph, gpu: Gpu, is_convergent: Callable[[Block], bool] | None) -> Graph:
     """`is_convergent` is given when lanes are renamed. Without it, each tile gathers its own fragments."""
-    return _Placer(graph, is_convergent).run()
+    return _Placer(graph, gpu, is_convergent).run()
 
 
 class _Placer:
-    def __init__(self, graph: Graph, is_convergent: Callable[[Block], bool] | None) -> None:
+    def __init__(self, graph: Graph, gpu: Gpu, is_convergent: Callable[[Block], bool] | None) -> None:
         self.graph = graph
+        self.has_fp8 = gpu.native_fp8
         self.is_convergent = is_convergent
         self.ops = Operations(Graph(graph.flow))
         self.tiles = pair_mmas(graph, neighbours_only=is_convergent is None)
@@ -237,12 +240,18 @@ class _Placer:
 
     def _operands(self, pairs: list[Pair], element: str, tile: Tile) -> list[Value]:
         if tile.product.k == 32:
-            text, groups = f"fp8_operand<{element}, {tile.product.accumulator}>({{0}}, {{1}})", [[*p] for p in pairs]
-        else:
-            words = [word for pair in pairs for word in pair]
-            text, groups = "half_operand({0}, {1}, {2}, {3})", [words + [self.ops.constant(0)] * (4 - len(words))]
-        type_name = "Fp8Operand" if tile.product.k == 32 else "HalfOperand"
-        return [self.ops.node(Kind.OPERAND, text, words, [type_name]).results[0] for words in groups]
+            return [self._fp8_operand(pair, element, tile.product.accumulator) for pair in pairs]
+        words = [word for pair in pairs for word in pair]
+        words += [self.ops.constant(0)] * (4 - len(words))
+        return [*self.ops.node(Kind.OPERAND, call("half_operand", 4), words, ["HalfOperand"]).results]
+
+    def _fp8_operand(self, pair: Pair, element: str, accumulator: str) -> Value:
+        text, words = call(f"fp8_operand<{element}, {accumulator}>", 2), list(pair)
+        is_fresh = all(word.node.text == call("encode4<e4m3, false>", 2) for word in pair)
+        if is_fresh and not self.has_fp8 and (element, accumulator) == ("e4m3", "f16"):
+            # The codes would only be widened again.
+            text, words = call("rounded_operand", 4), [half for word in pair for half in word.node.arguments]
+        return self.ops.node(Kind.OPERAND, text, words, ["Fp8Operand"]).results[0]
 
 
 def _in_order(node: Node, arguments: list[Value]) -> list[Value]:

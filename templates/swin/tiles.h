@@ -92,26 +92,11 @@ using Quantised = Quad;  // f16 of 2^-8 the code's value
 SPLICE_FN Quantised from_codes(Codes codes) {
     return {widen_scaled<false>(codes[0]), widen_scaled<true>(codes[0]), widen_scaled<false>(codes[1]), widen_scaled<true>(codes[1])};
 }
-SPLICE_FN Fp8Operand operand(Quantised q) {
-    return SPLICE_GENERATION == 11 ? half_operand(q[0], q[2], q[1], q[3]) : half_operand(q[0], q[1], q[2], q[3]);
-}
+SPLICE_FN Fp8Operand operand(Quantised q) { return widened_operand(q[0], q[1], q[2], q[3]); }
 
-// No code is made. Adding 128 times a number's power of two, and taking it away, leaves three fraction bits.
 template <Range Known> SPLICE_FN Quantised quantise(Tile x) {
-    using Shorts = Vector<s16, 2>;
     Quad words = SPLICE_AS(Quad, x);
-    EACH(i, 4) {
-        u32 bits = words[i];
-        if (Known != ZERO_TO_ONE) {
-            // The offset makes a NaN negative, so that it gets past the clamp.
-            Shorts offset = SPLICE_AS(Shorts, (bits & 0x7fff7fff) + 0x03ff03ff);
-            bits = SPLICE_AS(u32, __builtin_elementwise_min(offset, Shorts(0x5f00 + 0x03ff))) - 0x03ff03ff;
-        }
-        f16x2 power = SPLICE_AS(f16x2, __builtin_elementwise_max(SPLICE_AS(u16x2, bits & 0x7c007c00), u16x2(0x2400)));
-        f16x2 raised = __builtin_elementwise_fma(power, f16x2(128), SPLICE_AS(f16x2, bits));
-        bits = SPLICE_AS(u32, __builtin_elementwise_fma(power, f16x2(-128), raised) * f16(0x1p-8));
-        words[i] = Known == ZERO_TO_ONE ? bits : bits | (words[i] & 0x80008000);
-    }
+    EACH(i, 4) words[i] = round_scaled<Known == ZERO_TO_ONE>(words[i]);
     return words;
 }
 

@@ -82,7 +82,23 @@ template <bool Upper> SPLICE_FN u32 widen_scaled(u32 codes) {
     return (spread & 0x80008000) | magnitude | ((magnitude + 0x00800080) & 0x40004000);
 }
 
-// The same at their true value.
+// What encoding two halves and then widen_scaled would give, without making the codes: adding 128 times a number's
+// power of two, and taking it away, leaves three fraction bits. `InRange` promises numbers from 0 to 448.
+template <bool InRange = false> SPLICE_FN u32 round_scaled(u32 halves) {
+    using Shorts = Vector<s16, 2>;
+    u32 bits = halves;
+    if (!InRange) {
+        // The offset makes a NaN negative, so that it gets past the clamp.
+        Shorts offset = SPLICE_AS(Shorts, (bits & 0x7fff7fff) + 0x03ff03ff);
+        bits = SPLICE_AS(u32, __builtin_elementwise_min(offset, Shorts(0x5f00 + 0x03ff))) - 0x03ff03ff;
+    }
+    f16x2 power = SPLICE_AS(f16x2, __builtin_elementwise_max(SPLICE_AS(u16x2, bits & 0x7c007c00), u16x2(0x2400)));
+    f16x2 raised = __builtin_elementwise_fma(power, f16x2(128), SPLICE_AS(f16x2, bits));
+    bits = SPLICE_AS(u32, __builtin_elementwise_fma(power, f16x2(-128), raised) * f16(0x1p-8));
+    return InRange ? bits : bits | (halves & 0x80008000);
+}
+
+// Two codes as halves of their true value.
 template <class Code, bool Upper> SPLICE_FN u32 widen(u32 codes) {
     if constexpr (__is_same(Code, e5m2)) return __builtin_amdgcn_perm(0, codes, Upper ? 0x030c020c : 0x010c000c);
 #if SPLICE_GENERATION >= 12

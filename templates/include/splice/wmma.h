@@ -36,6 +36,11 @@ SPLICE_FN HalfOperand half_operand(u32 w0, u32 w1, u32 w2, u32 w3) {
 #endif
 }
 
+// Of eight FP8 values that have been widened, in order of k.
+SPLICE_FN HalfOperand widened_operand(u32 w0, u32 w1, u32 w2, u32 w3) {
+    return SPLICE_GENERATION == 11 ? half_operand(w0, w2, w1, w3) : half_operand(w0, w1, w2, w3);
+}
+
 // Widened e4m3 is left at 2^-8 of its value when the accumulator is f16. Scaling an f32 accumulator would lose bits.
 template <class Code, class Accumulator>
 constexpr bool IS_SCALED = !SPLICE_NATIVE_FP8 && __is_same(Code, e4m3) && __is_same(Accumulator, f16);
@@ -49,7 +54,16 @@ template <class Code, class Accumulator> SPLICE_FN Fp8Operand fp8_operand(u32 w0
     u32 high0 = is_scaled ? widen_scaled<true>(w0) : widen<Code, true>(w0);
     u32 low1 = is_scaled ? widen_scaled<false>(w1) : widen<Code, false>(w1);
     u32 high1 = is_scaled ? widen_scaled<true>(w1) : widen<Code, true>(w1);
-    return SPLICE_GENERATION == 11 ? half_operand(low0, low1, high0, high1) : half_operand(low0, high0, low1, high1);
+    return widened_operand(low0, high0, low1, high1);
+#endif
+}
+
+// Of eight halves rounded to e4m3, for an f16 accumulator.
+SPLICE_FN Fp8Operand rounded_operand(u32 w0, u32 w1, u32 w2, u32 w3) {
+#if SPLICE_NATIVE_FP8
+    return {{encode4(w0, w1), encode4(w2, w3)}};
+#else
+    return widened_operand(round_scaled(w0), round_scaled(w1), round_scaled(w2), round_scaled(w3));
 #endif
 }
 
