@@ -42,7 +42,9 @@ def _product(a: Interval, b: Interval) -> Interval:
 
 
 _ANY_SIGN: dict[str, Callable[..., Interval | None]] = {
-    **dict.fromkeys(("mov", "cvt", "cvta"), lambda a: a),
+    "mov": lambda a: a,
+    "cvt": lambda a: a,
+    "cvta": lambda a: a,
     "add": _sum,
     "sub": lambda a, b: (a[0] - b[1], a[1] - b[0]),
     "mul": _product,

@@ -15,7 +15,8 @@ _ABOUT_OTHER_BODIES = ("body", "template", "include", "defines")
 
 def lifted_files(plan: Plan, gpu: Gpu, folder: Path) -> tuple[dict[str, str], list[Diagnostic]]:
     """Each cut's source and header, and the recipe with `source` for its bodies, as files of `folder`."""
-    files, notes = {}, []
+    files: dict[str, str] = {}
+    notes: list[Diagnostic] = []
     document = editable(plan.recipe, folder)
     document.pop("tolerance", None)  # it is about a template's arithmetic
     for cut, table in zip(plan.cuts, document["cut"], strict=True):

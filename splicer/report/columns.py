@@ -39,5 +39,6 @@ def _pairs(hunk: Hunk, line_after: Callable[[int], int]) -> list[tuple[Row | Non
         if is_context:
             pairs += [(row, Row(" ", row.line and line_after(row.line), row.text)) for row in rows]
         else:
-            pairs += zip_longest(*([row for row in rows if row.mark == mark] for mark in "-+"))
+            removed, added = ([row for row in rows if row.mark == mark] for mark in "-+")
+            pairs += zip_longest(removed, added)
     return pairs

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from splicer.support.errors import Refused
-from splicer.support.files import write_files
+from splicer.support.files import encode, write_files
 from splicer.support.gpus import Gpu
 from splicer.toolchain.process import ToolError, run_tool
 
@@ -43,7 +43,7 @@ def translate(
     """`inlined` names the functions of which no call may be left."""
     with TemporaryDirectory(prefix="splice-") as name:
         folder, output = Path(name), Path(name) / "out"
-        write_files(folder, {"spliced.ptx": ptx, "extra.bc": bitcode})
+        write_files(folder, {"spliced.ptx": encode(ptx), "extra.bc": bitcode})
         output.mkdir()
         environment = {key: value for key, value in os.environ.items() if key.removeprefix(_PREFIX) not in _CLEARED}
         environment |= {**values, f"{_PREFIX}EXTRA_BC": str(folder / "extra.bc")}
