@@ -58,7 +58,7 @@ def _driver() -> Any:
     try:
         from cuda.bindings import driver
     except ImportError:
-        hint = "install it with `pip install ptx-splicer[cuda]`"
+        hint = "install it with `pip install cuda-bindings`"
         raise SpliceError("`--device cuda` needs the cuda-bindings package", code="no-gpu", hint=hint) from None
     try:
         (status,) = driver.cuInit(0)
