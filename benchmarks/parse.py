@@ -36,7 +36,9 @@ class Cost:
 
 
 def cost(*command: object) -> Cost:
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
         out = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -61,12 +61,15 @@ class Liveness:
                     live.discard(CARRY)
         return live
 
-    def _killed(self, block: Block) -> Iterator[Register]:
-        for instruction in block.instructions:
-            if instruction.always_writes:
-                yield from instruction.writes
-                if instruction.shape.form in self._carrying and instruction.form.effects & Effect.CARRY_OUT:
-                    yield CARRY
+    def _killed(self, block: Block) -> set[Register]:
+        """Those of the registers with a bit that the block is sure to write."""
+        wanted, carrying = self._bit.keys(), self._carrying
+        touching = [i for i in block.instructions if not wanted.isdisjoint(i.writes) or i.shape.form in carrying]
+        sure = [instruction for instruction in touching if instruction.always_writes]
+        sets_carry = any(instruction.form.effects & Effect.CARRY_OUT for instruction in sure)
+        return {register for instruction in sure for register in instruction.writes} | (
+            {CARRY} if sets_carry else set()
+        )
 
     def _live_out(self, block: Block) -> int:
         live = 0

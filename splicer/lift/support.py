@@ -14,6 +14,7 @@ from splicer.ptx import Function, Instruction, Special, Symbol, Variable
 from splicer.support.errors import Diagnostic
 
 _MOST_TRIED = 8
+_NAMES = frozenset([Special, Symbol, Variable])
 
 
 def unliftable(cut: Range) -> list[Diagnostic]:
@@ -35,8 +36,9 @@ def _refused(cut: Range) -> dict[Instruction, Unsupported]:
     verdicts: dict[object, Unsupported | None] = {}
     refused = {}
     for instruction in cut.instructions:
-        kinds = [atom for atom in instruction.atoms if type(atom) in (Special, Symbol, Variable)]
-        key = (instruction.shape, *kinds)
+        key: object = instruction.shape
+        if not _NAMES.isdisjoint(map(type, instruction.atoms)):
+            key = (key, *(atom for atom in instruction.atoms if type(atom) in _NAMES))
         if key not in verdicts:
             verdicts[key] = None if _is_local_jump(cut, instruction) else _try(cut, instruction)
         if reason := verdicts[key]:

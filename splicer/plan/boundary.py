@@ -4,12 +4,13 @@ Translation pays to move every word of every mma fragment between lanes. A cut s
 it makes and uses itself, and pays about the same for each word that crosses the call and differs between lanes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from splicer.analysis.phases import Mma
 from splicer.analysis.ranges import Range
 from splicer.analysis.safety import nearest_safe
 from splicer.plan.model import Cut, Facts
+from splicer.ptx import Instruction, Operand
 from splicer.support.errors import Diagnostic
 
 
@@ -27,13 +28,23 @@ def boundary_warnings(cut: Cut) -> Iterator[Diagnostic]:
 
 
 def _pays(facts: Facts, cut: Range) -> bool:
-    kept = _kept_words(cut)
+    # A large cut's last few mma usually settle it, and spare the analyses that an exact count needs.
+    crossing = {*cut.live_in, *cut.live_out}
     at_most = sum(max(1, register.bits // 32) for register in (*cut.live_in, *cut.live_out))
-    return at_most <= kept or _crossing_words(facts, cut) <= kept
+    factors: set[Operand] = set()
+    for mma in _mmas(reversed(cut.instructions)):
+        factors |= {*mma.a, *mma.b} - crossing
+        if len(factors) >= at_most:
+            return True
+    return _crossing_words(facts, cut) <= _kept_words(cut)
+
+
+def _mmas(instructions: Iterable[Instruction]) -> Iterator[Mma]:
+    return (Mma.of(instruction) for instruction in instructions if instruction.shape.form.opcode == "mma")
 
 
 def _kept_words(cut: Range) -> int:
-    mmas = [Mma.of(instruction) for instruction in cut.instructions if instruction.shape.form.opcode == "mma"]
+    mmas = list(_mmas(cut.instructions))
     operands = {operand for mma in mmas for operand in (*mma.a, *mma.b)}
     # A result that goes straight on to the next mma of its chain is never moved, even by translation.
     ends = {operand for mma in mmas for operand in mma.d} ^ {operand for mma in mmas for operand in mma.c}

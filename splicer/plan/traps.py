@@ -18,8 +18,8 @@ _DIRECTED_ROUNDING = re.compile(r"\.r[zmp]\b")
 
 def surviving_instructions(plan: Plan) -> list[Instruction]:
     """The entry's instructions that ZLUDA will still translate."""
-    native = [cut.range for cut in plan.cuts if cut.spec.body != "ptx"]
-    return [i for i in plan.kernel.body.instructions if not any(i.position in cut for cut in native)]
+    native = {i for cut in plan.cuts if cut.spec.body != "ptx" for i in cut.range.instructions}
+    return [instruction for instruction in plan.kernel.body.instructions if instruction not in native]
 
 
 def forces_strict_fp(form: Form) -> bool:

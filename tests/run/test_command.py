@@ -56,7 +56,7 @@ def test_bad_options(splice, option):
 def test_cuda_says_what_to_install(splice):
     ran = splice(*ARGUMENTS, "--device", "cuda")
     assert ran.code == 2
-    assert "ptx-splicer[cuda]" in ran.text
+    assert "pip install cuda-bindings" in ran.text
 
 
 def test_a_target_is_lowered_for_an_older_gpu_only():
