@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, count
+from operator import add
 from pathlib import Path
 
 
@@ -17,7 +18,8 @@ class Source:
 
     @cached_property
     def _line_starts(self) -> list[int]:
-        return [0, *accumulate(len(line) + 1 for line in self.text.split("\n"))]
+        # The lengths so far, plus a newline for each line. In this form no Python code runs for a line.
+        return [0, *map(add, accumulate(map(len, self.text.split("\n"))), count(1))]
 
     @property
     def line_count(self) -> int:
