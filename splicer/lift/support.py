@@ -21,12 +21,18 @@ def unliftable(cut: Range) -> list[Diagnostic]:
     """One problem for each form that has no translation."""
     refused = _refused(cut)
     firsts = {instruction.form: instruction for instruction in reversed(refused)}
-    return [refusal(cut, instruction, refused[instruction]) for instruction in reversed(firsts.values())]
+    rest = _largest_range_without(cut, [instruction.position for instruction in refused]) if refused else None
+    return [_problem(instruction, refused[instruction], rest) for instruction in reversed(firsts.values())]
 
 
 def refusal(cut: Range, instruction: Instruction, reason: Unsupported) -> Diagnostic:
+    """For an instruction that is refused only once its operands' values are known."""
+    positions = sorted({instruction.position, *(i.position for i in _refused(cut))})
+    return _problem(instruction, reason, _largest_range_without(cut, positions))
+
+
+def _problem(instruction: Instruction, reason: Unsupported, rest: Range | None) -> Diagnostic:
     message = f"a generated body cannot hold `{instruction.form}`{': ' if str(reason) else ''}{reason}"
-    rest = _largest_range_without(cut, sorted({instruction.position, *(i.position for i in _refused(cut))}))
     hint = "the nearest range that leaves it out is lines = [{}, {}]".format(*rest.lines) if rest else None
     return Diagnostic("unsupported-instruction", message, instruction.span, hint or "write the body by hand")
 

@@ -3,7 +3,7 @@
 from splicer.lift.graph import Value
 from splicer.lift.instructions.common import allow, integer_type
 from splicer.lift.sums import lane_address
-from splicer.lift.thread import ALL_MEMORY, SPACES, Thread, Unsupported
+from splicer.lift.thread import SPACES, Thread, Unsupported
 from splicer.ptx import TYPE_BITS, Form, Instruction, Operand, Register, elements, is_float
 
 _SPACE = r"global shared(::cta)? local const param(::entry)?"
@@ -142,7 +142,7 @@ def _barrier(thread: Thread, instruction: Instruction) -> None:
 
 
 def _trap(thread: Thread, instruction: Instruction) -> None:
-    thread.effect("__builtin_trap()", spaces=ALL_MEMORY)
+    thread.effect("__builtin_trap()")
 
 
 def _hint(thread: Thread, instruction: Instruction) -> None:
