@@ -44,14 +44,24 @@ def encode(content: str | bytes) -> bytes:
 
 
 def resolve(folder: Path, written: str) -> Path:
-    """A path as written in a user's file, with either kind of slash."""
-    return Path(os.path.normpath(folder / written.replace("\\", "/")))
+    """A path as written in a user's file, with either kind of slash. After a link, `..` leaves the link's target."""
+    path = folder / written.replace("\\", "/")
+    shortened = Path(os.path.normpath(path))
+    if shortened == path or not any(map(os.path.islink, path.parents)):
+        return shortened
+    if os.path.lexists(shortened) and not os.path.lexists(path):  # it was written as a shell's `cd` reads it
+        reads.note(path, None)
+        return shortened
+    return path
 
 
 def relative(path: Path, folder: Path) -> str:
     """A path as it is best written in a file of `folder`."""
     try:
-        return Path(os.path.relpath(path, folder)).as_posix()
+        written = os.path.relpath(path, folder)
+        if os.path.realpath(folder / written) != os.path.realpath(path):  # a `..` follows a link
+            written = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
+        return Path(written).as_posix()
     except ValueError:  # on another Windows drive
         return path.absolute().as_posix()
 
