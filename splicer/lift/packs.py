@@ -78,6 +78,8 @@ def _inputs(graph: Graph, pair: Pair, is_convergent: Callable[[Block], bool]) ->
         return None
     if (a.depth, a.epoch) != (b.depth, b.epoch) or (a is b and not is_cheap_twice(pair[0])):
         return None
+    if [argument.type for argument in a.arguments] != [argument.type for argument in b.arguments]:
+        return None
     if a.kind is Kind.SHUFFLE:
         return _shuffle_inputs(a, b)
     are_alike = (
