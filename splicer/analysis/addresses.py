@@ -100,7 +100,7 @@ class Addresses:
 
     def window(self, register: Register, position: int) -> str | None:
         """The space, param or const, if the register holds an address that only that space's loads understand."""
-        traced = self.trace(register, position) if register.bits == 64 else Traced()
+        traced = self.trace(register, position) if register.bits >= 32 else Traced()
         space = traced.root.space if isinstance(traced.root, Variable) and not traced.is_converted else None
         return space if space in ("param", "const") else None
 
@@ -153,6 +153,8 @@ def _special(name: str) -> Traced:
 def _combine(opcode: str, inputs: Sequence[Traced], bits: int) -> Traced:
     rooted = [index for index, traced in enumerate(inputs) if traced.root]
     carriers = [inputs[index] for index in rooted if index in _CARRIES_ROOT.get(opcode, ())]
+    if opcode == "sub" and all(isinstance(traced.root, Variable) for traced in inputs):  # a distance is no address
+        carriers = []
     if len(carriers) > 1:  # a 64-bit parameter may be a plain number
         carriers = [traced for traced in carriers if isinstance(traced.root, Variable) or traced.is_converted]
     base = carriers[0] if len(carriers) == 1 else Traced()

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from splicer.analysis.traffic import side_effects
 from splicer.launch.capture import LaunchSource, load_launch
-from splicer.lift.support import unliftable
+from splicer.lift.support import cut_problems, unliftable
 from splicer.plan import Cut, Plan, make_plan
 from splicer.ptx import read_module
 from splicer.recipe import Recipe, find_kernel, find_recipe, read_recipe
@@ -46,7 +46,7 @@ def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: La
     if loaded and fnmatchcase(loaded.entry, recipe.entry):  # one launch serves every variant
         loaded = replace(loaded, entry=origin.entry)
     plan = make_plan(recipe, origin, module, loaded, unliftable)
-    plan.problems += (problem for cut in plan.cuts if cut.spec.is_generated for problem in unliftable(cut.range))
+    plan.problems += (problem for cut in plan.cuts if cut.spec.is_generated for problem in cut_problems(cut))
     return plan
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from splicer.api.check import load_plan
 from splicer.api.options import BuildOptions
 from splicer.emit.lifted import lifted_files
-from splicer.lift.support import unliftable
+from splicer.lift.support import cut_problems
 from splicer.recipe import KernelFile
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike, encode, write_files
@@ -41,7 +41,7 @@ def lift(
     plan, folder = load_plan(recipe, entry=entry), Path(output)
     if not plan.recipe.cuts:
         raise plan.recipe.table.error(None, "the recipe has no cut to lift")
-    plan.problems += (problem for cut in plan.cuts if not cut.spec.is_generated for problem in unliftable(cut.range))
+    plan.problems += (problem for cut in plan.cuts if not cut.spec.is_generated for problem in cut_problems(cut))
     files, warnings = lifted_files(plan.require_safe(), (options or BuildOptions()).gpu, folder)
     for name, text in files.items():
         path = folder / name

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from splicer.analysis.flow import Block, Flow
 from splicer.analysis.invariants import Invariant
 from splicer.analysis.uniformity import BlockShape
+from splicer.analysis.windows import makes_short_pointers
 from splicer.lift.graph import Graph, Kind, Value
 from splicer.lift.instructions.calls import give, registers_of, routine_name, take
 from splicer.lift.support import refusal
@@ -31,6 +32,7 @@ class FunctionReader(Walker):
 
     def __init__(self, cut: Cut, function: Function) -> None:
         thread = Thread(Graph(Flow(function.body)), function.module, None)
+        thread.has_short_pointers = makes_short_pointers(cut.range.kernel)
         self.cut, self.function, self.name = cut, function, routine_name(function)
         self.results = [register for formal in function.body.results for register in registers_of(thread, formal)]
         self.arrays = {f"array{i}": v for i, v in enumerate(function.body.variables) if v.space == "local"}
@@ -54,6 +56,7 @@ class FunctionReader(Walker):
 class CutReader(Walker):
     def __init__(self, cut: Cut, shape: BlockShape | None) -> None:
         super().__init__(Thread(Graph(cut.range.flow), cut.range.kernel.module, shape), cut.range.live_out)
+        self.thread.has_short_pointers = makes_short_pointers(cut.range.kernel)
         self.cut = cut
         self.stages = self._stages_by_block(cut.stages)
         self.watched = {r for block, stages in self.stages.items() for r in _from_other_blocks(block, stages)}

@@ -7,14 +7,32 @@ from splicer.analysis.flow import Flow, ends_block
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.safety import nearest_safe
+from splicer.analysis.windows import short_pointer_uses
 from splicer.lift.graph import Graph
 from splicer.lift.instructions import translate
+from splicer.lift.rendezvous import split_meetings
 from splicer.lift.thread import Thread, Unsupported
+from splicer.plan import Cut
 from splicer.ptx import Function, Instruction, Special, Symbol, Variable
 from splicer.support.errors import Diagnostic
 
 _MOST_TRIED = 8
 _NAMES = frozenset([Special, Symbol, Variable])
+
+
+def cut_problems(cut: Cut) -> list[Diagnostic]:
+    """All that stands between a cut and a generated body."""
+    return unliftable(cut.range) or split_meetings(cut.range, cut.facts.uniformity) or _unanchored(cut)
+
+
+def _unanchored(cut: Cut) -> list[Diagnostic]:
+    """A 32-bit const or param address is completed from that of a variable, so the body must be given one."""
+    for instruction in short_pointer_uses(cut.range):
+        space = instruction.form.space
+        if not any(variable.space == space for variable in cut.signature.environment):
+            reason = Unsupported(f"its address has 32 bits, and no .{space} variable is seen to be its origin")
+            return [_problem(instruction, reason, None)]
+    return []
 
 
 def unliftable(cut: Range) -> list[Diagnostic]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from splicer.analysis.flow import Block
 from splicer.analysis.uniformity import BlockShape
+from splicer.analysis.windows import WINDOWS
 from splicer.lift.graph import TYPE_WIDTHS, Access, Graph, Kind, Node, Table, Value, Writes
 from splicer.lift.ids import special_value
 from splicer.lift.operations import Operations, unsigned
@@ -56,6 +57,7 @@ class Thread(Operations):
         self.param_words: dict[Variable, list[Register]] = {}
         self.registers: dict[Register, Value] = {}
         self.addresses: dict[Variable, Value] = {}
+        self.has_short_pointers = False
         self.guard: Value | None = None
         self._read_depths: dict[str, int] = {}
 
@@ -123,7 +125,17 @@ class Thread(Operations):
         value = self.held(base) if isinstance(base, Register) else self.read(base, f"u{bits}")
         if isinstance(base, Variable) and space == "generic" and address_bits(base.space) == 32:
             value = self.pure(f"to_generic<{SPACES[base.space]}>({{0}})", [self.resize(value, 32)], "u64")
+        if isinstance(base, Register):
+            value = self.completed(value, space)
         return self.sums.split(value, operand.offset, bits)
+
+    def completed(self, address: Value, space: str) -> Value:
+        """A const or param address of which only the low word may be left, with the high word of its neighbours."""
+        anchor = next((value for variable, value in self.addresses.items() if variable.space == space), None)
+        if space not in WINDOWS or anchor is None or (address.bits == 64 and not self.has_short_pointers):
+            return address
+        distance = self.binary("-", self.resize(address, 32), self.resize(anchor, 32))
+        return self.binary("+", anchor, self.resize(distance, 64, is_signed=True))
 
     def look(self, text: str, arguments: Sequence[Value], types: Sequence[str], space: str) -> tuple[Value, ...]:
         """Read memory, or with the space "image" a texture or a surface."""

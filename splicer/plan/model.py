@@ -11,6 +11,7 @@ from splicer.analysis.invariants import Invariant, Invariants
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape, Uniformity
+from splicer.analysis.windows import implied_variables
 from splicer.launch import Launch
 from splicer.plan.records import SLOT, Record
 from splicer.plan.scalars import scalar_signature
@@ -92,7 +93,7 @@ class Cut:
     def signature(self) -> Signature:
         if self.spec.scalars:
             ends = [(self.live_in, self.entry_position), (self.live_out, self.range.continuation)]
-            windows = {r: self.facts.addresses.window(r, position) for registers, position in ends for r in registers}
+            windows = {r: self._window(r, position) for registers, position in ends for r in registers}
             return scalar_signature(self.spec, self.range, self.live_in, self.live_out, windows)
         recomputed = self.recomputable_in if self.spec.is_generated else {}
         inputs = [r for r in self.live_in if r not in recomputed or self.spec.live_in is not None]
@@ -101,7 +102,9 @@ class Cut:
         named += self.range.variables_of_functions
         environment = [v for v in dict.fromkeys([*named, *self.extra_environment]) if self._must_be_passed(v)]
         environment.sort(key=lambda variable: (variable.space != "param", variable.span.start, self._rank(variable)))
-        window = self.facts.addresses.window
+        if self.spec.body != "ptx":
+            environment += [v for v in implied_variables(self.range) if v not in environment]
+        window = self._window
         return Signature(
             self.name,
             lay_out(
@@ -110,6 +113,11 @@ class Cut:
             ),
             lay_out(outputs, {r: window(r, self.range.continuation) for r in outputs}),
         )
+
+    def _window(self, register: Register, position: int) -> str | None:
+        if register.bits < 64 and (self.spec.scalars or self.spec.body == "ptx"):
+            return None
+        return self.facts.addresses.window(register, position)
 
     def _must_be_passed(self, variable: Variable) -> bool:
         if variable.space == "param" and variable.declared_at >= 0:  # an argument of a call inside the cut

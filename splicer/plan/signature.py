@@ -15,7 +15,8 @@ OFFSET_SPACES = ("shared", "local")
 class Slot:
     """A register, or a variable's address, at `word` of the argument or result array, low word first.
 
-    `window` is set for a register that holds a param or const address, which is made generic as it crosses.
+    `window` is set for a register that holds a param or const address, which is made generic as it crosses; a
+    32-bit register takes the low word of that.
     With `loaded_at`, what crosses is the pointer that a parameter holds at that byte.
     """
 

@@ -6,7 +6,7 @@ from splicer.lift.instructions.conversions import join_codes
 from splicer.lift.instructions.floats import relation
 from splicer.lift.instructions.integers import compare
 from splicer.lift.thread import SPACES, Thread, address_bits
-from splicer.ptx import TYPE_BITS, Instruction, elements
+from splicer.ptx import TYPE_BITS, Instruction, Register, elements
 
 
 def _move(thread: Thread, instruction: Instruction) -> None:
@@ -45,14 +45,31 @@ def _convert_address(thread: Thread, instruction: Instruction) -> None:
         address = thread.pure(f"from_generic<{SPACES[form.space]}>({{0}})", [thread.resize(address, 64)], "u32")
     elif address_bits(form.space) == 32:
         address = thread.pure(f"to_generic<{SPACES[form.space]}>({{0}})", [thread.resize(address, 32)], "u64")
+    elif "to" not in form and isinstance(instruction.operands[1], Register):
+        address = thread.completed(address, form.space)
     thread.write(instruction.operands[0], address)
 
 
 def _is_in_space(thread: Thread, instruction: Instruction) -> None:
-    allow(instruction.form, "global shared(::cta)? local")
-    shared, local = (f"__builtin_amdgcn_is_{space}(pointer<GENERIC, char>({{0}}))" for space in ("shared", "private"))
-    text = {"shared": shared, "local": local, "global": f"!{shared} && !{local}"}[instruction.form.space]
-    thread.write(instruction.operands[0], thread.pure(text, thread.sources(instruction), "bool"))
+    allow(instruction.form, "global shared(::cta)? local const")
+    (address,) = thread.sources(instruction)
+    inside = {"const": _is_constant_data(thread, address)}
+    for space, name in (("shared", "shared"), ("local", "private")):
+        inside[space] = thread.pure(f"__builtin_amdgcn_is_{name}(pointer<GENERIC, char>({{0}}))", [address], "bool")
+    is_elsewhere = thread.binary("|", thread.binary("|", inside["shared"], inside["local"]), inside["const"])
+    inside["global"] = thread.invert(is_elsewhere)
+    thread.write(instruction.operands[0], inside[instruction.form.space])
+
+
+def _is_constant_data(thread: Thread, address: Value) -> Value:
+    """On AMD it lies in global memory, so only the variables' own addresses can tell."""
+    found = thread.constant(0, "bool")
+    for variable, start in thread.addresses.items():
+        if variable.space == "const":
+            distance = thread.binary("-", address, start)
+            is_inside = compare(thread, "lt", "u64", distance, thread.constant(variable.size, "u64"))
+            found = thread.binary("|", found, is_inside)
+    return found
 
 
 def _create_policy(thread: Thread, instruction: Instruction) -> None:
