@@ -19,6 +19,7 @@ SAMPLES = ROOT / "extracted" / "samples"
 OUTSIDE = ROOT.parent / "shared" / "data"
 
 needs_outside_data = pytest.mark.skipif(not OUTSIDE.is_dir(), reason="needs ../shared/data")
+needs_symlinks = pytest.mark.skipif(sys.platform == "win32", reason="Windows makes links only with a privilege")
 
 HEADER = ".version 8.7\n.target sm_89\n.address_size 64\n"
 TARGETS = [("gfx1201", "native"), ("gfx1201", "widened"), ("gfx1100", "widened")]

@@ -16,7 +16,7 @@ from splicer.support.cache import digest
 from splicer.support.cores import usable_cores
 from splicer.support.errors import Exit, SpliceError
 from splicer.support.files import PathLike
-from splicer.support.gpus import Gpu
+from splicer.support.gpus import split_targets
 from splicer.toolchain.process import call_in_child
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
 
 
 def plan_batch(request: Request) -> Batch:
-    targets = [Gpu.named(target).name for target in dict.fromkeys(request.targets or [request.options.target])]
+    targets = split_targets(request.targets or [request.options.target])
     if not request.recipes and not request.all_recipes:
         raise SpliceError("no recipe is named", code="usage", hint="give a recipe's path or a layer's name, or `--all`")
     _ = request.options.zluda_path  # a wrong one would fail every job alike

@@ -96,6 +96,7 @@ class Build:
     @property
     def assumptions(self) -> list[str]:
         texts = [text for body in self.bodies.values() for text in body.assumptions]
+        texts += [warning.message for warning in self.plan.warnings if warning.code == "sample-launch"]
         return list(dict.fromkeys([*texts, *([_IMAGE_MODEL] if b"__ockl_image_" in self.bitcode else [])]))
 
     @cached_property

@@ -12,9 +12,11 @@ from tempfile import TemporaryFile
 from splicer import __version__
 from splicer.support import bundled
 from splicer.support.cache import cache_folder
+from splicer.support.cache_space import SIZE_VARIABLE, list_files, size_limit
 from splicer.support.errors import SpliceError
 from splicer.support.files import PathLike
-from splicer.support.gpus import DEFAULT_GPU, Gpu
+from splicer.support.gpus import DEFAULT_GPU, Gpu, split_targets
+from splicer.support.limits import MIB
 
 
 class _Absent(Exception):
@@ -84,7 +86,8 @@ def _cache() -> str:
         TemporaryFile(dir=cache_folder()).close()
     except OSError as error:
         raise _Absent(f"{cache_folder()}: {error.strerror}; nothing is reused until SPLICE_CACHE_DIR is set") from None
-    return str(cache_folder())
+    used = sum(file.size for file in list_files(cache_folder()))
+    return f"{cache_folder()}, {used / MIB:,.1f} of {size_limit() / MIB:,.1f} MiB used; {SIZE_VARIABLE} sets the size"
 
 
 def _compiler() -> str:
@@ -111,16 +114,20 @@ def _executor(device: str = "cpu") -> str:
 
 def _target() -> str:
     named = os.environ.get("D4R_GPU_ARCH")
-    return f"{Gpu.named(named).name}, from D4R_GPU_ARCH" if named else f"{DEFAULT_GPU}, the default"
+    if not named:
+        return f"{DEFAULT_GPU}, the default"
+    return ", ".join([*split_targets([named]), "from D4R_GPU_ARCH"])
 
 
 def _kernels() -> str:
     from splicer.extract.index import ptx_files
+    from splicer.recipe.lookup import named_ptx_folders
 
-    named = os.environ.get("D4R_DLSS_PTX_DIR")
-    if named and not Path(named).is_dir():
-        raise SpliceError(f"D4R_DLSS_PTX_DIR names {named}, which is not a folder")
-    counts = {folder: len(ptx_files(Path(folder))) for folder in (named, "extracted") if folder}
+    named = named_ptx_folders()
+    for variable, folder in named.items():
+        if not folder.is_dir():
+            raise SpliceError(f"{variable} names {folder}, which is not a folder")
+    counts = {folder: len(ptx_files(folder)) for folder in (*named.values(), Path("extracted"))}
     if not any(counts.values()):
         raise _Absent("none of yours, so layers' names mean our samples; run `splice extract`")
     return ", ".join(f"{count} in {folder}" for folder, count in counts.items() if count)

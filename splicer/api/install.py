@@ -53,7 +53,7 @@ def _passed_over(folders: Collection[Path]) -> Iterator[Diagnostic]:
 
 def _will_not_be_served(build: FinishedBuild) -> Iterator[Diagnostic]:
     target, modules = os.environ.get("D4R_GPU_ARCH"), os.environ.get("D4R_DLSS_PTX_DIR")
-    if target and target != build.gpu.name:
+    if target and build.gpu.name not in target.lower():
         message = f"{build.folder} is for {build.gpu.name}, but D4R_GPU_ARCH is {target}"
         yield Diagnostic("other-target", message, hint="the runtime reads only its own GPU's folder")
     if build.is_sample:

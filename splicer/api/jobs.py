@@ -1,10 +1,12 @@
 """One recipe built or verified for one target, as plain data that can be cached and passed between processes."""
 
 import json
+import sys
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,12 +16,15 @@ from splicer.recipe import KernelFile
 from splicer.support import cache, reads
 from splicer.support.errors import Diagnostic, Exit, SpliceError
 from splicer.support.files import encode
+from splicer.toolchain.includes import searched_by_environment
 from splicer.toolchain.rocm_folder import find_device_libraries
 from splicer.toolchain.zig import tool_versions
 
 if TYPE_CHECKING:
     from splicer.api.verify import VerifyOptions
     from splicer.launch.capture import LaunchSource
+
+_LIBRARIES = ("jinja2", "lark", "numpy")  # those that take part in a result
 
 Message = tuple[str, str]  # a severity, and a diagnostic as text
 
@@ -122,7 +127,9 @@ def _is_cacheable(job: Job) -> bool:
 def _key(job: Job) -> str:
     """All that is not a file which the job reads. The working folder gives relative paths their meaning."""
     settings = repr(replace(job, folder=Path(), html=None))
-    return cache.digest(cache.own_code(), tool_versions(), str(find_device_libraries()), str(Path.cwd()), settings)
+    libraries = [f"{name} {version(name)}" for name in _LIBRARIES]
+    tools = [cache.own_code(), tool_versions(), sys.version, *libraries, str(find_device_libraries())]
+    return cache.digest(*tools, repr(searched_by_environment()), str(Path.cwd()), settings)
 
 
 def _messages(severity: str, diagnostics: Iterable[Diagnostic]) -> list[Message]:

@@ -11,7 +11,7 @@ from splicer.lift.support import unliftable
 from splicer.plan.resolve import resolve_range
 from splicer.ptx import Function, Module, read_module
 from splicer.recipe.model import FORMAT, GENERATED_BODIES
-from splicer.recipe.reader import name_problem
+from splicer.recipe.names import name_problem
 from splicer.recipe.registers import as_runs
 from splicer.support.errors import Refused, SpliceError, suggest
 from splicer.support.files import PathLike, relative, write_file

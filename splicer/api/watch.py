@@ -39,13 +39,13 @@ def _recipe_files(request: Request) -> set[Path]:
     return {path.absolute() for path in paths}
 
 
-def _stamps(paths: set[Path]) -> dict[Path, tuple[int, int] | None]:
+def _stamps(paths: set[Path]) -> dict[Path, tuple[int, int, int] | None]:
     return {path: _stamp(path) for path in paths}
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _stamp(path: Path) -> tuple[int, int, int] | None:
     try:
         status = path.stat()
     except (OSError, ValueError):
         return None
-    return status.st_mtime_ns, status.st_size
+    return status.st_mtime_ns, status.st_size, status.st_ino  # the last tells when a link leads elsewhere

@@ -2,8 +2,6 @@
 
 import atexit
 import gc
-import io
-import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -12,7 +10,8 @@ import typer
 
 from splicer import __version__
 from splicer.cli.output import print_json, show_diagnostics
-from splicer.support.errors import Exit, SpliceError
+from splicer.cli.streams import guard_streams, is_closed_pipe, output_failure
+from splicer.support.errors import Diagnostic, Exit, SpliceError
 
 # In the order of `--help`. Each is a module of this package with a function of the same name.
 COMMANDS: tuple[str, ...] = (
@@ -58,16 +57,18 @@ def splice(
 
 
 def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a name or a comment need not fit the terminal's encoding
-            stream.reconfigure(errors="replace")
+    guard_streams()
     # A parsed kernel is a large graph that lives to the end, so collecting often, or on the way out, finds nothing.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    try:
-        sys.exit(dispatch(sys.argv[1:]))
-    except BrokenPipeError:  # as in `splice diff dec4 | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    status = dispatch(sys.argv[1:])
+    failure = output_failure()
+    if failure and not is_closed_pipe(failure):
+        message = f"cannot write to standard output: {failure.strerror}"
+        hint = "send it elsewhere; the command itself ran to its end"
+        show_diagnostics([Diagnostic("unwritable", message, hint=hint)], "error")
+        status = status or Exit.BAD_INPUT
+    sys.exit(status)
 
 
 def dispatch(arguments: list[str]) -> int:

@@ -10,6 +10,7 @@ import typer
 
 from splicer.cli.options import recipe_names
 from splicer.cli.output import console, print_json, say, show_message, table
+from splicer.cli.streams import output_failure
 from splicer.support.errors import Exit
 from splicer.support.gpus import GPU_NAMES
 
@@ -54,10 +55,6 @@ def status_style(status: str) -> str:
     return _STYLES.get(status, "bold red")
 
 
-def split_targets(targets: list[str] | None) -> list[str]:
-    return [name for written in targets or () for name in written.split(",")]
-
-
 def run(request: "Request", show_one: ShowOne, *, watch: bool, as_json: bool) -> NoReturn:
     from splicer.api import batch as api
     from splicer.api.watch import watch as watch_batch
@@ -74,7 +71,8 @@ def run(request: "Request", show_one: ShowOne, *, watch: bool, as_json: bool) ->
                 print_json(batch.to_json())
             else:
                 _show(batch, request, show_one)
-            sys.stdout.flush()
+            if output_failure():  # nobody would see another round
+                break
             if watch:
                 console(errors=True).print("watching for changes; Ctrl-C stops\n", style="dim")
     raise typer.Exit(code)

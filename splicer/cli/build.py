@@ -42,7 +42,7 @@ def build(
 
     request = Request(
         recipes=recipes or (),
-        targets=batch.split_targets(targets),
+        targets=targets or (),
         options=BuildOptions(fp8=fp8, accuracy=accuracy, zluda=zluda),
         all_recipes=all_recipes,
         entry=entry,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from splicer.cli.check import show_checked
-from splicer.cli.options import Entry, PtxFile, parse_bounds
+from splicer.cli.options import Entry, PtxFile, keyword, parse_bounds
 from splicer.cli.output import Json, finish, say
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def new(
         str | None, typer.Option(metavar="A:B|all", help="Cut the safe range round these phases.")
     ] = None,
     whole: Annotated[bool, typer.Option("--whole", help="Cut the whole entry.")] = False,
-    body: Annotated[str, typer.Option(help="auto, gather or ptx.")] = "auto",
+    body: Annotated[str, typer.Option(callback=keyword, help="auto, gather or ptx.")] = "auto",
     launch: Annotated[Path | None, typer.Option(help="The launch file for verify and oracle.")] = None,
     name: Annotated[str, typer.Option(help="The cut's name.")] = "body",
     as_json: Json = False,
@@ -28,6 +28,7 @@ def new(
     """Write a recipe that cuts a range out of a kernel."""
     from splicer.api import new as api
 
+    phases = phases and keyword(phases)
     written = api.new(
         ptx,
         output,

@@ -15,6 +15,11 @@ def recipe_names(typed: str) -> list[str]:
     return [name for name in named_recipes() if name.startswith(typed)]
 
 
+def keyword(typed: str) -> str:
+    """For an option that takes one of a few words, which may be typed in any case."""
+    return typed.strip().lower()
+
+
 RecipeName = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A recipe's path, or a layer's name.", autocompletion=recipe_names)
 ]
@@ -41,7 +46,7 @@ Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write
 
 
 def parse_bounds(text: str, option: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,12})(?::(\d{1,12}))?", text)
+    found = re.fullmatch(r"(\d{1,12})(?:\s*(?::|-|\u2013|\.\.)\s*(\d{1,12}))?", text.strip())
     first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)
     if not 1 <= first <= last:
         raise typer.BadParameter(f"write FIRST:LAST, counted from 1, not {text!r}", param_hint=option)

@@ -3,7 +3,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Accuracy, Blocks, Entry, Fp8, Html, Images, LaunchPath, RecipeName, Target, Zluda
+from splicer.cli.options import (
+    Accuracy,
+    Blocks,
+    Entry,
+    Fp8,
+    Html,
+    Images,
+    LaunchPath,
+    RecipeName,
+    Target,
+    Zluda,
+    keyword,
+)
 from splicer.cli.output import Json, finish, say, working
 from splicer.cli.stages import Npz, show_findings, show_stages, show_verdict
 from splicer.support.gpus import DEFAULT_GPU
@@ -15,7 +27,9 @@ Stages = Annotated[
     list[str] | None,
     typer.Option("--stage", metavar="NAME", help="A stage or a pattern, such as p8 or 'p8*'. Default: every result."),
 ]
-Device = Annotated[str, typer.Option("--device", help="cpu; cuda; or amd, to emit builds for the recipe's [probe].")]
+Device = Annotated[
+    str, typer.Option("--device", callback=keyword, help="cpu; cuda; or amd, to emit builds for the recipe's [probe].")
+]
 Visits = Annotated[int | None, typer.Option("--visits", help="How many visits to keep of a stage in a loop.")]
 
 
@@ -31,7 +45,7 @@ def oracle(
     images: Images = None,
     blocks: Blocks = None,
     device: Device = "cpu",
-    numerics: Annotated[str, typer.Option("--numerics", help="amd or hopper.")] = "amd",
+    numerics: Annotated[str, typer.Option("--numerics", callback=keyword, help="amd or hopper.")] = "amd",
     visits: Visits = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Keep both builds.")] = None,
     npz: Npz = None,

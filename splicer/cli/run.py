@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Blocks, Images, PtxFile
+from splicer.cli.options import Blocks, Images, PtxFile, keyword
 from splicer.cli.output import Json, finish, say, show_diagnostics, working
 
 if TYPE_CHECKING:
@@ -16,8 +16,8 @@ def run(
     ptx: PtxFile,
     launch: Annotated[Path, typer.Option("--launch", help="A launch file, or d4r's replay capture.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for each buffer's and image's bytes.")],
-    numerics: Annotated[str, typer.Option(help="amd, or hopper to round as an H100 does.")] = "amd",
-    device: Annotated[str, typer.Option(help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
+    numerics: Annotated[str, typer.Option(callback=keyword, help="amd, or hopper to round as an H100 does.")] = "amd",
+    device: Annotated[str, typer.Option(callback=keyword, help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
     checks: Annotated[bool, typer.Option("--checks", help="Warn of shared-memory races and unset values.")] = False,
     blocks: Blocks = None,
     images: Images = None,

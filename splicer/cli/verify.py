@@ -4,7 +4,7 @@ import typer
 
 from splicer.cli import batch
 from splicer.cli.batch import All, Output, Recipes, Targets, Variant, Watch, Workers
-from splicer.cli.options import Accuracy, Blocks, Fp8, Html, Images, LaunchPath, Zluda
+from splicer.cli.options import Accuracy, Blocks, Fp8, Html, Images, LaunchPath, Zluda, keyword
 from splicer.cli.output import Json, say
 
 if TYPE_CHECKING:
@@ -21,8 +21,10 @@ def verify(
     entry: Variant = None,
     launch: LaunchPath = None,
     images: Images = None,
-    numerics: Annotated[str, typer.Option("--numerics", help="amd or hopper.")] = "amd",
-    device: Annotated[str, typer.Option("--device", help="cpu; or cuda, to run the splice on a GPU as well.")] = "cpu",
+    numerics: Annotated[str, typer.Option("--numerics", callback=keyword, help="amd or hopper.")] = "amd",
+    device: Annotated[
+        str, typer.Option("--device", callback=keyword, help="cpu; or cuda, to run the splice on a GPU as well.")
+    ] = "cpu",
     blocks: Blocks = None,
     output: Output = None,
     html: Html = None,
@@ -39,7 +41,7 @@ def verify(
 
     request = Request(
         recipes=recipes or (),
-        targets=batch.split_targets(targets),
+        targets=targets or (),
         options=BuildOptions(fp8=fp8, accuracy=accuracy, zluda=zluda),
         all_recipes=all_recipes,
         entry=entry,

@@ -113,7 +113,7 @@ def _image(table: Table, buffers: dict[str, Buffer]) -> Image:
         ("width", "height", "format", "file", "fill", "filter", "normalized", "address", "cuda_format", "redirect")
     )
     width, height, name = _whole(table, "width", 1), _whole(table, "height", 1), table.require("format", str)
-    pixel = PixelFormat.named(name)
+    pixel = PixelFormat.named(name.strip().lower())
     if pixel is None:
         hint = "write r, rg or rgba, then one of 16f, 32f, 8u, 16u, 32u, 8i, 16i, 32i, 8unorm, 16unorm, 8snorm, 16snorm"
         raise table.error("format", f"unknown format `{name}`", hint)

@@ -52,6 +52,11 @@ def list_problems(cut: Range, spec: CutSpec, live_in: list[Register], live_out: 
         lost = next((writer for writer in writers if writer.position not in cut), writers[0])
         message = f"{register} enters `{spec.name}` but is not in its live_in"
         yield _missing("live_in", message, register, lost, definitions.next_read(register, first))
+    if unwritten := _unwritten(cut, live_in):
+        names = ", ".join(map(str, unwritten))
+        message = f"the live_in of `{spec.name}` lists registers not yet written at line {cut.lines[0]}: {names}"
+        hint = "the body would get no value in them; remove them, or check the cut's range"
+        yield Diagnostic("unwritten-live-in", message, spec.table.span("live_in"), hint)
     for register in _without(cut.live_out, live_out):
         lost = next(instruction for instruction in reversed(cut.instructions) if register in instruction.writes)
         message = f"{register} leaves `{spec.name}` but is not in its live_out"
@@ -63,10 +68,19 @@ def list_problems(cut: Range, spec: CutSpec, live_in: list[Register], live_out: 
 
 
 def list_warnings(cut: Range, spec: CutSpec, live_in: list[Register], live_out: list[Register]) -> Iterator[Diagnostic]:
-    for key, extra in (("live_in", _without(live_in, cut.live_in)), ("live_out", _without(live_out, cut.live_out))):
+    extra_in = _without(live_in, [*cut.live_in, *_unwritten(cut, live_in)])
+    for key, extra in (("live_in", extra_in), ("live_out", _without(live_out, cut.live_out))):
         if extra:
             message = f"the {key} of `{spec.name}` lists registers that need not cross: {', '.join(map(str, extra))}"
             yield Diagnostic(f"unneeded-{key.replace('_', '-')}", message, spec.table.span(key), "each costs a word")
+
+
+def _unwritten(cut: Range, live_in: list[Register]) -> list[Register]:
+    """One that the cut's own lines read before writing, or pass on, is as unset in the original, and may be listed."""
+    extra = _without(live_in, cut.needed)
+    if not extra:
+        return []
+    return _without(extra, list(cut.kernel.definitions.may_hold_value(extra, cut.instructions[0].position)))
 
 
 def _missing(key: str, message: str, register: Register, lost: Instruction, use: Instruction | None) -> Diagnostic:

@@ -18,7 +18,7 @@ from splicer.plan.templates import check_template
 from splicer.plan.traps import trap_warnings
 from splicer.ptx import Module
 from splicer.recipe import CutSpec, KernelFile, Recipe
-from splicer.support import limits
+from splicer.support import bundled, limits
 from splicer.support.errors import Diagnostic
 
 
@@ -31,6 +31,7 @@ def make_plan(
     plan.problems += _wrong_kernel(plan)
     if plan.problems:  # its lines and phases are about other code
         return plan
+    plan.warnings += _borrowed_launch(plan)
     if recipe.stages:  # a fault in one must show now; the automatic ones can wait until a build needs them
         _ = plan.stages
     for spec in recipe.cuts:
@@ -54,6 +55,10 @@ def _add_cut(plan: Plan, spec: CutSpec) -> None:
     kernel, table = plan.kernel, spec.table
     if SYMBOL_PREFIX + spec.name in kernel.module.functions:
         raise table.error("name", f"the module already has a `{SYMBOL_PREFIX}{spec.name}`", "choose another name")
+    for other in plan.recipe.cuts:
+        if spec.name == SYMBOL_PREFIX + other.name:
+            message = f"`{spec.name}` is the name by which the PTX calls `{other.name}`"
+            raise table.error("name", message, "choose another name")
     resolved = resolve_range(kernel, spec.phases, spec.lines, table.span("phases" if spec.phases else "lines"))
     plan.problems += resolved.problems
     if resolved.problems:
@@ -82,6 +87,20 @@ def _block_shape(kernel: Kernel, launch: Launch | None) -> BlockShape | None:
         x, y, z = (*required, 1, 1)[:3]
         return x, y, z
     return launch.block if launch else None
+
+
+def _borrowed_launch(plan: Plan) -> Iterator[Diagnostic]:
+    """A bundled launch was made for our sample. A recipe that was copied or rebased may still name it."""
+    launch = plan.launch
+    if plan.origin.is_sample or launch is None or launch.path is None:
+        return
+    if not launch.path.resolve().is_relative_to(bundled.RECIPES.resolve()):
+        return
+    message = f"your kernel is given {launch.path.name}, the launch that was made for our sample"
+    if "reqntid" not in plan.kernel.function.header.tuning:
+        message += ", and the build may rely on its blocks of {} x {} x {} threads".format(*launch.block)
+    hint = "copy the recipe and name your own launch or capture in it, or give `verify` one with `--launch`"
+    yield Diagnostic("sample-launch", message, plan.recipe.table.span("launch"), hint)
 
 
 def _wrong_kernel(plan: Plan) -> Iterator[Diagnostic]:

@@ -12,6 +12,10 @@ from splicer.support import bundled
 from splicer.support.errors import SpliceError, suggest
 from splicer.support.files import PathLike
 
+# d4r keeps the denoiser's PTX apart from the upscaler's. Both have some entries of one name, and the layers are the
+# denoiser's, so it comes first.
+_PTX_VARIABLES = ("D4R_DLSSD_PTX_DIR", "D4R_DLSS_PTX_DIR")
+
 
 @dataclass(frozen=True)
 class KernelFile:
@@ -78,8 +82,13 @@ def find_kernel(recipe: Recipe, entry: str | None = None) -> KernelFile:
     return found[0]
 
 
+def named_ptx_folders() -> dict[str, Path]:
+    """The folders that the environment names, by variable, in the order in which they are searched."""
+    return {variable: Path(os.environ[variable]) for variable in _PTX_VARIABLES if os.environ.get(variable)}
+
+
 def _kernel_folders(recipe: Recipe) -> list[Path]:
-    own = [os.environ.get("D4R_DLSS_PTX_DIR"), "extracted"]
-    if not recipe.path.resolve().is_relative_to(bundled.RECIPES.resolve()):
-        own += [str(recipe.path.parent / "extracted"), str(recipe.path.parent / ".." / "extracted")]
-    return [*(Path(folder) for folder in own if folder and Path(folder).is_dir()), bundled.SAMPLES]
+    own = [*named_ptx_folders().values(), Path("extracted")]
+    if not recipe.is_bundled:
+        own += [recipe.path.parent / "extracted", recipe.path.parent / ".." / "extracted"]
+    return [*(folder for folder in own if folder.is_dir()), bundled.SAMPLES]

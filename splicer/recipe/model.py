@@ -6,6 +6,7 @@ from pathlib import Path
 from splicer.recipe.scalars import ScalarSpec
 from splicer.recipe.template import TemplateSpec
 from splicer.recipe.tolerance import Tolerance
+from splicer.support import bundled
 from splicer.support.tables import Table
 
 FORMAT = 1
@@ -87,6 +88,10 @@ class Recipe:
     @property
     def name(self) -> str:
         return self.path.stem
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.path.resolve().is_relative_to(bundled.RECIPES.resolve())
 
     @property
     def template(self) -> TemplateSpec | None:

@@ -1,6 +1,5 @@
 """Reading a recipe file. What needs the kernel to check is left to `plan`."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from splicer.recipe.model import (
     RewriteSpec,
     StageSpec,
 )
+from splicer.recipe.names import IDENTIFIER, name_problem
 from splicer.recipe.registers import read_registers
 from splicer.recipe.scalars import SCALAR_KEYS, read_scalars
 from splicer.recipe.template import read_template
@@ -22,19 +22,10 @@ from splicer.recipe.tolerance import read_tolerance
 from splicer.support import limits
 from splicer.support.tables import Table, read_table
 
-_IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 _CUT_KEYS = (
     "name", "phases", "lines", "whole", "live_in", "live_out", "environment",
     "body", "source", "template", "include", "defines", *SCALAR_KEYS,
 )  # fmt: skip
-# A cut's name is also its C++ function's.
-_RESERVED = re.compile(
-    r"alignas|alignof|and|asm|auto|bool|break|case|catch|char|class|concept|const|constexpr|continue|decltype|default"
-    r"|delete|do|double|else|enum|explicit|export|extern|false|float|for|friend|goto|if|inline|int|long|main|mutable"
-    r"|namespace|new|noexcept|not|nullptr|operator|or|private|protected|public|register|requires|return|short|signed"
-    r"|sizeof|splice|static|struct|switch|template|this|throw|true|try|typedef|typeid|typename|union|unsigned|using"
-    r"|virtual|void|volatile|while|xor|[usf](?:8|16|32|64)|u?int\d+_t|__\w*"
-)
 
 
 def read_recipe(path: Path) -> Recipe:
@@ -53,9 +44,9 @@ def recipe_of(table: Table, path: Path) -> Recipe:
         table=table,
         path=path,
         launch=_path(table, "launch"),
-        entry=kernel.require("entry", str),
+        entry=kernel.require("entry", str).strip(),
         file=_path(kernel, "file"),
-        sha256=kernel.optional("sha256", str),
+        sha256=kernel.get("sha256", str, "").strip() or None,
         max_threads=_max_threads(kernel),
         expect={key: expect.require(key, int) for key in expect},
         cuts=tuple(map(_cut, table.tables("cut"))),
@@ -76,18 +67,11 @@ def recipe_of(table: Table, path: Path) -> Recipe:
     return recipe
 
 
-def name_problem(name: str) -> str | None:
-    """Why this cannot be a cut's name."""
-    if not _IDENTIFIER.fullmatch(name):
-        return f"a cut's name becomes a function's, and {name!r:.60} is not an identifier"
-    return f"`{name}` is reserved in the C++ that a cut's name becomes part of" if _RESERVED.fullmatch(name) else None
-
-
 def _cut(table: Table) -> CutSpec:
     table.allow(_CUT_KEYS)
     name = table.require("name", str)
     if problem := name_problem(name):
-        raise table.error("name", problem, "use letters, digits and `_`, as in `network`")
+        raise table.error("name", problem, "choose another, of letters, digits and `_`, as in `network`")
     whole = table.get("whole", bool, False)
     _one_of(table, ["phases", "lines", "whole"], absent=[] if whole else ["whole"])
     kind = _one_of(table, ["body", "source", "template"], default="body")
@@ -122,7 +106,7 @@ def _rewrite(table: Table) -> RewriteSpec:
 def _stage(table: Table) -> StageSpec:
     table.allow(["name", "phase", "line", "registers", "type"])
     name = table.require("name", str)
-    if not _IDENTIFIER.fullmatch(name):
+    if not IDENTIFIER.fullmatch(name):
         raise table.error("name", f"the stage name {name!r:.60} is not an identifier", "use letters, digits and `_`")
     registers = read_registers(table, "registers") or ()
     if (_one_of(table, ["phase", "line"]) == "line") != bool(registers):
@@ -163,7 +147,7 @@ def _bounds(table: Table, key: str) -> tuple[int, int] | None:
 
 def _defines(table: Table) -> dict[str, str]:
     for name, value in table.values.items():
-        if not _IDENTIFIER.fullmatch(name) or isinstance(value, dict | list) or not str(value).isprintable():
+        if not IDENTIFIER.fullmatch(name) or isinstance(value, dict | list) or not str(value).isprintable():
             raise table.error(name, "a define is an identifier with a number, a boolean or one line of text")
     return {name: str(int(value) if isinstance(value, bool) else value) for name, value in table.values.items()}
 

@@ -14,7 +14,8 @@ def read_registers(table: Table, key: str) -> tuple[str, ...] | None:
     if key not in table:
         return None
     names: list[str] = []
-    for item in table.list_of(key, str):
+    items = ",".join(table.list_of(key, str)).split(",")
+    for item in filter(None, map(str.strip, items)):
         run = _RUN.fullmatch(item)
         if ".." in item and (run is None or int(run["first"]) > int(run["last"])):
             raise table.error(key, f"`{item}` is not a run of registers", "write it upwards, as in `%r4..%r7`")

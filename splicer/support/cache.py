@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,10 +11,8 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from splicer.support.bundled import PACKAGE, TEMPLATES
-from splicer.support.errors import SpliceError
-from splicer.support.files import encode, write_file
-
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+from splicer.support.cache_space import CHECKSUM_BYTES, count_stored, size_limit, size_on_disk
+from splicer.support.files import encode
 
 
 def cache_folder() -> Path:
@@ -32,23 +31,40 @@ def digest(*parts: str | bytes) -> str:
 @cache
 def own_code() -> str:
     """A digest of this package's code and templates. A version number would miss an edit in a checkout."""
-    paths = sorted({*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.lark"), *TEMPLATES.rglob("*.*")})
+    return digest_files(sorted({*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.lark"), *TEMPLATES.rglob("*.*")}))
+
+
+def digest_files(paths: Iterable[Path]) -> str:
     return digest(*(part for path in paths if path.is_file() for part in (path.name, path.read_bytes())))
 
 
 def load(kind: str, key: str) -> bytes | None:
     """The entry's bytes, or None if it is absent or damaged."""
+    path = cache_folder() / kind / key
     try:
-        stored = (cache_folder() / kind / key).read_bytes()
+        stored = path.read_bytes()
     except OSError:
         return None
-    checksum, data = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    with suppress(OSError):  # pruning goes by this time
+        os.utime(path)
+    checksum, data = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
     return data if hashlib.sha256(data).digest() == checksum else None
 
 
 def store(kind: str, key: str, data: bytes) -> None:
-    with suppress(SpliceError):  # a read-only or full cache must not fail the command
-        write_file(cache_folder() / kind / key, hashlib.sha256(data).digest() + data)
+    length = CHECKSUM_BYTES + len(data)
+    if size_on_disk(length) > size_limit():
+        return
+    path = cache_folder() / kind / key
+    staged = path.with_name(f"{key}.{secrets.token_hex(8)}.part")
+    with suppress(OSError):  # a read-only or full cache must not fail the command
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            staged.write_bytes(hashlib.sha256(data).digest() + data)
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
+        count_stored(cache_folder(), length)
 
 
 def cached(kind: str, key: str, make: Callable[[], bytes]) -> bytes:

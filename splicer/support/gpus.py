@@ -1,14 +1,23 @@
 """The AMD GPUs that code can be built for."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from splicer.support.errors import SpliceError, suggest
 
 GPU_NAMES = (
-    "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1200", "gfx1201",
+    "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153", "gfx1154",
+    "gfx1200", "gfx1201",
 )  # fmt: skip
 DEFAULT_GPU = "gfx1201"
+
+# A GPU that is newer than one of our tools is compiled as its twin, which has the same instructions.
+_TWINS_IN_CLANG = {"gfx1153": "gfx1152", "gfx1154": "gfx1152"}
+_TWINS_IN_LLVM = {"gfx1154": "gfx1153"}
+# ROCm's tools print a target with its triple, or with features that these GPUs do not have switched off.
+_DECORATION = re.compile(r"^amdgcn-amd-amdhsa--|:(?:xnack|sramecc)-")
+_SEPARATOR = re.compile(r"[,;\s]+")
 
 
 @dataclass(frozen=True)
@@ -20,9 +29,8 @@ class Gpu:
 
     @classmethod
     def named(cls, name: str, fp8: str | None = None) -> "Gpu":
-        if name not in GPU_NAMES:
-            why = "; only gfx11 and gfx12 are supported" if re.match(r"gfx(?!1[12])\d", name) else ""
-            raise SpliceError(f"unknown target `{name}`{why}", code="unknown-target", hint=suggest(name, GPU_NAMES))
+        name = target_name(name)
+        fp8 = fp8 and fp8.strip().lower()
         if fp8 not in (None, "native", "widened"):
             raise SpliceError(f"unknown FP8 mode `{fp8}`", hint=suggest(str(fp8), ("native", "widened")))
         has_fp8 = name.startswith("gfx12")
@@ -35,5 +43,36 @@ class Gpu:
         return int(self.name[3:5])
 
     @property
+    def clang_name(self) -> str:
+        return _TWINS_IN_CLANG.get(self.name, self.name)
+
+    @property
+    def llvm_name(self) -> str:
+        return _TWINS_IN_LLVM.get(self.name, self.name)
+
+    @property
     def fp8(self) -> str:
         return "native" if self.native_fp8 else "widened"
+
+
+def target_name(typed: str) -> str:
+    """One of `GPU_NAMES`, from any way in which people and ROCm's tools write it."""
+    name = _DECORATION.sub("", typed.strip().lower())
+    if name in GPU_NAMES:
+        return name
+    why = ""
+    if re.match(r"gfx(?!1[12])\d", name):
+        why = "; only gfx11 and gfx12 are supported"
+    elif len(_SEPARATOR.split(name)) > 1:
+        why = "; only one is taken here"
+    elif ":" in name:
+        why = "; gfx11 and gfx12 have no such feature to switch on"
+    raise SpliceError(f"unknown target `{typed}`{why}", code="unknown-target", hint=suggest(name, GPU_NAMES))
+
+
+def split_targets(lists: Iterable[str]) -> list[str]:
+    """Each target once, from lists with commas, semicolons or spaces."""
+    typed = []
+    for written in lists:
+        typed += [part for part in _SEPARATOR.split(written) if part] or [written]
+    return list(dict.fromkeys(map(target_name, typed)))

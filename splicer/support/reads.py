@@ -1,6 +1,7 @@
 """A record of the files that some work read, and of what was in them. It tells a cache or a watcher when to act."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,7 +16,9 @@ class Reads:
     is_complete: bool = True
 
     def are_unchanged(self) -> bool:
-        return self.is_complete and all(_hash(_contents(Path(path))) == known for path, known in self.hashes.items())
+        if not self.is_complete:
+            return False
+        return all(_hash(Path(path), _contents(Path(path))) == known for path, known in self.hashes.items())
 
 
 _open_records: list[Reads] = []
@@ -38,7 +41,7 @@ def paths() -> list[Path]:
 
 def note(path: Path, data: bytes | None) -> None:
     for record in list(_open_records):
-        found = _hash(data)
+        found = _hash(path, data)
         record.is_complete &= record.hashes.setdefault(str(path.absolute()), found) == found
 
 
@@ -61,5 +64,10 @@ def _contents(path: Path) -> bytes | None:
         return None
 
 
-def _hash(data: bytes | None) -> str | None:
-    return None if data is None else hashlib.sha256(data).hexdigest()
+def _hash(path: Path, data: bytes | None) -> str | None:
+    """Where a link leads counts too, since a file's neighbours are found from there."""
+    if data is None:
+        return None
+    state = hashlib.sha256(os.fsencode(os.path.realpath(path)) + b"\0")
+    state.update(data)
+    return state.hexdigest()

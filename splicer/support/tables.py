@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,9 @@ _KIND_NAMES = {
 }
 # A quoted Windows path: a backslash, and none that is already doubled or escapes a quote.
 _WINDOWS_PATH = re.compile(r'"(?:[^"\\\n\']+\\(?![\\"]))+[^"\\\n\']*"')
+# Backslashes that all begin the escape of a printable character, as programs write a name that is not ASCII.
+_ONLY_ESCAPES = re.compile(r"(?:[^\\]|\\u(?!00[01])[0-9A-Fa-f]{4}|\\U00[0-9A-Fa-f]{6})*")
+_CURLY_QUOTE = re.compile("[\u2018-\u201f]")
 _PATH_LINE = re.compile(r"^.*\b(?:file|launch|source|include)\s*=.*$", re.MULTILINE)
 
 
@@ -72,9 +76,10 @@ class Table:
 
     def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
         value = self.require(key, str) if default is None else self.get(key, str, default)
-        if value not in choices:
-            raise self.error(key, f"unknown {key} `{value}`", suggest(value, choices))
-        return value
+        for choice in choices:
+            if choice.lower() == value.strip().lower():
+                return choice
+        raise self.error(key, f"unknown {key} `{value}`", suggest(value, choices))
 
     def path(self, written: str) -> Path:
         """A path relative to this file."""
@@ -113,16 +118,45 @@ def read_table(path: Path, *, named_at: Span | None = None) -> Table:
     try:
         return Table(tomllib.loads(with_literal_paths(source.text)), source)
     except tomllib.TOMLDecodeError as error:
-        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", str(error))
-        line = int(place[1]) if place and place[1] else source.line_count
-        reason = str(error)[: place.start() if place else None]
-        is_other_kind = path.suffix.lower() != ".toml"
-        hint = "give a TOML file here; `splice new` writes a recipe for a PTX module" if is_other_kind else None
-        raise SpliceError(f"not valid TOML: {reason}", source.line_span(line), code="syntax", hint=hint) from None
+        raise _syntax_error(source, str(error), is_other_kind=path.suffix.lower() != ".toml") from None
     except (RecursionError, ValueError):
         raise SpliceError(f"{path} nests too deeply or holds too long a number", code="limit") from None
 
 
 def with_literal_paths(text: str) -> str:
     r"""Requote "..\new\a.ptx" as a literal string. In a path, \n is a folder's first letter and never a newline."""
-    return _PATH_LINE.sub(lambda line: _WINDOWS_PATH.sub(lambda path: f"'{path[0][1:-1]}'", line[0]), text)
+    return _PATH_LINE.sub(lambda line: _WINDOWS_PATH.sub(_as_literal, line[0]), text)
+
+
+def _as_literal(quoted: re.Match[str]) -> str:
+    return quoted[0] if _ONLY_ESCAPES.fullmatch(quoted[0]) else f"'{quoted[0][1:-1]}'"
+
+
+def _syntax_error(source: Source, said: str, *, is_other_kind: bool) -> SpliceError:
+    place = re.search(r" \(at (?:line (\d+), column (\d+)|end of document)\)", said)
+    line = int(place[1]) if place and place[1] else source.line_count
+    column = int(place[2]) if place and place[2] else 1
+    reason = said[: place.start() if place else None]
+    span = source.line_span(line)
+    hint = None
+    if is_other_kind:
+        hint = "give a TOML file here; `splice new` writes a recipe for a PTX module"
+    elif pasted := _pasted_character(source, line, column):
+        span = pasted
+        name = unicodedata.name(pasted.text, "character").lower()
+        reason = f"the {name} (U+{ord(pasted.text):04X}) is not part of its syntax"
+        hint = "text pasted from a page or a word processor has these; retype it with plain spaces, quotes and dashes"
+    return SpliceError(f"not valid TOML: {reason}", span, code="syntax", hint=hint)
+
+
+def _pasted_character(source: Source, line: int, column: int) -> Span | None:
+    """A lookalike of plain punctuation: where the parser stopped, or a quote that failed to end a string."""
+    text = source.line_text(line)
+    at = column - 1
+    if text[at : at + 1].isascii():
+        quote = _CURLY_QUOTE.search(text)
+        if quote is None or "#" in text[: quote.start()]:
+            return None
+        at = quote.start()
+    start = source.line_start(line) + at
+    return Span(source, start, start + 1)

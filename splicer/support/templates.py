@@ -25,6 +25,17 @@ def comment_text(text: object) -> str:
     return re.sub(r"[^ -~]|\\|\*/", "?", str(text))
 
 
+def is_in_headers(name: str) -> bool:
+    """Whether the code of the headers that bodies include has this word."""
+    return name in _header_words()
+
+
+@cache
+def _header_words() -> frozenset[str]:
+    text = "\n".join(path.read_text(encoding="utf-8") for path in (TEMPLATES / "include").rglob("*.h"))
+    return frozenset(re.findall(r"\w+", re.sub(r"//.*", "", text)))
+
+
 @cache
 def _environment() -> "Environment":
     # Imported late, since `check` loads the modules that render but often renders nothing.
@@ -40,4 +51,5 @@ def _environment() -> "Environment":
     )
     environment.filters["comment"] = comment_text
     environment.filters["quoted"] = lambda text: json.dumps(str(text), ensure_ascii=False)
+    environment.tests["in_headers"] = is_in_headers
     return environment

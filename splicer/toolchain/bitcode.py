@@ -11,7 +11,7 @@ from splicer.support.templates import render
 from splicer.toolchain.clang import COMMON_FLAGS, compile_hip
 from splicer.toolchain.scalars import parameter_types
 from splicer.toolchain.word_bounds import check_word_bounds
-from splicer.toolchain.zig import run_zig, tool_versions
+from splicer.toolchain.zig import run_zig, step_key
 
 # What ZLUDA links after the extra bitcode.
 LIBRARY_PREFIXES = ("__zluda_ptx_impl_", "__ockl_", "__oclc_")
@@ -90,7 +90,7 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
         joined = _clang_ir(exported, gpu, ["-O2", "-ffp-contract=off", "-S", *flags], files).decode()
         return assemble(_UNWANTED.sub("", joined), gpu)
 
-    return cache.cached("bitcode", cache.digest(tool_versions(), gpu.name, exported, *libraries), link)
+    return cache.cached("bitcode", step_key(*COMMON_FLAGS, gpu.clang_name, exported, *libraries), link)
 
 
 def undefined_symbols(ir: str) -> list[str]:
@@ -109,7 +109,7 @@ def disassemble(bitcode: bytes) -> str:
         arguments = ["-target", "amdgcn-amd-amdhsa", *COMMON_FLAGS, "-Xclang", "-disable-llvm-passes", "-emit-llvm"]
         return run_zig("clang", [*arguments, "-S", "in.bc", "-o", "output"], {"in.bc": bitcode}, ["output"])[0]
 
-    return cache.cached("ir", cache.digest(tool_versions(), bitcode), read).decode(errors="replace")
+    return cache.cached("ir", step_key(*COMMON_FLAGS, bitcode), read).decode(errors="replace")
 
 
 def assemble(ir: str, gpu: Gpu) -> bytes:
@@ -117,6 +117,6 @@ def assemble(ir: str, gpu: Gpu) -> bytes:
 
 
 def _clang_ir(ir: str, gpu: Gpu, flags: list[str], files: dict[str, str | bytes]) -> bytes:
-    target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu.name}", *COMMON_FLAGS]
+    target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={gpu.clang_name}", *COMMON_FLAGS]
     arguments = [*target, "-Wno-override-module", "-x", "ir", "-emit-llvm", *flags, "in.ll", "-o", "output"]
     return run_zig("clang", arguments, {"in.ll": ir, **files}, ["output"])[0]

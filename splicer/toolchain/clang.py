@@ -7,8 +7,9 @@ from splicer.emit.headers import INCLUDE_FOLDER, generated_headers
 from splicer.support import cache, reads
 from splicer.support.errors import SpliceError
 from splicer.support.gpus import Gpu
-from splicer.toolchain.includes import note_headers_in, note_includes, without_markers
-from splicer.toolchain.zig import run_zig, tool_versions, zig_folder
+from splicer.toolchain.includes import note_headers_in, note_includes, searched_by_environment
+from splicer.toolchain.overlay import Overlay
+from splicer.toolchain.zig import run_zig, step_key, zig_folder
 
 # ZLUDA's modules are code object version 5, and LLVM refuses to link a mixture.
 COMMON_FLAGS = ("-nogpulib", "-mcode-object-version=5", "-fno-slp-vectorize", "-fno-vectorize")
@@ -36,32 +37,44 @@ def compile_hip(
 ) -> str:
     """The IR's text. `main`, and the header `first` that precedes it, are among `files` or are absolute paths."""
     files = {**generated_headers(gpu), **files}
-    folders = [Path(), INCLUDE_FOLDER, *(folder.resolve() for folder in include)]
+    # Links stay in the paths, so that the record of what was read leads through them.
+    searched = [("-I", folder.absolute()) for folder in include]
+    overlay = Overlay(main)
+    if isinstance(main, Path):
+        searched += searched_by_environment()
     flags = [
         *_HIP_FLAGS,
         *COMMON_FLAGS,
-        f"--offload-arch={gpu.name}",
+        f"--offload-arch={gpu.clang_name}",
         "-isystem",
         str(zig_folder() / "lib" / "include"),
     ]
-    flags += [f"-I{folder}" for folder in folders] + [f"-D{name}={value}" for name, value in (defines or {}).items()]
+    flags += [f"{flag}{folder}" for flag, folder in [("-I", Path()), ("-I", INCLUDE_FOLDER), *searched]]
+    flags += [f"-D{name}={value}" for name, value in (defines or {}).items()]
     flags += ["-include", first] if first else []
     flags += [] if optimise else ["-Xclang", "-disable-llvm-passes"]
 
     def run(*action: str) -> bytes:
-        return run_zig("clang", [*flags, *action, str(main), "-o", "output"], files, ["output"], hint)[0]
+        while True:
+            arguments = [*flags, *overlay.flags, *action, str(main), "-o", "output"]
+            try:
+                return run_zig("clang", arguments, {**files, **overlay.files}, ["output"], hint)[0]
+            except SpliceError as error:
+                if not overlay.add_refused(error):
+                    raise
 
-    # Keyed on the preprocessor's output, so that a change in any included header is seen.
+    # Keyed on the preprocessor's output, so that a change in any included or embedded file is seen.
+    folders = [folder for _, folder in searched]
     try:
-        preprocessed = run("-E")
+        preprocessed = run("-E", "-dI")
     except SpliceError:
-        note_headers_in([main.parent, *include] if isinstance(main, Path) else [])
+        note_headers_in([main.parent, *folders] if isinstance(main, Path) else [])
         raise
-    key = cache.digest(tool_versions(), *flags, without_markers(preprocessed))
-    note_includes(preprocessed, include)
+    key = step_key(*flags, preprocessed)
+    note_includes(preprocessed, folders, flags, lambda: run("-E", "-dI", "-Xclang", "-dE"))
     known = cache.load("hip", key)
     ir = known or run("-emit-llvm", "-S")
-    if isinstance(main, Path) and run("-E") != preprocessed:  # a file was saved meanwhile
+    if (isinstance(main, Path) or include) and run("-E", "-dI") != preprocessed:  # a file was saved meanwhile
         reads.note_unknown()
     elif not known:
         cache.store("hip", key, ir)

@@ -9,10 +9,12 @@ from functools import cached_property
 from splicer.support import cache
 from splicer.support.gpus import Gpu
 from splicer.toolchain.process import isolated
-from splicer.toolchain.zig import run_zig, tool_versions
+from splicer.toolchain.zig import run_zig, step_key
 
 _MNEMONIC = re.compile(r"^\t([a-z]\w+)", re.MULTILINE)
 _LDS_PERMUTES = ("ds_bpermute", "ds_permute", "ds_swizzle")
+_ELF_MACHINE_AT = 48  # the low byte of e_flags
+_ELF_MACHINES = {"gfx1154": 0x57}  # LLVM's EF_AMDGPU_MACH_AMDGCN_*
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,16 @@ def code_object(code: MachineCode, gpu: Gpu) -> bytes:
     """An `.hsaco`. It is generated afresh, because clang's older assembler cannot read this LLVM's assembly."""
     unlinked = _emit("object", code.kernel_ir, code.bitcodes, gpu)
     arguments = ["-shared", "--no-undefined", "kernel.o", "-o", "kernel.hsaco"]
-    return run_zig("ld.lld", arguments, {"kernel.o": unlinked}, ["kernel.hsaco"])[0]
+    linked = run_zig("ld.lld", arguments, {"kernel.o": unlinked}, ["kernel.hsaco"])[0]
+    return linked if gpu.llvm_name == gpu.name else _relabelled(linked, gpu)
+
+
+def _relabelled(linked: bytes, gpu: Gpu) -> bytes:
+    """Code for a GPU's twin, marked as the GPU's own. A loader reads the ELF header and the metadata's target."""
+    old, new = (f"amdgcn-amd-amdhsa--{name}".encode() for name in (gpu.llvm_name, gpu.name))
+    marked = bytearray(linked.replace(old, new))
+    marked[_ELF_MACHINE_AT] = _ELF_MACHINES[gpu.name]
+    return bytes(marked)
 
 
 def _emit(kind: str, kernel_ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> bytes:
@@ -67,6 +78,6 @@ def _emit(kind: str, kernel_ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> byt
         from splicer.toolchain import llvm_jobs  # llvmlite is slow to import, and a hit needs none
 
         job = llvm_jobs.generate_object if kind == "object" else llvm_jobs.generate_assembly
-        return isolated(job, kernel_ir, bitcodes, gpu.name)
+        return isolated(job, kernel_ir, bitcodes, gpu.llvm_name)
 
-    return cache.cached(kind, cache.digest(tool_versions(), gpu.name, kernel_ir, *bitcodes), run)
+    return cache.cached(kind, step_key(gpu.llvm_name, kernel_ir, *bitcodes), run)

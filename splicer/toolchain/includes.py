@@ -1,35 +1,50 @@
-"""The files that the preprocessor read for a user's body."""
+"""The files that the preprocessor read for a user's body, and the places where it looked for them."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from splicer.support import reads
 from splicer.support.bundled import TEMPLATES
+from splicer.support.files import read_source
 from splicer.toolchain.zig import zig_folder
 
-_LINE_MARKER = re.compile(rb'^# \d+ "((?:[^"\\\n]|\\.)*)".*\n', re.MULTILINE)
+# The variables that add to a C++ compiler's search path, each with the flag that does the same.
+SEARCH_VARIABLES = {"CPATH": "-I", "CPLUS_INCLUDE_PATH": "-isystem"}
+
+_LINE_MARKER = re.compile(rb'^# \d+ "((?:[^"\\\n]|\\.)*)"', re.MULTILINE)
+_DIRECTIVE = re.compile(rb'^[ \t]*#(?:include|include_next|import|embed) [<"](.+?)[>"].* /\* clang -E -d[IE] \*/', re.M)
+# What these give depends on the clock, or on files that the preprocessor does not list.
+_UNRECORDABLE = re.compile(r"__has_include|__has_embed|__DATE__|__TIME__|__TIMESTAMP__")
 
 
-def without_markers(preprocessed: bytes) -> bytes:
-    """What is left does not depend on where the files are."""
-    return _LINE_MARKER.sub(b"", preprocessed)
+def searched_by_environment() -> list[tuple[str, Path]]:
+    """Each flag with its folder. clang runs in a folder of its own, so a relative one is made absolute here."""
+    searched = []
+    for variable, flag in SEARCH_VARIABLES.items():
+        if value := os.environ.get(variable):
+            searched += [(flag, Path(folder).absolute()) for folder in value.split(os.pathsep)]
+    return searched
 
 
-def note_includes(preprocessed: bytes, include: Sequence[Path]) -> None:
-    """Record each of the user's files, and each place where a new file would be found before one of them."""
+def note_includes(
+    preprocessed: bytes, searched: Sequence[Path], flags: Sequence[str], with_embeds: Callable[[], bytes]
+) -> None:
+    """Record each of the user's files, and each place where a new file would be found before one of them.
+
+    `preprocessed` lists its `#include` lines (-dI), and what `with_embeds` returns its `#embed` lines too (-dE).
+    """
     names = {_unescaped(name) for name in _LINE_MARKER.findall(preprocessed)}
-    paths = [Path(name) for name in names if not name.startswith("<")]
-    ours = (TEMPLATES, zig_folder())
-    users = [path for path in paths if path.is_absolute() and not any(map(path.is_relative_to, ours))]
-    folders = {*(path.parent for path in users), *(folder.resolve() for folder in include)} if users else set()
-    # A header may have been asked for by any tail of its path.
-    tails = {Path(*path.parts[-n:]) for path in paths for n in range(1, len(path.parts) + (not path.is_absolute()))}
-    for path in {*users, *(folder / tail for folder in folders for tail in tails)}:
-        reads.note_file(path)
-    if any(b"__has_include" in path.read_bytes() for path in users if path.is_file()):
+    users = [path for path in map(Path, names) if _is_users(path)]
+    texts = [read_source(path).text for path in users if path.is_file()]
+    if any(map(_UNRECORDABLE.search, [*texts, *flags])):
         reads.note_unknown()
+    listing = with_embeds() if any("embed" in text for text in texts) else preprocessed
+    asked_for = set(map(os.fsdecode, _DIRECTIVE.findall(listing)))
+    for folder in {*(path.parent for path in users), *filter(_is_users, searched)}:
+        for name in asked_for:
+            reads.note_file(folder / name)
 
 
 def note_headers_in(folders: Sequence[Path]) -> None:
@@ -37,6 +52,10 @@ def note_headers_in(folders: Sequence[Path]) -> None:
     for path in (path for folder in folders for path in folder.glob("*.h*")):
         if path.suffix != ".html":
             reads.note_file(path)
+
+
+def _is_users(path: Path) -> bool:
+    return path.is_absolute() and not path.is_relative_to(TEMPLATES) and not path.is_relative_to(zig_folder())
 
 
 def _unescaped(name: bytes) -> str:

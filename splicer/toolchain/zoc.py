@@ -45,7 +45,7 @@ def finish(ir: str, bitcode: bytes, gpu: Gpu, entry: str, inlined: Sequence[str]
     libraries = libraries_for([name for name in wanted if name.startswith("__")], gpu)
     ir += "" if '"amdhsa_code_object_version"' in ir else _CODE_OBJECT_VERSION
     bitcodes = (bitcode, *libraries.bitcodes)
-    optimised = isolated(llvm_jobs.optimised_ir, ir, bitcodes, gpu.name)
+    optimised = isolated(llvm_jobs.optimised_ir, ir, bitcodes, gpu.llvm_name)
     # A name that only dead code used is not missed. A stand-in hides an image function that is.
     needed = {*undefined_symbols(optimised), *undefined_in(bitcode)}
     if missing := tuple(name for name in libraries.missing if name in needed):

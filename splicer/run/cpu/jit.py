@@ -8,6 +8,7 @@ import threading
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -38,7 +39,8 @@ class Compiler:
         self.cpu, self.flags = _host(self.triple, portable)
         self.templates = {path.name: path.read_bytes() for path in sorted((TEMPLATES / "run").iterdir())}
         settings = (tool_versions(), self.triple, self.cpu, *self.flags, _FLAGS, repr((abi.CONSTANTS, abi.RECORDS)))
-        self.version = disk.digest(*settings, *(text for name, text in self.templates.items() if name[-2:] != ".c"))
+        sources = [text for name, text in self.templates.items() if name[-2:] != ".c"]
+        self.version = disk.digest(*settings, *sources, Path(__file__).read_bytes())
         self._engines: dict[str, Any] = {}  # by the key of the object that each holds
         self._addresses: dict[str, int] = {}
         self._lock = threading.Lock()  # llvmlite's context is shared
