@@ -10,6 +10,7 @@ from splicer.ptx import (
     TYPE_BITS,
     Address,
     Immediate,
+    Indexed,
     Instruction,
     Offset,
     Operand,
@@ -90,6 +91,11 @@ class Addresses:
         if isinstance(operand, Address | Offset):
             base = self.trace(operand.base, position)
             return replace(base, offsets=base.offsets and tuple(offset + operand.offset for offset in base.offsets))
+        if isinstance(operand, Indexed):
+            index, size = self.trace(operand.index, position), operand.array.element_size
+            lanes = None if index.root else index.offsets
+            offsets = lanes and tuple((lane + operand.offset) * size for lane in lanes)
+            return Traced(operand.array, offsets, index.varies_with)
         if isinstance(operand, Immediate):
             return Traced(None, (operand.value,) * WARP_LANES)
         if isinstance(operand, Variable):

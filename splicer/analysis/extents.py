@@ -25,6 +25,7 @@ from splicer.ptx import (
 )
 
 Interval = tuple[int, int]  # both ends included
+DYNAMIC_ALIGN = 16  # the least that ptxas gives a shared array of unstated size
 _DEEPEST = 100
 
 
@@ -74,19 +75,26 @@ class Extents:
         self._known: dict[Instruction, Interval | None] = {}
         forms = {instruction.form for instruction in self.kernel.body.instructions}
         self._has_generic_addresses = any(form.opcode == "cvta" and form.space == "shared" for form in forms)
+        shared = (variable for variable in self.kernel.module.variables.values() if variable.space == "shared")
+        self._unsized_arrays_coincide = all(variable.size or variable.align <= DYNAMIC_ALIGN for variable in shared)
 
     def touched(self, instruction: Instruction, array: Variable) -> range | None:
         """Offsets in the array; empty if the instruction leaves it alone, None if there is no telling."""
         form = instruction.form
         if form.effects & (Effect.CALL | Effect.UNKNOWN):
             return None
-        may_be_shared = "shared" in form.spaces or (form.space == "generic" and self._has_generic_addresses)
         address = next((operand for operand in instruction.operands if isinstance(operand, Address)), None)
+        is_named = bool(address and address.variable)
+        may_be_shared = "shared" in form.spaces or (
+            form.space == "generic" and (self._has_generic_addresses or is_named)
+        )
         if not (form.effects & (Effect.LOAD | Effect.STORE) and may_be_shared and address):
             return range(0)
         root = self.addresses.trace(address, instruction.position).root
         if root is not None and not _may_alias(root, array):
             return range(0)
+        if root is not array and not self._unsized_arrays_coincide:
+            return None
         bounds, width = self._of(address, instruction.position, 0), _width(instruction)
         return range(bounds[0], bounds[1] + width) if root and bounds and width else None
 
@@ -140,7 +148,7 @@ class Extents:
 
 
 def _may_alias(root: object, array: Variable) -> bool:
-    """Arrays of unstated size all start at one address."""
+    """Arrays of unstated size all lie in the one stretch of dynamic shared memory."""
     return root is array or (isinstance(root, Variable) and root.space == "shared" and not root.size + array.size)
 
 

@@ -115,10 +115,15 @@ def _crossing_carry(cut: Range) -> Iterator[Hazard]:
 
 
 def _split_calls(cut: Range) -> Iterator[Hazard]:
-    """A call's `.param` variables and prototype, and a jump table, must be on the same side as their users."""
+    """A call's `.param` variables and prototype must be on the same side as their users.
+
+    A jump table outside may serve a branch inside, since the body gets a copy.
+    """
     statements = cut.kernel.statements
     for instruction in cut.kernel.body.instructions:
         if instruction.shape.form.opcode not in ("ld", "st", "call", "brx"):
+            continue
+        if instruction.shape.form.opcode == "brx" and instruction.position in cut:
             continue
         for position in _companions(instruction):
             if (position in cut) != (instruction.position in cut):

@@ -1,6 +1,6 @@
 """`body = "ptx"`: a cut's own instructions, moved into a PTX function as a control."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from splicer.analysis.flow import jump_targets
@@ -12,8 +12,10 @@ from splicer.ptx import (
     TYPE_BITS,
     Address,
     Declaration,
+    Directive,
     Edit,
     Effect,
+    Indexed,
     Instruction,
     Offset,
     Operand,
@@ -22,7 +24,7 @@ from splicer.ptx import (
     apply_edits,
 )
 from splicer.support.source import Source
-from splicer.support.templates import render
+from splicer.support.templates import macros, render
 
 _EXIT_LABEL = "__splice_end"
 
@@ -39,6 +41,8 @@ def ptx_function(cut: Cut, rewritten: Mapping[Instruction, str]) -> str:
             changed = rewritten.get(statement) or _adapted(cut, statement, names)
         if isinstance(statement, Declaration) and any(variable in names for variable in statement.variables):
             changed = ""  # the array stays the kernel's
+        if isinstance(statement, Directive) and statement.targets:
+            changed = ""  # each branch gets a table of its own
         if changed is not None:
             edits.append(Edit(statement.start - start, statement.end - start, changed))
 
@@ -59,13 +63,28 @@ def ptx_function(cut: Cut, rewritten: Mapping[Instruction, str]) -> str:
     )
 
 
+def redirected(jump: Instruction, labels: Sequence[str]) -> str:
+    """A branch with other targets, on one line. A `brx` gets a table of its own, as others may share its old one."""
+    if jump.form.opcode == "bra":
+        return f"{_guard(jump)}{jump.form} {labels[0]};"
+    table = f"__splice_table{jump.position}"
+    return f"{table}: .branchtargets {', '.join(labels)}; {_guard(jump)}{jump.form} {jump.operands[0]}, {table};"
+
+
+def _guard(instruction: Instruction) -> str:
+    return f"@{'!' * instruction.negated}{instruction.guard} " if instruction.guard else ""
+
+
 def _adapted(cut: Cut, instruction: Instruction, names: dict[Operand, str]) -> str | None:
     """New text for an instruction that leaves the range or names something that only the kernel can see."""
     form = instruction.form
-    guard = f"@{'!' * instruction.negated}{instruction.guard} " if instruction.guard else ""
+    guard = _guard(instruction)
     targets = jump_targets(cut.range.kernel.body, instruction)
     if form.effects & Effect.EXIT or (form.opcode == "bra" and targets[0].position not in cut.range):
         return f"{guard}bra {_EXIT_LABEL};"
+    if form.opcode == "brx":
+        labels = [target.name if target.position in cut.range else _EXIT_LABEL for target in targets]
+        return redirected(instruction, labels)
 
     is_argument = any(isinstance(a, Variable) and a.space == "param" and a not in names for a in instruction.atoms)
     on_parameters = form.space == "param" and not is_argument
@@ -76,6 +95,14 @@ def _adapted(cut: Cut, instruction: Instruction, names: dict[Operand, str]) -> s
     opcode = "mov.u64" if form.opcode == "cvta" and on_parameters else ".".join([form.opcode, *modifiers])
     bits = TYPE_BITS[form.types[-1]] if form.opcode in ("mov", "cvta") else 64
     operands = [_renamed(operand, names, bits) for operand in instruction.operands]
+    for place, operand in enumerate(operands):
+        element = operand.base if isinstance(operand, Address) else operand
+        if isinstance(element, Indexed):  # only a variable's name can take an index
+            macro = macros("ptx/element.ptx.j2")
+            address = Symbol(macro.address)
+            operands[place] = Address(address) if isinstance(operand, Address) else address
+            use = f"{guard}{opcode} {', '.join(map(str, operands))};"
+            return str(macro.scope(element, f"{names[element.array]}_64", bits, use)).strip()
     if isinstance(operands[-1], Offset):  # only a variable's name can take an offset outside brackets
         result, (base, offset) = operands[0], (operands[-1].base, operands[-1].offset)
         return f"{guard}{opcode} {result}, {base}; {guard}add.u{bits} {result}, {result}, {offset};"

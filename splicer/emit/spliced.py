@@ -10,7 +10,7 @@ from splicer.emit.ptx_body import ptx_function
 from splicer.emit.rewrites import helper_declarations, replacements, rewrite_edits
 from splicer.plan import Cut, Plan
 from splicer.plan.traps import added_thread_bound, registers_to_zero
-from splicer.ptx import Edit, Instruction, apply_edits
+from splicer.ptx import Directive, Edit, Instruction, Target, apply_edits
 from splicer.support.templates import render
 
 
@@ -30,7 +30,7 @@ def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
     }
     rewritten = replacements(plan)
     edits = [*helper_declarations(plan), *_declarations(plan, rewritten), *_guards(plan), *calls.values()]
-    edits += [*rewrite_edits(plan, rewritten), *more_edits]
+    edits += [*_idle_jump_tables(plan), *rewrite_edits(plan, rewritten), *more_edits]
     edits.sort(key=lambda edit: (edit.start, edit.end))
     source, places, growth = plan.kernel.source, {}, 0
     for edit in edits:
@@ -52,6 +52,21 @@ def _declarations(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edi
             yield Edit(at, at, ptx_function(cut, rewritten))
         elif not cut.spec.template:
             yield Edit(at, at, render("ptx/extern.ptx.j2", signature=cut.signature))
+
+
+def _idle_jump_tables(plan: Plan) -> Iterator[Edit]:
+    """A table that no surviving branch uses may name labels that went with a cut, so it goes too."""
+    statements = plan.kernel.statements
+
+    def survives(position: int) -> bool:
+        return not any(position in cut.range for cut in plan.cuts)
+
+    tables = [s for s in statements if type(s) is Directive and s.targets and survives(s.position)]
+    if not tables or not plan.cuts:
+        return
+    branches = (i for i in plan.kernel.body.instructions if i.form.opcode == "brx" and survives(i.position))
+    in_use = {atom.position + 1 for branch in branches for atom in branch.atoms if isinstance(atom, Target)}
+    yield from (Edit(table.start, table.end, "") for table in tables if table.position not in in_use)
 
 
 def _guards(plan: Plan) -> Iterator[Edit]:

@@ -13,6 +13,7 @@ from splicer.ptx import (
     TYPE_BITS,
     Address,
     Immediate,
+    Indexed,
     Instruction,
     Modified,
     Module,
@@ -94,6 +95,10 @@ class Thread(Operations):
                 return self.resize(self.addresses[operand], bits)
             case Offset():
                 return self.binary("+", self.read(operand.base, ptx_type), self.constant(operand.offset, type_name))
+            case Indexed(array=array, index=index):
+                size = array.element_size
+                scaled = self.resize(self.shift_left(self.held(index), size.bit_length() - 1), bits)
+                return self.binary("+", self.read(Offset(array, operand.offset * size), ptx_type), scaled)
             case Modified(prefix="!", selector=""):
                 return self.invert(self.read(operand.inner, "pred"))
             case Vector(items=[only]):
@@ -123,8 +128,8 @@ class Thread(Operations):
             raise Unsupported(f"`{operand}` is not a plain address")
         base, bits = operand.base, address_bits(space)
         value = self.held(base) if isinstance(base, Register) else self.read(base, f"u{bits}")
-        if isinstance(base, Variable) and space == "generic" and address_bits(base.space) == 32:
-            value = self.pure(f"to_generic<{SPACES[base.space]}>({{0}})", [self.resize(value, 32)], "u64")
+        if (named := operand.variable) and space == "generic" and address_bits(named.space) == 32:
+            value = self.pure(f"to_generic<{SPACES[named.space]}>({{0}})", [self.resize(value, 32)], "u64")
         if isinstance(base, Register):
             value = self.completed(value, space)
         return self.sums.split(value, operand.offset, bits)

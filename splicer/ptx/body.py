@@ -8,23 +8,27 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from splicer.ptx.declarations import Declared, Header, read_declaration
-from splicer.ptx.operands import Immediate, Operand, Register, Symbol, Target, Variable
+from splicer.ptx.operands import Immediate, Operand, Register, Symbol, Target, Variable, Vector
 from splicer.ptx.scopes import Scope
-from splicer.ptx.shapes import ATOM, Shape, shape_of
+from splicer.ptx.shapes import ATOM, Shape, in_standard_spelling, shape_of, split_exactly
 from splicer.ptx.statements import Declaration, Directive, Instruction, Label, ScopeClose, ScopeOpen, Statement
-from splicer.ptx.syntax import BLANK, COMMENT, NAME, STRING, Malformed, without_comments
+from splicer.ptx.syntax import BLANK, COMMENT, FILE, NAME, STRING, Malformed, without_comments
 from splicer.support import limits
 from splicer.support.errors import SpliceError
 from splicer.support.source import Span
 
 _TO_SEMICOLON = rf'[^;/"]*+(?:(?:{COMMENT}|{STRING}|/)[^;/"]*+)*+'
+# `.loc` has no `;`. It ends with its operands, and an instruction may follow on the same line.
+_NUMBER = rf"{BLANK}\d\w*+"
+_INLINED = rf"{BLANK},{BLANK}(?:function_name{BLANK}[\w$%.]++(?:{BLANK}\+{_NUMBER})?|inlined_at(?:{_NUMBER}){{3}})"
+_LOC = rf"\.loc\b(?:{_NUMBER}){{3}}(?:{_INLINED})*+"
 _STATEMENT = re.compile(
     rf"""{BLANK}(?:
         (?P<open>\{{) | (?P<close>\}})
-      | (?P<label>(?P<name>{NAME})\s*+:(?!:))
-      | (?P<instruction>(?:@\s*+(?P<negated>!)?\s*+(?P<guard>{NAME}){BLANK})?
+      | (?P<label>(?P<name>{NAME}){BLANK}:(?!:))
+      | (?P<instruction>(?:@{BLANK}(?P<negated>!)?{BLANK}(?P<guard>{NAME}){BLANK})?
             (?P<opcode>[a-z][\w.:]*+)(?P<operands>{_TO_SEMICOLON});)
-      | (?P<directive>\.(?:loc|file)\b[^\r\n]*+ | \.{_TO_SEMICOLON};)
+      | (?P<directive>{_LOC} | {FILE} | \.(?!loc\b|file\b){_TO_SEMICOLON};)
       | (?P<end>\Z) | (?P<junk>.)
     )""",
     re.VERBOSE | re.ASCII | re.DOTALL,
@@ -33,6 +37,7 @@ _OPEN, _CLOSE, _INSTRUCTION, _GUARD, _OPCODE, _OPERANDS, _END = (
     _STATEMENT.groupindex[name] for name in ("open", "close", "instruction", "guard", "opcode", "operands", "end")
 )
 _DIRECTIVE_NAME = re.compile(r"\.\w*")
+_LISTED_LABEL = re.compile(rf"({NAME})\s*+(?:<\s*+(\d{{1,9}})\s*+>)?")
 _DECLARES = (".reg", ".param", ".local", ".shared", ".const", ".global", ".extern")
 
 
@@ -79,6 +84,15 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
+def _listed_labels(table: Directive) -> Iterator[str]:
+    """`L<3>` stands for L0, L1 and L2."""
+    for name, run in _LISTED_LABEL.findall(without_comments(table.text).removeprefix(table.name)):
+        if run:
+            yield from (f"{name}{index}" for index in range(int(run)))
+        else:
+            yield name
+
+
 class _BodyReader:
     def __init__(self, span: Span, scope: Scope) -> None:
         self.span = span
@@ -111,9 +125,13 @@ class _BodyReader:
                     guard, opcode, text = found.group(_GUARD, _OPCODE, _OPERANDS)
                     pieces = split(without_comments(text) if "/" in text else text)
                     key = (opcode, *pieces[::2])
-                    shape = shapes.get(key) or shapes.setdefault(key, shape_of(opcode, key[1:]))
+                    try:
+                        shape = shapes.get(key) or shapes.setdefault(key, shape_of(opcode, key[1:]))
+                        names = pieces[1::2]
+                    except Malformed:
+                        shape, names = split_exactly(opcode, without_comments(text))
                     known, atoms, registers = scope.known, [], []
-                    for name in pieces[1::2]:
+                    for name in names:
                         atom = known.get(name) or scope.resolve(name) or Symbol(name)
                         atoms.append(atom)
                         if type(atom) is Register:
@@ -159,6 +177,8 @@ class _BodyReader:
 
     def _complete(self, instruction: Instruction, guard_name: str | None, negated: bool) -> None:
         """For one that is more than a known opcode on plain registers."""
+        if instruction.shape.has_expression or Vector in map(type, instruction.atoms):
+            instruction.shape, instruction.atoms = in_standard_spelling(instruction.form, instruction.operands)
         shape, awaits_label = instruction.shape, False
         reads: list[Register] = []
         writes: list[Register] = []
@@ -200,14 +220,14 @@ class _BodyReader:
                 self.awaiting_labels.append((directive, self.scope))
             return directive
         span = Span(self.source, start, end)
-        names, initializer = read_declaration(span)
+        names = read_declaration(span)
         variables: list[Variable] = []
         for declared in names:
             if declared.space == "reg":
                 limits.REGISTERS.check(declared.run or 0, span)
                 self.scope.declare_registers(declared, position)
             else:
-                variables += declared.variables(span, position, initializer)
+                variables += declared.variables(span, position)
         for variable in variables:
             self.scope.declare(variable.name, variable)
         return Declaration(self.source, start, end, position, names[0].space, tuple(variables))
@@ -223,7 +243,7 @@ class _BodyReader:
             return label
 
         if isinstance(statement, Directive):
-            statement.targets = tuple(map(target, ATOM.findall(without_comments(statement.text))[1:]))
+            statement.targets = tuple(map(target, _listed_labels(statement)))
             return
         for slot, atom in enumerate(statement.atoms):
             if type(atom) is Symbol and atom.name not in scope.outer and statement.form.is_known:

@@ -1,21 +1,32 @@
 """Reading declarations, function headers and initializers."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from math import prod
 from typing import Any
 
+from splicer.ptx.constants import signed_value
 from splicer.ptx.isa import SPACES
 from splicer.ptx.operands import Immediate, Offset, Operand, Symbol, Variable
-from splicer.ptx.syntax import COMMENT, NAME, STRING, Malformed, parse_as, parse_number, without_comments
+from splicer.ptx.shapes import constant_of
+from splicer.ptx.syntax import COMMENT, NAME, STRING, WARP_SIZE, Malformed, parse_as, parse_number, without_comments
 from splicer.ptx.types import TYPE_BITS
 from splicer.support import limits
 from splicer.support.source import Span
 
 _TO_EQUALS = re.compile(rf"(?:[^=/]++|{COMMENT}|/)*+=")
+_TO_BRACE = re.compile(rf"(?:[^{{}}/]++|{COMMENT}|/)*+([{{}}])")
+_TO_COMMA_OR_BRACE = re.compile(rf"(?:[^{{,/]++|{COMMENT}|/)*+")
+_INNERMOST_LIST = re.compile(r"\{[^{}]*+\}")
+_WARP_SZ = re.compile(r"(?<![\w$%])WARP_SZ(?![\w$])")
 _MOST_DIMENSIONS = 16
-_ADDRESS_ITEM = re.compile(rf"(?:(0[xX]\w+)\()?(generic\()?({NAME})\)?(?:\+(\d{{1,20}}))?\)?")
+_ADDRESS_ITEM = re.compile(
+    rf"""(?:(?P<mask>0[xX]\w++)\s*+\(\s*+)?
+        (?P<generic>generic\s*+\(\s*+)? (?!WARP_SZ\b)(?P<name>{NAME})\s*+ (?(generic)\)\s*+)
+        (?:\+(?P<offset>.+))? (?(mask)\))""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -30,16 +41,17 @@ class Declared:
     dimensions: tuple[int, ...]
     run: int | None
     is_extern: bool
+    initializer: Span | None = None
 
-    def variables(self, span: Span, declared_at: int = -1, initializer: Span | None = None) -> list[Variable]:
+    def variables(self, span: Span, declared_at: int = -1) -> list[Variable]:
         count = self.vector * prod(self.dimensions)
-        if not count and initializer:
-            count = initializer.text.count(",") + 1
+        if not count and self.initializer:
+            count = _outermost_items(self.initializer) * self.vector * prod(self.dimensions[1:])
         align = self.align or self.vector * max(1, TYPE_BITS[self.type] // 8)
         limits.VARIABLES.check(self.run or 0, span)
         names = [self.name] if self.run is None else [f"{self.name}{index}" for index in range(self.run)]
         shape = (self.space, self.type, count, align, span, self.is_extern)
-        return [Variable(name, *shape, initializer, declared_at) for name in names]
+        return [Variable(name, *shape, self.initializer, declared_at) for name in names]
 
 
 @dataclass(frozen=True)
@@ -58,52 +70,86 @@ class AddressItem(Operand):
     mask: int | None
 
 
-def read_declaration(span: Span) -> tuple[tuple[Declared, ...], Span | None]:
-    """The names that a statement declares, and its initializer."""
+def read_declaration(span: Span) -> tuple[Declared, ...]:
+    """The names that a statement declares, each with its own initializer."""
     text = span.text.removesuffix(";")
-    found = _TO_EQUALS.match(text)
-    equals = found.end() - 1 if found else 0
-    initializer = Span(span.source, span.start + equals + 1, span.start + len(text)) if equals else None
+    heads: list[str] = []  # the text before, between and after the initializers
+    initializers: list[Span] = []
+    end = 0
+    while equals := _TO_EQUALS.match(text, end):
+        heads.append(without_comments(equals[0][:-1]))
+        end = _initializer_end(text, equals.end())
+        initializers.append(Span(span.source, span.start + equals.end(), span.start + end))
+    heads.append(without_comments(text[end:]))
     try:
-        return _declared_names(without_comments(text[:equals] if equals else text)), initializer
+        names = list(_declared_names(" ".join(heads)))
     except Malformed as error:
         raise error.at(span) from None
+    owner = len(names) - 1
+    for initializer, following in zip(reversed(initializers), reversed(heads), strict=False):
+        owner = max(0, owner - following.count(","))
+        names[owner] = replace(names[owner], initializer=initializer)
+    return tuple(names)
 
 
 def read_header(span: Span) -> Header:
     text = re.sub(rf"\.pragma\s*+{STRING}\s*+;", "", without_comments(span.text))
     try:
-        _, results, _, parameters, *tuning = parse_as("header", text).children
+        _, results, _, parameters, *tuning = _parse("header", text).children
         return Header(_parameters(results), _parameters(parameters), dict(map(_tuning, tuning)))
     except Malformed as error:
         raise error.at(span) from None
 
 
 def initial_values(variable: Variable) -> list[Immediate | AddressItem]:
-    """A variable's initializer, flattened. Elements that it leaves out are zero."""
+    """A variable's initializer, flattened. As in ptxas, zeros pad only its end, and no short inner list."""
     if variable.initializer is None:
         return []
-    text = re.sub(r"[\s{}]", "", without_comments(variable.initializer.text))
+    items = re.sub(r"[{}]", " ", without_comments(variable.initializer.text)).split(",")
     try:
-        return [_initial_value(item) for item in text.split(",") if item]
+        return [_initial_value(item) for item in map(str.strip, items) if item]
     except Malformed as error:
         raise error.at(variable.span) from None
 
 
+def _initializer_end(text: str, start: int) -> int:
+    first = _TO_COMMA_OR_BRACE.match(text, start)
+    end = first.end() if first else start
+    if not text.startswith("{", end):
+        return end
+    depth = 0
+    while brace := _TO_BRACE.match(text, end):
+        end = brace.end()
+        depth += 1 if brace[1] == "{" else -1
+        if depth == 0:
+            break
+    return end
+
+
+def _outermost_items(initializer: Span) -> int:
+    inside = without_comments(initializer.text).strip()[1:-1]
+    for _ in range(_MOST_DIMENSIONS):
+        inside = _INNERMOST_LIST.sub("", inside)
+    return inside.count(",") + 1
+
+
+@lru_cache(maxsize=4096)
 def _initial_value(item: str) -> Immediate | AddressItem:
     if found := _ADDRESS_ITEM.fullmatch(item):
-        mask, generic, name, offset = found.groups()
-        return AddressItem(Offset(Symbol(name), int(offset or 0)), bool(generic), _whole(mask) if mask else None)
-    number = parse_number(item.removeprefix("-"))
-    if not item.startswith("-"):
-        return number
-    sign = 1 << number.float_bits - 1 if number.float_bits else 0
-    return Immediate(number.value ^ sign if sign else -number.value, number.float_bits)
+        offset = signed_value(constant_of(found["offset"])) if found["offset"] else 0
+        mask = _whole(found["mask"]) if found["mask"] else None
+        return AddressItem(Offset(Symbol(found["name"]), offset), bool(found["generic"]), mask)
+    return parse_number(item) if item.isalnum() else constant_of(item)
+
+
+def _parse(rule: str, text: str) -> Any:
+    """ptxas takes no expression in a size or an alignment, but it does take `WARP_SZ`."""
+    return parse_as(rule, _WARP_SZ.sub(str(WARP_SIZE), text))
 
 
 @lru_cache(maxsize=4096)
 def _declared_names(text: str) -> tuple[Declared, ...]:
-    qualifiers, *declarators = parse_as("declaration", text).children
+    qualifiers, *declarators = _parse("declaration", text).children
     return tuple(_declared(qualifiers, declarator) for declarator in declarators)
 
 

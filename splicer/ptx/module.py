@@ -66,9 +66,8 @@ class Module:
     def variables(self) -> dict[str, Variable]:
         found = {}
         for span in self.declarations:
-            names, initializer = read_declaration(span)
-            for declared in names:
-                found.update({variable.name: variable for variable in declared.variables(span, -1, initializer)})
+            for declared in read_declaration(span):
+                found.update({variable.name: variable for variable in declared.variables(span)})
         return found
 
     @cached_property

@@ -52,6 +52,7 @@ class Immediate(Operand):
 
     value: int
     float_bits: int = 0
+    is_unsigned: bool = field(default=False, compare=False, repr=False)  # matters only inside a constant expression
 
     @classmethod
     def of_float(cls, number: float) -> "Immediate":
@@ -70,7 +71,7 @@ class Immediate(Operand):
         if type_name == "pred":
             return int(self.value != 0)
         code = {"f16": "<e", "f32": "<f", "f64": "<d"}.get(type_name) or (self.float_bits and {32: "<f"}.get(width))
-        if not code or self.float_bits == width:
+        if not code or 0 < self.float_bits <= width:  # ptxas does not widen a `0f` literal: it keeps the bits
             return self.value & ((1 << width) - 1)
         try:
             return int.from_bytes(struct.pack(code, self.number), "little")
@@ -125,8 +126,12 @@ class Variable(Operand):
     declared_at: int = -1  # position of the declaration in the body; -1 for a parameter or a module's variable
 
     @property
+    def element_size(self) -> int:
+        return max(1, TYPE_BITS[self.type] // 8)
+
+    @property
     def size(self) -> int:
-        return self.count * max(1, TYPE_BITS[self.type] // 8)
+        return self.count * self.element_size
 
     def __str__(self) -> str:
         return self.name
@@ -189,6 +194,24 @@ class Offset(Operand):
 
 
 @dataclass(frozen=True, slots=True)
+class Indexed(Operand):
+    """The address `array[index+offset]`, both in scalar elements. With a constant index it is an Offset instead.
+
+    The index is scaled at its register's width, and then taken as unsigned.
+    """
+
+    array: Variable
+    index: Register
+    offset: int = 0
+
+    def leaves(self) -> tuple[Operand, ...]:
+        return (self.array, self.index)
+
+    def __str__(self) -> str:
+        return f"{self.array}[{self.index}+{self.offset}]" if self.offset else f"{self.array}[{self.index}]"
+
+
+@dataclass(frozen=True, slots=True)
 class Address(Operand):
     """`[base+offset]`. An image's sampler and coordinates follow in `rest`: `[handle, {x, y}]`."""
 
@@ -196,10 +219,18 @@ class Address(Operand):
     offset: int = 0
     rest: tuple[Operand, ...] = ()
 
+    @property
+    def variable(self) -> Variable | None:
+        """The variable that it names, which says what space it is in even to a generic access."""
+        base = self.base.array if isinstance(self.base, Indexed) else self.base
+        return base if isinstance(base, Variable) else None
+
     def leaves(self) -> tuple[Operand, ...]:
         return tuple(leaf for item in (self.base, *self.rest) for leaf in item.leaves())
 
     def __str__(self) -> str:
+        if isinstance(self.base, Indexed):
+            return str(self.base)
         first = f"{self.base}+{self.offset}" if self.offset else str(self.base)
         return "[" + ", ".join([first, *map(str, self.rest)]) + "]"
 

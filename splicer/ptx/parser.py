@@ -5,17 +5,17 @@ from functools import reduce
 from pathlib import Path
 
 from splicer.ptx.module import Function, Module
-from splicer.ptx.syntax import BLANK, COMMENT, NAME, STRING, Malformed, without_comments
+from splicer.ptx.syntax import BLANK, COMMENT, FILE, NAME, STRING, Malformed, without_comments
 from splicer.support.errors import SpliceError
 from splicer.support.files import read_source
 from splicer.support.source import Source, Span
 
 _TOP_LEVEL = re.compile(
     rf"""{BLANK}(?:
-        (?P<version>\.version\s+(?P<major>\d{{1,4}})\.(?P<minor>\d{{1,4}}))
-      | (?P<target>\.target\s+(?P<names>\w+(?:\s*,\s*\w+)*))
-      | (?P<address_size>\.address_size\s+\d+)
-      | (?P<line>(?:\.file\b|@@DWARF)[^\n]*+)
+        (?P<version>\.version\b{BLANK}(?P<major>\d{{1,4}})\.(?P<minor>\d{{1,4}}))
+      | (?P<target>\.target\b{BLANK}(?P<names>\w+(?:{BLANK},{BLANK}\w+)*))
+      | (?P<address_size>\.address_size\b{BLANK}\d+)
+      | (?P<line>{FILE}|(?:\.file\b|@@DWARF)[^\n]*+)
       | (?P<statement>\.(?:\.pragma\s*{STRING}\s*;|[^;{{}}/"=.]++|\.|{COMMENT}|{STRING}|/)*+
             (?:(?P<block>\{{)|(?:=(?:[^;/]++|{COMMENT}|/)*+)?;))
       | (?P<end>[\s\0\x1a]*+\Z) | (?P<junk>.)
@@ -76,7 +76,7 @@ def _read_statement(module: Module, found: re.Match[str], kind: str, span: Span)
             raise SpliceError("a second module starts here", span, code="several-modules", hint=hint)
         module.version = (int(found["major"]), int(found["minor"]))
     if kind == "target":
-        module.target = tuple(name.strip() for name in found["names"].split(","))
+        module.target = tuple(name.strip() for name in without_comments(found["names"]).split(","))
     if kind in ("version", "target", "address_size"):
         module.header_end = span.end
     if kind != "statement":

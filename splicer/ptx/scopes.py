@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from splicer.ptx.declarations import Declared
 from splicer.ptx.operands import Immediate, Modified, Operand, Register, Sink, Special, Target, Vector
-from splicer.ptx.syntax import Malformed, parse_number
+from splicer.ptx.syntax import WARP_SIZE, Malformed, parse_number
 
+_ID_VECTOR = re.compile(r"%(?:n?tid|n?ctaid|n?clusterid|cluster_n?ctaid)")
 _SPECIAL = re.compile(
-    r"%(?:(?:n?tid|n?ctaid|n?clusterid|cluster_n?ctaid)(?:\.[xyzw])?|laneid|n?warpid|n?smid|gridid"
+    r"%(?:laneid|n?warpid|n?smid|gridid"
     r"|lanemask_(?:eq|le|lt|ge|gt)|clock(?:64|_hi)?|globaltimer(?:_lo|_hi)?|pm\d(?:_64)?|envreg\d+"
     r"|(?:total|aggr|dynamic)_smem_size|reserved_smem_offset_\w+|cluster_n?ctarank|is_explicit_cluster"
     r"|current_graph_exec)"
@@ -16,7 +17,7 @@ _SPECIAL = re.compile(
 _LANE_NAMES = ("x", "y", "z", "w", "4", "5", "6", "7")
 _LANE_OF = {name: lane for names in (_LANE_NAMES, "rgba") for lane, name in enumerate(names)}
 _MOST_DIGITS = 10
-_BUILT_IN: dict[str, Operand] = {"_": Sink(), "WARP_SZ": Immediate(32)}
+_BUILT_IN: dict[str, Operand] = {"_": Sink(), "WARP_SZ": WARP_SIZE}
 
 
 class Scope:
@@ -57,7 +58,7 @@ class Scope:
                 self.registers.append(register)
                 self.names[atom] = self.known[atom] = register
                 return register
-        meaning = parse_number(atom) if atom[0].isdigit() else self._declared(atom) or self._undeclared(atom)
+        meaning = parse_number(atom) if atom[0] in ".0123456789" else self._declared(atom) or self._undeclared(atom)
         if meaning is not None:
             self.known[atom] = meaning
         return meaning
@@ -91,8 +92,10 @@ class Scope:
             return _BUILT_IN[atom]
         if _SPECIAL.fullmatch(atom):
             return Special(atom)
+        if _ID_VECTOR.fullmatch(atom):
+            return Vector((*(Special(f"{atom}.{axis}") for axis in "xyz"), Immediate(0)))
         name, _, suffix = atom.partition(".")
-        whole = self._declared(name) if suffix else None
+        whole = self._declared(name) or self._undeclared(name) if suffix else None
         if isinstance(whole, Vector):
             if _LANE_OF.get(suffix, len(whole.items)) >= len(whole.items):
                 raise Malformed(f"`{name}` has no element `{suffix}`")

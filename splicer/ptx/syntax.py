@@ -19,6 +19,8 @@ NAME = r"[%A-Za-z_$][\w$]*+"
 COMMENT = r"//[^\n]*+|/\*[\s\S]*?(?:\*/|\Z)"
 STRING = r'"(?:[^"\\\n]++|\\.)*+"?+'
 BLANK = r"\s*+(?://[^\n]*+\s*+|/\*[\s\S]*?\*/\s*+)*+"
+FILE = rf"\.file\b{BLANK}\d\w*+(?:{BLANK}{STRING})++(?:{BLANK},{BLANK}\d\w*+)*+"  # it has no `;`
+WARP_SIZE = Immediate(32)  # what `WARP_SZ` stands for
 
 _RULES = ("operands", "call_operands", "declaration", "header")
 _COMMENT_OR_STRING = re.compile(rf"({STRING})|{COMMENT}")
@@ -26,7 +28,7 @@ _MMA = re.compile(r"mma\.(?<![\w$%.]mma\.)")
 _NUMBER = re.compile(
     r"0[fF](?P<f32>[0-9a-fA-F]{8})|0[dD](?P<f64>[0-9a-fA-F]{16})"
     r"|(?:(?P<prefixed>0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,128})|(?P<octal>0[0-7]{0,43})|(?P<decimal>[1-9]\d{0,39}))[uU]?"
-    r"|(?P<real>\d+(?:\.\d*(?:[eE][+-]?\d+)?|[eE][+-]?\d+))",
+    r"|(?P<real>(?:\d+\.\d*|\.\d+)(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+)",
     re.ASCII,
 )
 
@@ -64,7 +66,8 @@ def parse_number(text: str) -> Immediate:
         return Immediate(int(digits, 16), int(kind[1:]))
     if kind == "real":
         return Immediate.of_float(float(digits))
-    return Immediate(int(digits, 8 if kind == "octal" else 0))
+    value = int(digits, 8 if kind == "octal" else 0)
+    return Immediate(value, 0, text[-1] in "uU" or value >= 1 << 63)
 
 
 @cache

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from splicer.analysis.flow import jump_targets
 from splicer.analysis.kernel import Kernel
+from splicer.emit.ptx_body import redirected
 from splicer.emit.spliced import Spliced
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import open_scopes, visible_registers
@@ -80,11 +81,11 @@ def _exit_label(cut: Cut) -> str:
 def _own_exit(cut: Cut) -> Iterator[Edit]:
     last = next(s for s in reversed(cut.range.statements) if isinstance(s, Instruction | ScopeClose))
     yield Edit(last.end, last.end, f" {_exit_label(cut)}:")
-    for jump in (block.jump for block in cut.range.flow.blocks if block.jump and block.jump.form.opcode == "bra"):
-        (target,) = jump_targets(cut.range.kernel.body, jump)
-        if target.position > last.position:
-            start = jump.start + jump.text.rindex(target.name)
-            yield Edit(start, start + len(target.name), _exit_label(cut))
+    for jump in (block.jump for block in cut.range.flow.blocks if block.jump):
+        targets = jump_targets(cut.range.kernel.body, jump)
+        if any(target.position > last.position for target in targets):
+            labels = [_exit_label(cut) if target.position > last.position else target.name for target in targets]
+            yield Edit(jump.start, jump.end, redirected(jump, labels) + "\n" * (jump.last_line - jump.line))
 
 
 def _edited(source: Source, edits: Sequence[Edit]) -> Module:

@@ -24,11 +24,18 @@ INLINE void give(Machine *m, u32 slot, u32 lane, u32 value) {
     if (m->unset) UNSET(slot)[lane] = 0;
 }
 
+// As image_in, for a routine that reads. Where there is no image, the lane's results are zeros.
+static const Image *image_to_read(Machine *m, const ImageAccess *access, u32 l) {
+    const Image *image = image_in(m, access, l);
+    for (u32 i = 0; !image && i < access->count; i++) give(m, access->values[i], l, 0);
+    return image;
+}
+
 void texture(Machine *m, const u32 *o) {
     const ImageAccess *access = (const ImageAccess *)o;
     EACH_BIT(l, m->mask) {
-        const Image *image = image_in(m, access, l);
-        if (!image) return;
+        const Image *image = image_to_read(m, access, l);
+        if (!image) continue;
         s32 x = SLOT(access->x)[l], y = SLOT(access->y)[l];
         Texel texel;
         switch (access->mode) {
@@ -47,7 +54,7 @@ void texture(Machine *m, const u32 *o) {
 void image_size(Machine *m, const u32 *o) {
     const ImageAccess *access = (const ImageAccess *)o;
     EACH_BIT(l, m->mask) {
-        const Image *image = image_in(m, access, l);
+        const Image *image = image_to_read(m, access, l);
         if (image) give(m, access->values[0], l, access->channel ? image->height : image->width);
     }
 }
@@ -75,8 +82,8 @@ static void check_stored(Machine *m, const ImageAccess *access, u32 l, u32 count
 void surface_load(Machine *m, const u32 *o) {
     const ImageAccess *access = (const ImageAccess *)o;
     EACH_BIT(l, m->mask) {
-        const Image *image = image_in(m, access, l);
-        if (!image) return;
+        const Image *image = image_to_read(m, access, l);
+        if (!image) continue;
         const u8 *bytes = raw_bytes(m, access, l, image);
         for (u32 i = 0; i < access->count; i++) {
             u32 value = 0;

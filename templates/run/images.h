@@ -5,8 +5,10 @@
 
 typedef struct { u32 channels[4]; } Texel;
 
-// The image that a handle stands for, or null after a fault. Its two objects are 128 bytes apart.
+// The image that a handle stands for, whose two objects are 128 bytes apart. Null after a fault, and for the null
+// handle, which reads as zeros and drops stores.
 INLINE const Image *image_of(Machine *m, u32 lane, u64 handle) {
+    if (!handle) return 0;
     const Region *region = region_at(m, handle >> 32);
     if (region && region->image && !((u32)handle & ~128u)) return region->image;
     return fault(m, FAULT_BAD_HANDLE, lane, handle, 0), (const Image *)0;

@@ -34,8 +34,8 @@ static int confine_bytes(Machine *m, const ImageAccess *access, u32 l, const Ima
 void zluda_surface_load(Machine *m, const u32 *o) {
     const ImageAccess *access = (const ImageAccess *)o;
     EACH_BIT(l, m->mask) {
-        const Image *image = image_in(m, access, l);
-        if (!image) return;
+        const Image *image = image_to_read(m, access, l);
+        if (!image) continue;
         s64 x, y, size = pixel_bytes(image);
         int is_inside = confine_bytes(m, access, l, image, &x, &y);
         for (u32 i = 0; i < access->count; i++) {

@@ -62,7 +62,8 @@ def access_parameter(thread: Thread, instruction: Instruction) -> None:
     form, is_load = instruction.form, instruction.form.opcode == "ld"
     allow(form, "param(::func)? v[248]")
     items, place = instruction.operands if is_load else reversed(instruction.operands)
-    assert isinstance(place, Address)
+    if not isinstance(place, Address) or not isinstance(place.base, Variable):
+        raise Unsupported("a register chooses the part of a call's parameter")
     registers, bits = registers_of(thread, place.base), TYPE_BITS[form.types[0]]
     for index, item in enumerate(elements(items)):
         word, shift = divmod(8 * place.offset + bits * index, 32)

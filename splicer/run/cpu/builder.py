@@ -7,6 +7,7 @@ from splicer.ptx import (
     TYPE_BITS,
     Function,
     Immediate,
+    Indexed,
     Instruction,
     Modified,
     Offset,
@@ -174,6 +175,8 @@ class Builder:
             return self.number(function_address(self.function.module, operand.name), words)
         if isinstance(operand, Offset):
             return self._offset(operand, type_name, words)
+        if isinstance(operand, Indexed):
+            return self._indexed(operand)[:words]
         if isinstance(operand, Modified) and operand.prefix == "!":
             result = self.temporary(1)
             self.emit(_NOT, (*result, *self.source(operand.inner, "pred")), _SAME_UNSET)
@@ -216,6 +219,14 @@ class Builder:
         result, base = self.temporary(2), (*self.source(operand.base, type_name), self.zero)[:2]
         self.emit(_SUM, (*result, *base, *self.number(operand.offset, 2)), _SUM_UNSET)
         return result[:words]
+
+    def _indexed(self, operand: Indexed) -> Slots:
+        size, bits = operand.array.element_size, operand.index.bits
+        result, index = self.temporary(2), (*self.slots[operand.index], self.zero)[:2]
+        start = self.number(self.address_of(operand.array) + operand.offset * size, 2)
+        scaled_sum = Loop(((f"(u{max(bits, 8)})(a * {size}) + b", 2),), ("u64", "u64"))
+        self.emit(scaled_sum, (*result, *index, *start), _SUM_UNSET)
+        return result
 
     def _special(self, name: str) -> int:
         if name in BLOCK_INDICES:

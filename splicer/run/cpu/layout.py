@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from splicer.analysis.extents import DYNAMIC_ALIGN
 from splicer.ptx import Declaration, Function, Instruction, ScopeClose, ScopeOpen, Variable
 from splicer.run.cpu.callgraph import CallGraph
 from splicer.run.cpu.memory import aligned
@@ -26,18 +27,34 @@ def lay_out(entry: Function, dynamic_shared: int) -> Layout:
         _place_frame(layout, function)
     if layout.calls.has_recursion:
         layout.stack_pointer, layout.local_bytes = layout.local_bytes, layout.local_bytes + 4
-    atoms = (atom for function in layout.calls.functions for item in function.body.instructions for atom in item.atoms)
-    shared = dict.fromkeys(atom for atom in atoms if type(atom) is Variable and atom.space == "shared")
-    for variable in (variable for variable in shared if variable.count):
-        layout.shared[variable] = aligned(layout.shared_bytes, variable.align)
-        layout.shared_bytes = layout.shared[variable] + variable.size
-        limits.SHARED_BYTES.check(layout.shared_bytes, variable.span)
-    unsized = [variable for variable in shared if not variable.count]
-    if unsized:
-        layout.shared_bytes = aligned(layout.shared_bytes, max(16, *(variable.align for variable in unsized)))
-        layout.shared.update(dict.fromkeys(unsized, layout.shared_bytes))
+    _place_shared(layout, entry)
     layout.shared_bytes += dynamic_shared
     return layout
+
+
+def _place_shared(layout: Layout, entry: Function) -> None:
+    """As ptxas does: the arrays in use, functions' own before the module's, and then those of unstated size."""
+    functions = layout.calls.functions
+    atoms = (atom for function in functions for item in function.body.instructions for atom in item.atoms)
+    used = {atom for atom in atoms if type(atom) is Variable and atom.space == "shared"}
+    if not used:
+        return
+    own = [variable for function in functions for variable in function.body.variables]
+    declared = [variable for variable in (*own, *entry.module.variables.values()) if variable.space == "shared"]
+    for variable in declared:
+        if variable.count and variable in used:
+            layout.shared[variable] = aligned(layout.shared_bytes, variable.align)
+            layout.shared_bytes = layout.shared[variable] + variable.size
+            limits.SHARED_BYTES.check(layout.shared_bytes, variable.span)
+    if all(variable.count for variable in used):
+        return
+    # Each rounds a running offset up to its alignment, even one that this entry does not use.
+    offset = layout.shared_bytes
+    for variable in declared:
+        if not variable.count:
+            offset = aligned(offset, max(DYNAMIC_ALIGN, variable.align))
+            if variable in used:
+                layout.shared[variable] = layout.shared_bytes = offset
 
 
 def _place_frame(layout: Layout, function: Function) -> None:

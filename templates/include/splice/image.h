@@ -38,7 +38,8 @@ SPLICE_FN float float_of(uint32_t bits) { return __builtin_bit_cast(float, bits)
 SPLICE_FN Quad words_of(Texel texel) { return __builtin_bit_cast(Quad, texel); }
 SPLICE_FN Words<4> split(Quad words) { return {words.x, words.y, words.z, words.w}; }
 
-SPLICE_FN uint32_t width(uint64_t handle) { return __ockl_image_width_2D((Word *)handle); }
-SPLICE_FN uint32_t height(uint64_t handle) { return __ockl_image_height_2D((Word *)handle); }
+// The null handle has no object to read, and its size is zero.
+SPLICE_FN uint32_t width(uint64_t handle) { return handle ? __ockl_image_width_2D((Word *)handle) : 0; }
+SPLICE_FN uint32_t height(uint64_t handle) { return handle ? __ockl_image_height_2D((Word *)handle) : 0; }
 
 }  // namespace splice::image

@@ -1,4 +1,5 @@
-// `sust` and `suld` on 2D surfaces. What lies outside the image is not stored, and loads as zero.
+// `sust` and `suld` on 2D surfaces. What lies outside the image is not stored, and loads as zero. Nothing lies
+// inside the null handle's.
 //
 // The image unit moves whole pixels, as texels. A raw store that covers one or two pixels exactly goes straight to it.
 // Any other reads each pixel, changes its bytes and writes it back.
@@ -26,7 +27,7 @@ struct Surface {
         __ockl_image_store_2D(object, Place{x, y}, __builtin_bit_cast(Texel, texel));
     }
     SPLICE_FN bool holds(uint32_t x, uint32_t y) const {
-        return (x < width(uint64_t(object))) & (y < height(uint64_t(object)));
+        return (x < uint32_t(__ockl_image_width_2D(object))) & (y < uint32_t(__ockl_image_height_2D(object)));
     }
 
     // d4r's runtime can send an output's stores to linear RGBA16F memory. The tag's low half is the pitch in pixels.
@@ -107,7 +108,7 @@ template <int Bytes, int Size> SPLICE_FN bool store_pixels(Surface surface, uint
 // `sust.b`: x counts bytes, and `bytes` holds them lowest first.
 template <int Bytes> SPLICE_FN void store_raw(uint64_t handle, int32_t x, int32_t y, Quad bytes) {
     Surface surface = {(Word *)handle};
-    if (x < 0) return;
+    if (!handle || x < 0) return;
     if (surface.is_redirected()) {
         if constexpr (Bytes == 4)
             if (x % 4 == 0) return surface.redirect(x, y, uint32_t(bytes.x));
@@ -136,6 +137,7 @@ SPLICE_FN uint32_t halves_toward_zero(uint32_t low, uint32_t high) {
 // `sust.p`: x counts pixels. ZLUDA keeps a normalized CUDA format in an integer image, so the store must scale.
 SPLICE_FN void store_formatted(uint64_t handle, int32_t x, int32_t y, Quad texel) {
     Surface surface = {(Word *)handle};
+    if (!handle) return;
     uint32_t format = surface.object[CUDA_FORMAT];
     if (uint32_t index = format - FIRST_NORMALIZED; index < NORMALIZED_FORMATS) {
         bool is_signed = index >= 6;  // three formats each of unorm8, unorm16, snorm8 and snorm16
@@ -157,6 +159,7 @@ SPLICE_FN void store_formatted(uint64_t handle, int32_t x, int32_t y, Quad texel
 SPLICE_IMAGE_OUTLINE Quad load_raw(uint64_t handle, int32_t x, int32_t y, uint32_t count) {
     Surface surface = {(Word *)handle};
     Quad bytes = 0, texel = 0;
+    if (!handle) return bytes;
     uint32_t pixel = surface.pixel_bytes(), size = channel_bytes(surface.type());
 #pragma nounroll
     for (uint32_t i = 0; x >= 0 && pixel && i < count; i++) {
@@ -171,6 +174,7 @@ SPLICE_IMAGE_OUTLINE Quad load_raw(uint64_t handle, int32_t x, int32_t y, uint32
 
 // `.clamp`: the nearest place inside the image for an access of `Bytes`, or of one pixel if that is 0.
 template <int Bytes> SPLICE_FN int32_t clamped_x(uint64_t handle, int32_t x) {
+    if (!handle) return 0;
     int32_t last = width(handle) - 1;
     if constexpr (Bytes) last = (width(handle) * Surface{(Word *)handle}.pixel_bytes() / Bytes - 1) * Bytes;
     return x < 0 ? 0 : x < last ? x : last;

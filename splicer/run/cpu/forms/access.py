@@ -56,8 +56,8 @@ def access(builder: Builder, operand: Operand, space: str, flags: int, element_b
     """The operands that describe an access: the Access of memory.c."""
     address = must_be(operand, Address)
     base = address.base
-    if isinstance(base, Variable):  # a name says which space it is in, even to a generic access
-        space = "local" if base in builder.layout.local else base.space
+    if variable := address.variable:
+        space = "local" if variable in builder.layout.local else variable.space
     slots = (*builder.slots[base], builder.zero)[:2] if type(base) is Register else builder.source(base, "u64")
     window, flags = Window.__members__.get(space.upper(), 0), flags | AccessFlag.GLOBAL * (space == "global")
     return [*slots, address.offset & WORD, address.offset >> 32 & WORD, window, flags, element_bytes, count]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from splicer.ptx import TYPE_BITS, Address, Form, Immediate, Instruction, Operand, Vector
+from splicer.ptx import TYPE_BITS, Address, Form, Immediate, Instruction, Operand, Vector, elements
 from splicer.run.cpu.abi import SurfaceMode, TextureMode
 from splicer.run.cpu.builder import Builder, Emit, Unsupported
 from splicer.run.cpu.forms.matrix import destinations, sources
@@ -21,6 +21,8 @@ def _access(
     if len(address.rest) > 1:
         raise Unsupported("a separate sampler")
     point = address.rest[0] if address.rest else Vector((Immediate(0), Immediate(0)))
+    if len(elements(point)) == 4:  # a 2D image ignores the last two
+        point = Vector(elements(point)[:2])
     place = [*builder.source(address.base, "u64"), *sources(builder, point, 2, coordinate_type)]
     return [*place, *settings, len(values), *values]
 

@@ -97,6 +97,9 @@ def _convert_address(form: Form, _: str) -> Emit:
 @handles("isspacep", _SPACES)
 def _is_in_space(form: Form, _: str) -> Emit:
     choice(form, *_SPACES.split())
-    windows = {"global": f"> {len(Window)} || a >> {REGION_SHIFT} == {Window.PARAM:d}"}
-    test = windows.get(form.space) or f"== {Window[form.space.upper()]:d}"
-    return PerLane([("pred", f"a >> {REGION_SHIFT} {test}")], ["u64"])
+    window = f"a >> {REGION_SHIFT}"
+    if form.space == "global":  # all that is nothing else, parameters and the null pointer too
+        test = " && ".join(f"{window} != {other:d}" for other in (Window.SHARED, Window.LOCAL, Window.CONST))
+    else:
+        test = f"{window} == {Window[form.space.upper()]:d}"
+    return PerLane([("pred", test)], ["u64"])
