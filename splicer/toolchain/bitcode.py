@@ -9,6 +9,7 @@ from splicer.support.errors import SpliceError
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
 from splicer.toolchain.clang import COMMON_FLAGS, compile_hip
+from splicer.toolchain.pins import with_pins
 from splicer.toolchain.scalars import parameter_types
 from splicer.toolchain.word_bounds import check_word_bounds
 from splicer.toolchain.zig import run_zig, step_key
@@ -88,7 +89,7 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
         flags = [flag for name in files for flag in ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", name)]
         flags.append("-fno-discard-value-names")  # or LLVM 19 may give two values one name, and fail to read it back
         joined = _clang_ir(exported, gpu, ["-O2", "-ffp-contract=off", "-S", *flags], files).decode()
-        return assemble(_UNWANTED.sub("", joined), gpu)
+        return assemble(with_pins(_UNWANTED.sub("", joined)), gpu)
 
     return cache.cached("bitcode", step_key(*COMMON_FLAGS, gpu.clang_name, exported, *libraries), link)
 

@@ -17,6 +17,12 @@ _HIP_FLAGS = (
     "-x", "hip", "-std=c++20", "--offload-device-only", "-nogpuinc", "-nostdinc", "-mno-wavefrontsize64", "-O2",
     "-fgpu-rdc",  # without it, clang quietly drops every function that no kernel calls
     "-ffp-contract=off",
+    # What C++ leaves undefined and PTX does not.
+    "-fno-strict-aliasing",  # memory has no type
+    "-fwrapv",  # integers wrap, and an address may pass outside its array on the way
+    "-fno-delete-null-pointer-checks",  # 0 is an address
+    "-fno-finite-loops",  # a loop may spin
+    "-Xclang", "-no-enable-noundef-analysis",  # an unset value may be passed on, if nothing depends on it
     "-Xclang", "-fdenormal-fp-math=dynamic",  # the kernel decides
     "-cuid=splice",
     "-fno-color-diagnostics",

@@ -24,6 +24,7 @@ struct Fp8Operand { Vector<u32, 2> words; };
 using Fp8Operand = HalfOperand;
 #endif
 
+// WMMA rounds as it goes, so the order of k matters. On gfx12 ZLUDA's is 0 1 8 9, 4 5 12 13, 2 3 10 11, 6 7 14 15.
 SPLICE_FN HalfOperand half_operand(u32 w0, u32 w1, u32 w2, u32 w3) {
 #if SPLICE_GENERATION == 11
     auto [a0, a2] = from_both_halves(w0);
@@ -32,13 +33,13 @@ SPLICE_FN HalfOperand half_operand(u32 w0, u32 w1, u32 w2, u32 w3) {
     auto [b1, b3] = from_both_halves(w3);
     return {{a0, a1, a2, a3, b0, b1, b2, b3}};
 #else
-    return {{w0, w1, w2, w3}};
+    return {{w0, w2, w1, w3}};
 #endif
 }
 
 // Of eight FP8 values that have been widened, in order of k.
 SPLICE_FN HalfOperand widened_operand(u32 w0, u32 w1, u32 w2, u32 w3) {
-    return SPLICE_GENERATION == 11 ? half_operand(w0, w2, w1, w3) : half_operand(w0, w1, w2, w3);
+    return half_operand(w0, w2, w1, w3);
 }
 
 // Widened e4m3 is left at 2^-8 of its value when the accumulator is f16. Scaling an f32 accumulator would lose bits.
