@@ -9,7 +9,8 @@ import re
 from dataclasses import dataclass
 
 _VALUE = r'%(?:[-\w$.]+|"[^"]*")'
-_TYPE = r"<\d+ x \w+>|half|float|double|i\d+"
+_SCALAR = r"half|float|double|i\d+"
+_TYPE = rf"<\d+ x (?:{_SCALAR})>|{_SCALAR}"
 _FUNCTION = re.compile(r"^define .*?^}", re.MULTILINE | re.DOTALL)
 _INSTRUCTION = re.compile(
     rf"  (?P<result>{_VALUE}) = (?:tail )?(?P<opcode>\w+) (?:\w+(?:\([^)]*\))? )*?(?P<type>{_TYPE}) "
@@ -22,6 +23,9 @@ _SINKING = ("amdgcn.wmma.", "amdgcn.swmmac.", "amdgcn.permlane", "amdgcn.mov.dpp
 _EXTREMES = ("minnum.", "maxnum.")
 _MOVES = ("fneg", "extractelement", "insertelement", "shufflevector", "bitcast")
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+# Vectors that one pin can hold.
+_VECTOR_LENGTHS = (2, 4, 8, 16)
+_VECTOR_ITEMS = ("half", "float", "i16", "i32")
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def _pin_function(text: str) -> str:
 def _pin_line(line: str, operation: _Operation, makers: dict[str, _Operation]) -> list[str]:
     # LLVM's own fence fails to compile on a value that all lanes share: "illegal VGPR to SGPR copy".
     if operation.name == "arithmetic.fence.f32":
-        return [_pin(operation.result, operation.type, operation.operands[0])]
+        return _pin(operation.result, operation.type, operation.operands[0])
     # These sink into a divergent branch that alone uses their result, and there read lanes that were never written.
     if operation.name.startswith(_SINKING):
         return _pin_result(line, operation, is_convergent=True)
@@ -61,6 +65,8 @@ def _pin_line(line: str, operation: _Operation, makers: dict[str, _Operation]) -
         return _pin_operands(line, operation, inner)
     if _may_divide_as_floats(operation):
         return _pin_operands(line, operation, operation.operands[1:])
+    if _narrows_product(operation, makers):
+        return _pin_operands(line, operation, operation.operands[:1])
     return [line]
 
 
@@ -83,7 +89,8 @@ def _may_be_median_at_zero(operation: _Operation) -> bool:
 
 def _may_divide_as_floats(operation: _Operation) -> bool:
     """Integers known to fit in 24 bits are divided in f32, where a quotient just short of a whole number rounds up."""
-    return operation.name in _DIVISIONS and operation.type in ("i32", "i64") and operation.operands[1].startswith("%")
+    is_wide = operation.type.removesuffix(">").endswith(("i32", "i64"))
+    return operation.name in _DIVISIONS and is_wide and operation.operands[1].startswith("%")
 
 
 def _may_be_zero(operand: str) -> bool:
@@ -92,37 +99,64 @@ def _may_be_zero(operand: str) -> bool:
 
 def _is_other_extreme(operand: str, outer: _Operation, makers: dict[str, _Operation]) -> bool:
     """A chain of minima alone, or of maxima, is merged rightly."""
-    if operand not in makers or makers[operand].name == outer.name:
-        return False
-    pending, seen = [operand], set()
+    is_same = operand in makers and makers[operand].name == outer.name
+    return not is_same and _comes_from(operand, _EXTREMES, makers)
+
+
+def _narrows_product(operation: _Operation, makers: dict[str, _Operation]) -> bool:
+    """`f16(a * b)` becomes `v_fma_mixlo_f16`, which rounds once and loses the sign of a zero."""
+    return operation.name == "fptrunc" and _comes_from(operation.operands[0], ("fmul",), makers)
+
+
+def _comes_from(value: str, names: tuple[str, ...], makers: dict[str, _Operation]) -> bool:
+    """Whether one of the named operations makes the value, bar moves that the code generator sees through."""
+    pending = [value]
+    seen = set()
     while pending:
         maker = makers.get(pending.pop())
         if maker is None or maker.result in seen:
             continue
-        if maker.name.startswith(_EXTREMES):
+        if maker.name.startswith(names):
             return True
         seen.add(maker.result)
-        pending += maker.operands if maker.name in _MOVES else []
+        if maker.name in _MOVES:
+            pending += maker.operands
     return False
 
 
 def _pin_result(line: str, operation: _Operation, *, is_convergent: bool = False) -> list[str]:
     loose = _named("loose", operation.result)
-    pin = _pin(operation.result, operation.type, loose)
-    return [line.replace(operation.result, loose, 1), f"{pin} convergent" if is_convergent else pin]
+    pins = _pin(operation.result, operation.type, loose, is_convergent=is_convergent)
+    return [line.replace(operation.result, loose, 1), *pins]
 
 
 def _pin_operands(line: str, operation: _Operation, operands: list[str]) -> list[str]:
     pins = []
     for index, operand in enumerate(operands):
         name = _named(f"pinned{index}", operation.result)
-        pins.append(_pin(name, operation.type, operand))
-        line = re.sub(rf"{re.escape(operand)}(?=[,)]|$)", name.replace("\\", r"\\"), line)
+        pins += _pin(name, operation.type, operand)
+        line = name.join(re.split(rf"{re.escape(operand)}(?=[,) ]|$)", line))
     return [*pins, line]
 
 
-def _pin(result: str, type_name: str, value: str) -> str:
-    return f'  {result} = call {type_name} asm "", "=v,0"({type_name} {value}) nounwind willreturn memory(none)'
+def _pin(result: str, type_name: str, value: str, *, is_convergent: bool = False) -> list[str]:
+    vector = re.fullmatch(r"<(\d+) x (\w+)>", type_name)
+    if vector is None or (int(vector[1]) in _VECTOR_LENGTHS and vector[2] in _VECTOR_ITEMS):
+        attributes = "nounwind willreturn memory(none)" + (" convergent" if is_convergent else "")
+        return [f'  {result} = call {type_name} asm "", "=v,0"({type_name} {value}) {attributes}']
+
+    # No class of registers holds this vector, so its items are pinned one by one.
+    length, item_type = int(vector[1]), vector[2]
+    lines = []
+    so_far = "poison"
+    for index in range(length):
+        item, held = _named(f"item{index}", result), _named(f"held{index}", result)
+        joined = result if index == length - 1 else _named(f"joined{index}", result)
+        lines.append(f"  {item} = extractelement {type_name} {value}, i32 {index}")
+        lines += _pin(held, item_type, item, is_convergent=is_convergent)
+        lines.append(f"  {joined} = insertelement {type_name} {so_far}, {item_type} {held}, i32 {index}")
+        so_far = joined
+    return lines
 
 
 def _named(role: str, value: str) -> str:

@@ -49,6 +49,16 @@ KERNEL(uniform_half) { data[LANE] = convert<f32, f16>(n); }
 KERNEL(constant_half) { data[LANE] = convert<f16, f32>(unless_nan<f32>(0x40000000, convert<f32, f16>(0x8000), n)); }
 KERNEL(uniform_product) { data[LANE] = convert<f16, f32>(mul<f32>(convert<f32, f16>(n), rcp_ftz(n))); }
 KERNEL(product) { data[LANE] = convert<f16, f32>(mul<f32>(convert<f32, f16>(data[LANE]), n)); }
+KERNEL(bare_product) { data[LANE] = SPLICE_AS(u16, f16(SPLICE_AS(f32, data[LANE]) * SPLICE_AS(f32, n))); }
+
+template <class T, int N> SPLICE_FN void subtract(u32 *data) {
+    auto items = (volatile Vector<T, N> *)data + LANE;
+    items[0] = items[1] - items[2];
+}
+KERNEL(any_vector) {
+    subtract<f16, 1>(data), subtract<f16, 5>(data), subtract<f16, 16>(data);
+    subtract<f32, 13>(data), subtract<f32, 16>(data), subtract<f64, 2>(data);
+}
 
 KERNEL(order_of_k) {
     auto words = half_operand(100, 101, 102, 103).words;
@@ -105,10 +115,14 @@ def test_integers_of_24_bits_are_not_divided_as_floats(listings):
     assert "v_mul_hi_u32" in listings["quotient"]
 
 
-@pytest.mark.parametrize("kernel", ["uniform_half", "constant_half", "uniform_product", "product"])
+@pytest.mark.parametrize("kernel", ["uniform_half", "constant_half", "uniform_product", "product", "bare_product"])
 def test_conversions_of_halves_compile_and_stay_apart(listings, kernel):
     assert "v_fma_mix" not in listings[kernel]
     assert "_store_" in listings[kernel]
+
+
+def test_vectors_of_any_length_are_pinned(listings):
+    assert listings["any_vector"].count("ASMSTART") == 1 + 5 + 1 + 13 + 1 + 2
 
 
 def test_halves_on_gfx12_are_in_zludas_order_of_k():
