@@ -96,7 +96,7 @@ def test_rocms_own_library_gives_image_instructions(splice, tmp_path, target):
 def test_surface_stores_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, target):
     plan = planned(tmp_path, kernel(IMAGES + "add.rm.f32 %f1, %r0, %r0; cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"))
     build = prepare(plan, BuildOptions(target))
-    assert not [name for name in build.outlined if name.startswith("store")]
+    assert build.outlined == []
     for helper in plan.helpers:
         strict = calling_kernel(helper, 256, is_strict=True)
         code = generate(strict, [build.bitcode, *build.libraries.bitcodes], build.options.gpu)
@@ -113,7 +113,15 @@ def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, library):
 
 
 @posix
-def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_as_calls(splice, tmp_path, library):
+def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_as_calls(
+    splice, tmp_path, library, monkeypatch
+):
+    def failing_kernel(cut, threads, *, is_strict=False, all_uniform=False):
+        if is_strict and all_uniform and cut.name.startswith("convert"):
+            return "LLVM cannot compile this"
+        return calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform)
+
+    monkeypatch.setattr("splicer.api.build.calling_kernel", failing_kernel)
     call = "call [1 x i32] @splice_convert_e4m3x2_f16x2([1 x i32] %half) #0"
     use = f"%half = load [1 x i32], ptr addrspace(4) %parameter\n%codes = {call}\n"
     use += "store volatile [1 x i32] %codes, ptr null"
