@@ -75,7 +75,7 @@ def new(
 
 
 def _only_entry(module: Module) -> Function:
-    with_mma = [entry for entry in module.entries if re.search(r"\bmma\.", entry.span.text) and Kernel(entry).phases]
+    with_mma = [entry for entry in module.entries if re.search(r"\bmma\s*\.", entry.span.text) and Kernel(entry).phases]
     candidates = with_mma or module.entries
     if len(candidates) != 1:
         names = suggest("\0", (entry.name for entry in candidates))

@@ -92,6 +92,9 @@ def _adapted(cut: Cut, instruction: Instruction, names: dict[Operand, str]) -> s
         return None
     # Inside the function, the kernel's parameters are reached through generic addresses.
     modifiers = [m for m in form.modifiers if not (on_parameters and m.startswith("param"))]
+    named = next((operand.variable for operand in instruction.operands if isinstance(operand, Address)), None)
+    if named and named.space != "param" and not form.spaces:  # the name said which space, and a register does not
+        modifiers.insert(0, named.space)
     opcode = "mov.u64" if form.opcode == "cvta" and on_parameters else ".".join([form.opcode, *modifiers])
     bits = TYPE_BITS[form.types[-1]] if form.opcode in ("mov", "cvta") else 64
     operands = [_renamed(operand, names, bits) for operand in instruction.operands]

@@ -97,7 +97,8 @@ class Thread(Operations):
                 return self.binary("+", self.read(operand.base, ptx_type), self.constant(operand.offset, type_name))
             case Indexed(array=array, index=index):
                 size = array.element_size
-                scaled = self.resize(self.shift_left(self.held(index), size.bit_length() - 1), bits)
+                scaled = self.shift_left(self.held(index), size.bit_length() - 1)
+                scaled = self.resize(scaled, bits, is_signed=operand.is_signed)
                 return self.binary("+", self.read(Offset(array, operand.offset * size), ptx_type), scaled)
             case Modified(prefix="!", selector=""):
                 return self.invert(self.read(operand.inner, "pred"))

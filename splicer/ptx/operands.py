@@ -195,14 +195,16 @@ class Offset(Operand):
 
 @dataclass(frozen=True, slots=True)
 class Indexed(Operand):
-    """The address `array[index+offset]`, both in scalar elements. With a constant index it is an Offset instead.
-
-    The index is scaled at its register's width, and then taken as unsigned.
-    """
+    """The address `array[index+offset]`, both in scalar elements. With a constant index it is an Offset instead."""
 
     array: Variable
     index: Register
     offset: int = 0
+
+    @property
+    def is_signed(self) -> bool:
+        """How the index is widened, once scaled at its own width. Outside global memory, addresses wrap at 32 bits."""
+        return self.index.bits == 32 and self.array.space != "global"
 
     def leaves(self) -> tuple[Operand, ...]:
         return (self.array, self.index)

@@ -15,6 +15,7 @@ from tests.run.test_cases import assert_as_recorded
 # These need an instruction that the executor or the lifter lacks.
 LACKING = ("mma-", "nr-", "b128-", "param-", "counted-barrier", "spell-warpid", "spell-lop3-predicate")
 CORNERS = [case for case in cases("corners") if not case.id.startswith(LACKING)]
+UNCUT = ("space-", "extern-three")  # a body cannot ask of every space, or for the size of dynamic shared memory
 QUICK = ("jump-table", "tex-null", "index-words")
 RECORDED = json.loads((DATA / "h100" / "spellings.json").read_text())  # on an H200
 LAUNCH = f"""entry = "k"
@@ -71,9 +72,26 @@ def test_spelling_gives_the_words_of_a_gpu(tmp_path, name, numerics):
 
 
 @pytest.mark.parametrize("body", ["auto", "ptx"])
-@pytest.mark.parametrize("name", mostly_slow(name for name in spellings.SPELLINGS if not name.startswith("space-")))
+@pytest.mark.parametrize("name", mostly_slow(name for name in spellings.SPELLINGS if not name.startswith(UNCUT)))
 def test_spelling_can_be_cut(splice, tmp_path, name, body):
     recipe = spelling_recipe(tmp_path, spellings.kernel_of(name), [spellings.LINE] * 2, body)
+    assert_identical(splice("verify", recipe))
+    assert splice("build", recipe, "-o", "built").code == 0
+    assemble(next((tmp_path / "built").rglob("spliced.ptx")))
+
+
+INDEXED = """.local .u32 l[4]; .shared .u32 s[4]; st.u32 l[%r1], 5; st.u32 s[%r1], 6; neg.s32 %r2, %r1;
+ld.local.u32 %r10, l[%r1]; ld.shared.u32 %r11, s[%r1]; ld.u32 %r12, s[%r1]; ld.u32 %r13, g[%r1];
+ld.const.u32 %r14, t[%r2+3];"""
+
+
+@pytest.mark.parametrize("body", [pytest.param("auto", marks=pytest.mark.slow), "ptx"])
+def test_an_indexed_array_says_its_space_to_a_generic_access(splice, tmp_path, body):
+    text = spellings.kernel_round(INDEXED, ".global .u32 g[4] = {1, 2, 3, 4}; .const .u32 t[4] = {7, 8, 9, 10};")
+    recipe = spelling_recipe(tmp_path, text, (spellings.LINE, spellings.LINE + 2), body)
+    outcome = execute(read_module(tmp_path / "kernel.ptx"), read_launch(tmp_path / "launch.toml"))
+    words = outcome.memory["out"].view(np.uint32).reshape(spellings.THREADS, -1)
+    assert words[:, :5].tolist() == [[5, 6, 6, 1 + thread, 10 - thread] for thread in range(spellings.THREADS)]
     assert_identical(splice("verify", recipe))
     assert splice("build", recipe, "-o", "built").code == 0
     assemble(next((tmp_path / "built").rglob("spliced.ptx")))

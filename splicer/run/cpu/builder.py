@@ -224,7 +224,8 @@ class Builder:
         size, bits = operand.array.element_size, operand.index.bits
         result, index = self.temporary(2), (*self.slots[operand.index], self.zero)[:2]
         start = self.number(self.address_of(operand.array) + operand.offset * size, 2)
-        scaled_sum = Loop(((f"(u{max(bits, 8)})(a * {size}) + b", 2),), ("u64", "u64"))
+        cast = "s32" if operand.is_signed else f"u{max(bits, 8)}"
+        scaled_sum = Loop(((f"({cast})(a * {size}) + b", 2),), ("u64", "u64"))
         self.emit(scaled_sum, (*result, *index, *start), _SUM_UNSET)
         return result
 
