@@ -9,6 +9,7 @@ from splicer.extract.index import find_entries
 from splicer.install.builds import FinishedBuild, builds_inside, find_builds, read_build
 from splicer.install.manifest import fnv1a
 from splicer.install.native import place, place_of
+from splicer.recipe.lookup import named_ptx_folders
 from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike, read_bytes
 
@@ -52,17 +53,17 @@ def _passed_over(folders: Collection[Path]) -> Iterator[Diagnostic]:
 
 
 def _will_not_be_served(build: FinishedBuild) -> Iterator[Diagnostic]:
-    target, modules = os.environ.get("D4R_GPU_ARCH"), os.environ.get("D4R_DLSS_PTX_DIR")
+    target = os.environ.get("D4R_GPU_ARCH")
     if target and build.gpu.name not in target.lower():
         message = f"{build.folder} is for {build.gpu.name}, but D4R_GPU_ARCH is {target}"
         yield Diagnostic("other-target", message, hint="the runtime reads only its own GPU's folder")
     if build.is_sample:
         message = f"{build.folder} was built from our sample kernel, not NVIDIA's, so no game will load it"
         yield Diagnostic("sample-kernel", message, hint="run `splice extract` on your DLL, and build again")
-    elif modules:
-        holders = [path for path, _ in find_entries(Path(modules), build.entry)]
+    elif folders := named_ptx_folders().values():
+        holders = [path for folder in folders for path, _ in find_entries(folder, build.entry)]
         if holders and all(fnv1a(read_bytes(path)) != build.module_hash for path in holders):
-            message = f"{build.folder} was built from other bytes than {holders[0]} in D4R_DLSS_PTX_DIR"
+            message = f"{build.folder} was built from other bytes than {holders[0]}"
             yield Diagnostic(
                 "other-module", message, hint="the runtime serves it only for the module it was built from"
             )

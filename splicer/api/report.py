@@ -38,6 +38,8 @@ def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
     spec = replace(cut.spec, body="gather", source=None, template=None, live_in=None, live_out=None, scalars=None)
     gathered = Cut(spec, cut.facts, cut.range, cut.range.live_in, cut.range.live_out)
     plan = replace(build.plan, cuts=[gathered if other is cut else other for other in build.plan.cuts])
+    if cut.spec.template:  # or the baseline would be built as a template, which defines its own kernel
+        plan = replace(plan, recipe=replace(plan.recipe, cuts=(spec,)))
     try:
         return prepare(plan, build.options).machine_code[cut.name].cost()
     except SpliceError as error:

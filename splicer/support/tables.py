@@ -83,6 +83,8 @@ class Table:
 
     def path(self, written: str) -> Path:
         """A path relative to this file."""
+        if not written.strip() and (key := self._key_of(written)):
+            raise self.error(key, f"`{key}` is empty", "name a file, or remove the key")
         return resolve(self.source.path.parent if self.source.path else Path(), written)
 
     def table(self, key: str) -> "Table":
@@ -99,6 +101,9 @@ class Table:
         header = re.compile(rf"^[ \t]*\[\[[^\]\n]*\b{re.escape(key)}[ \t]*\]\]", re.MULTILINE)
         starts = (found.start() for found in header.finditer(self.source.text, first))
         return [Table(item, self.source, next(starts, first), f"[[{key}]]") for item in self.list_of(key, dict)]
+
+    def _key_of(self, value: str) -> str | None:
+        return next((key for key in ("file", "launch", "source") if self.values.get(key) == value), None)
 
     def _line_start(self, span: Span) -> int:
         return self.source.line_start(span.line)
@@ -139,7 +144,13 @@ def _syntax_error(source: Source, said: str, *, is_other_kind: bool) -> SpliceEr
     reason = said[: place.start() if place else None]
     span = source.line_span(line)
     hint = None
-    if is_other_kind:
+    if "\r" in span.text:
+        reason = "its lines end in CR alone"
+        hint = "save it with LF or CRLF line endings"
+    elif span.text.startswith("```"):
+        reason = "this line is a Markdown fence"
+        hint = "remove it, and the one that closes it"
+    elif is_other_kind:
         hint = "give a TOML file here; `splice new` writes a recipe for a PTX module"
     elif pasted := _pasted_character(source, line, column):
         span = pasted

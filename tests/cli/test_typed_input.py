@@ -41,9 +41,12 @@ def test_words_in_any_case(splice, tmp_path):
         ("body = \u201cauto\u201d", "left double quotation mark"),
         ("body = 'auto\u2019", "right single quotation mark"),
         ("\u200bbody = 'auto'", "zero width space"),
+        ("body = 'auto'\rwhole = false", "CR alone"),
+        ("```", "Markdown fence"),
+        ("source = ''", "`source` is empty"),
     ],
 )
-def test_a_pasted_character_is_named(line, named, splice, tmp_path):
+def test_a_slip_in_toml_is_named(line, named, splice, tmp_path):
     path = recipe(tmp_path, "")
     path.write_text(path.read_text() + line + "\n", encoding="utf-8")
     assert named in splice("check", path).err
