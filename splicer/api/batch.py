@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from splicer.api.jobs import Done, Job, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
+from splicer.install.builds import SHIPPED_FILES
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
 from splicer.support import bundled
 from splicer.support.cache import digest
 from splicer.support.cores import usable_cores
-from splicer.support.errors import Exit, SpliceError
-from splicer.support.files import PathLike
+from splicer.support.errors import Diagnostic, Exit, SpliceError
+from splicer.support.files import PathLike, refuse_inputs
 from splicer.support.gpus import split_targets
+from splicer.support.outputs import told_on_failure
 from splicer.toolchain.process import call_in_child
 
 if TYPE_CHECKING:
@@ -71,6 +73,7 @@ class Batch:
 
     rows: list[Row]
     is_single: bool
+    backups: list[Diagnostic] = field(default_factory=list)  # of what was in the index page's way
 
     @property
     def exit_code(self) -> Exit:
@@ -89,7 +92,13 @@ class Batch:
         if self.is_single and self.rows[0].done:
             return self.rows[0].done.result
         results = [row.to_json() for row in self.rows]
-        return {"ok": self.exit_code is Exit.DONE, "counts": dict(self.counts), "results": results}
+        warnings = [backup.to_json() for backup in self.backups]
+        return {
+            "ok": self.exit_code is Exit.DONE,
+            "counts": dict(self.counts),
+            "results": results,
+            "warnings": warnings,
+        }
 
 
 def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch: None) -> Batch:
@@ -113,7 +122,8 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
         from splicer.api.report import write_index
 
         pages = {str(job.folder): job.html for row, job in pending if job.html and row.done and row.done.report}
-        write_index(Path(request.html), batch.to_json(), pages, batch.inputs)
+        with told_on_failure([backup for row in batch.rows if row.done for backup in row.done.backups]):
+            batch.backups.extend(write_index(Path(request.html), batch.to_json(), pages, batch.inputs))
     return batch
 
 
@@ -138,7 +148,21 @@ def plan_batch(request: Request) -> Batch:
     if is_single and (job := rows[0].job):
         folder = Path(request.output) if request.output else BUILDS / job.recipe.stem
         rows[0].job = replace(job, folder=folder, html=Path(request.html) if request.html else None)
+    if not is_single:
+        _protect_inputs([row.job for row in rows if row.job], request)
     return Batch(rows, is_single)
+
+
+def _protect_inputs(jobs: Sequence[Job], request: Request) -> None:
+    """A job knows only its own inputs, and one may lie in another's folder, as a body that was edited there does."""
+    recipes = {job.recipe: read_recipe(job.recipe) for job in jobs}
+    inputs = [*(path for recipe in recipes.values() for path in recipe.inputs), *(job.kernel.path for job in jobs)]
+    outputs = [Path(request.html)] if request.html else []
+    for job in jobs:
+        cuts = recipes[job.recipe].cuts
+        names = [*SHIPPED_FILES, *(f"{cut.name}.hip" for cut in cuts if cut.is_generated or cut.template)]
+        outputs += [job.folder / name for name in names]
+    refuse_inputs(outputs, inputs)
 
 
 def _rows(request: Request, name: str, path: Path, targets: list[str]) -> Iterator[Row]:

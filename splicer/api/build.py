@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from splicer.api.check import describe_cut, load_plan
+from splicer.api.inputs import inputs_of
 from splicer.api.options import BUILDS
 from splicer.api.options import BuildOptions as BuildOptions
 from splicer.emit.kernel import calling_kernel
@@ -18,9 +19,12 @@ from splicer.install.builds import REPORT_FILE, as_json, code_object_name, write
 from splicer.install.manifest import fnv1a
 from splicer.plan import Cut, Plan
 from splicer.plan.exports import prep_name
+from splicer.plan.shared_memory import launch_warnings
 from splicer.plan.traps import strict_fp_causes, thread_bound
 from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike, encode
+from splicer.support.gpus import TOO_MUCH_SHARED
+from splicer.support.outputs import Inputs
 from splicer.toolchain import zluda, zoc
 from splicer.toolchain.bitcode import link_bodies, undefined_in
 from splicer.toolchain.codegen import MachineCode, code_object, generate
@@ -40,6 +44,7 @@ class Build:
     options: BuildOptions
     spliced: Spliced
     bodies: dict[str, BodySource] = field(repr=False)
+    backups: list[Diagnostic] = field(default_factory=list)  # about its folder, and so no part of its report
 
     @cached_property
     def zoc_ir(self) -> str | None:
@@ -102,7 +107,7 @@ class Build:
     @cached_property
     def warnings(self) -> list[Diagnostic]:
         notes = [note for body in self.bodies.values() for note in body.notes]
-        return [*self.plan.warnings, *notes, *self._code_warnings()]
+        return [*self.plan.warnings, *notes, *self._code_warnings(), *self._lds_warnings()]
 
     @cached_property
     def files(self) -> dict[str, str | bytes]:
@@ -130,9 +135,13 @@ class Build:
             "warnings": [warning.to_json() for warning in self.warnings],
         }
 
-    def write(self, folder: Path) -> None:
-        inputs = [*self.plan.recipe.inputs, self.plan.origin.path]
-        write_build(folder, {**self.files, REPORT_FILE: as_json(self.to_json())}, self.plan.kernel.name, inputs)
+    @property
+    def inputs(self) -> Inputs:
+        return inputs_of(self.plan, self.options)
+
+    def write(self, folder: Path, inputs: Inputs | None = None) -> None:
+        files = {**self.files, REPORT_FILE: as_json(self.to_json())}
+        self.backups += write_build(folder, files, self.plan.kernel.name, inputs or self.inputs)
 
     @cached_property
     def _module_hashes(self) -> dict[str, str]:
@@ -162,6 +171,13 @@ class Build:
             "lanes": self.bodies[cut.name].lanes if code else None,
             **(code.cost() if code else _NO_COST),
         }
+
+    def _lds_warnings(self) -> Iterator[Diagnostic]:
+        """A template or a hand-written body has arrays of its own, which the plan cannot see."""
+        launch = self.plan.launch
+        if launch and not any(warning.code == TOO_MUCH_SHARED for warning in self.plan.warnings):
+            static = max((code.cost()["lds_bytes"] for code in self.machine_code.values()), default=0)
+            yield from launch_warnings(launch, static)
 
     def _code_warnings(self) -> Iterator[Diagnostic]:
         for name in self.outlined:

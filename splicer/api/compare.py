@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from splicer.support.errors import Diagnostic, SpliceError
-from splicer.support.files import PathLike, write_file
+from splicer.support.files import PathLike
+from splicer.support.outputs import Inputs, write_output
 from splicer.verify.dumps import Dump, Pairing, pair_files
 from splicer.verify.files import FileComparison, compare_files, read_part
 from splicer.verify.names import PAYLOAD_FILE, PROBE_FILE
 from splicer.verify.oracle import StageReport, compare_payloads
-from splicer.verify.probe_file import ProbeFile, read_probe_file
+from splicer.verify.probe_file import SIDES, ProbeFile, read_probe_file
 from splicer.verify.verdict import Verdict
 
 Spot = tuple[Path, int] | None  # a file, and where a payload starts in it
@@ -55,8 +56,10 @@ def compare(
     if npz and compared.stages is None:
         raise SpliceError("`--npz` exports stages, and there are none", hint="name the builds with `--oracle`")
     if npz and compared.stages:
-        inputs = [path for file in compared.files for path in file.paths if path]
-        write_file(Path(npz), compared.stages.npz(), inputs=[*paths, *(p / PAYLOAD_FILE for p in paths), *inputs])
+        folders = [*paths, *((Path(oracle), Path(oracle, SIDES[0])) if oracle else ())]
+        inputs = [*paths, *(folder / name for folder in folders for name in (PAYLOAD_FILE, PROBE_FILE))]
+        inputs += [path for file in compared.files for path in file.paths if path]
+        compared.verdict.warnings += write_output(Path(npz), compared.stages.npz(), Inputs(inputs))
     return compared
 
 

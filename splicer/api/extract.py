@@ -39,5 +39,5 @@ def extract(
             (staged / module.file).write_bytes(found.data)
             modules.append(module)
             warnings += [warning] if warning else []
-        warnings += publish(staged, folder, source.name, modules)
+        warnings += publish(staged, folder, source, modules)
     return Extracted(source, folder, modules, warnings)

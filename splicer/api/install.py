@@ -8,10 +8,12 @@ from pathlib import Path
 from splicer.extract.index import find_entries
 from splicer.install.builds import FinishedBuild, builds_inside, find_builds, read_build
 from splicer.install.manifest import fnv1a
-from splicer.install.native import place, place_of
+from splicer.install.native import place
 from splicer.recipe.lookup import named_ptx_folders
 from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike, read_bytes
+
+_LONGEST_NAME = 127
 
 
 @dataclass(frozen=True)
@@ -19,18 +21,19 @@ class Installed:
     folder: Path
     builds: list[FinishedBuild]
     warnings: list[Diagnostic]
+    files: list[Path]  # where each build's code object went
 
     def to_json(self) -> dict[str, object]:
         kernels = [
             {
                 "build": str(build.folder),
                 "entry": build.entry,
-                "file": str(self.folder / place_of(build)),
+                "file": str(file),
                 "hash": build.module_hash,
                 "sample": build.is_sample,
                 "verdict": build.verdict,
             }
-            for build in self.builds
+            for build, file in zip(self.builds, self.files, strict=True)
         ]
         return {"ok": True, "kernels": kernels, "warnings": [warning.to_json() for warning in self.warnings]}
 
@@ -41,7 +44,8 @@ def install(builds: PathLike | Sequence[PathLike], to: PathLike) -> Installed:
     folders = dict.fromkeys(folder for path in paths for folder in find_builds(Path(path)))
     finished = [read_build(folder) for folder in folders]
     warnings = [warning for build in finished for warning in (*build.warnings, *_will_not_be_served(build))]
-    return Installed(Path(to), finished, [*warnings, *_passed_over(folders), *place(finished, Path(to))])
+    files, about_places = place(finished, Path(to))
+    return Installed(Path(to), finished, [*warnings, *_passed_over(folders), *about_places], files)
 
 
 def _passed_over(folders: Collection[Path]) -> Iterator[Diagnostic]:
@@ -57,6 +61,9 @@ def _will_not_be_served(build: FinishedBuild) -> Iterator[Diagnostic]:
     if target and build.gpu.name not in target.lower():
         message = f"{build.folder} is for {build.gpu.name}, but D4R_GPU_ARCH is {target}"
         yield Diagnostic("other-target", message, hint="the runtime reads only its own GPU's folder")
+    if len(build.entry) > _LONGEST_NAME:
+        message = f"the entry of {build.folder} has a name of {len(build.entry)} characters"
+        yield Diagnostic("long-name", message, hint=f"the runtime skips a manifest's names of over {_LONGEST_NAME}")
     if build.is_sample:
         message = f"{build.folder} was built from our sample kernel, not NVIDIA's, so no game will load it"
         yield Diagnostic("sample-kernel", message, hint="run `splice extract` on your DLL, and build again")

@@ -16,6 +16,7 @@ from splicer.recipe import KernelFile
 from splicer.support import cache, reads
 from splicer.support.errors import Diagnostic, Exit, SpliceError
 from splicer.support.files import encode
+from splicer.support.outputs import Inputs
 from splicer.toolchain.includes import searched_by_environment
 from splicer.toolchain.rocm_folder import find_device_libraries
 from splicer.toolchain.zig import tool_versions
@@ -53,10 +54,17 @@ class Done:
     read: list[str] = field(default_factory=list)
     is_cached: bool = False
     seconds: float = 0.0
+    backups: list[Diagnostic] = field(default_factory=list)  # of this run alone, so never cached
 
     @classmethod
     def failed(cls, error: SpliceError) -> "Done":
         return cls(error.exit_code, error.to_json(), messages=_messages("error", error.diagnostics))
+
+    def with_backups(self, backups: list[Diagnostic]) -> "Done":
+        if not backups:
+            return self
+        result = {**self.result, "warnings": [*self.result["warnings"], *(backup.to_json() for backup in backups)]}
+        return replace(self, result=result, messages=[*self.messages, *_messages("warning", backups)], backups=backups)
 
 
 def recall(job: Job) -> Done | None:
@@ -67,10 +75,10 @@ def recall(job: Job) -> Done | None:
         return None
     files = {name: b64decode(data) for name, data in entry["files"].items()}
     try:
-        write_build(job.folder, files, job.kernel.entry, [Path(path) for path in entry["hashes"]])
+        backups = write_build(job.folder, files, job.kernel.entry, Inputs([Path(path) for path in entry["hashes"]]))
     except SpliceError:  # doing the work says why
         return None
-    return replace(Done(**entry["done"]), is_cached=True, seconds=time.monotonic() - started)
+    return replace(Done(**entry["done"]), is_cached=True, seconds=time.monotonic() - started).with_backups(backups)
 
 
 def perform(job: Job) -> Done:
@@ -78,17 +86,17 @@ def perform(job: Job) -> Done:
     started, key = time.monotonic(), _key(job)
     with reads.recording() as record:
         try:
-            done, files = _verify(job) if job.verify else _build(job)
+            done, files, backups = _verify(job) if job.verify else _build(job)
         except SpliceError as error:
-            done, files = Done.failed(error), {}
+            done, files, backups = Done.failed(error), {}, []
     done = replace(done, read=list(record.hashes), seconds=time.monotonic() - started)
     if files and _is_cacheable(job) and record.are_unchanged():
         packed = {name: b64encode(encode(content)).decode() for name, content in files.items()}
         cache.store("jobs", key, json.dumps({"hashes": record.hashes, "files": packed, "done": asdict(done)}).encode())
-    return done
+    return done.with_backups(backups)
 
 
-def _build(job: Job) -> tuple[Done, dict[str, str | bytes]]:
+def _build(job: Job) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
     from splicer.api.build import build
 
     made = build(job.recipe, job.folder, job.options, entry=job.kernel.entry)
@@ -98,10 +106,10 @@ def _build(job: Job) -> tuple[Done, dict[str, str | bytes]]:
         write_report(job.html, made)
     report = made.to_json()
     done = Done(Exit.DONE, report, report, _messages("warning", made.warnings))
-    return done, {**made.files, REPORT_FILE: as_json(report)}
+    return done, {**made.files, REPORT_FILE: as_json(report)}, made.backups
 
 
-def _verify(job: Job) -> tuple[Done, dict[str, str | bytes]]:
+def _verify(job: Job) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
     from splicer.api.verify import verify_recipe
 
     verified = verify_recipe(job.recipe, job.folder, job.options, job.verify, launch=job.launch, entry=job.kernel.entry)
@@ -115,7 +123,7 @@ def _verify(job: Job) -> tuple[Done, dict[str, str | bytes]]:
     messages += _messages("note" if verdict.differences else "error", verdict.doubts)
     result, report = verified.to_json(), made.to_json()
     files = {**made.files, VERDICT_FILE: as_json(result), REPORT_FILE: as_json(report)}
-    return Done(verdict.exit_code, result, report, messages), files
+    return Done(verdict.exit_code, result, report, messages), files, made.backups
 
 
 def _is_cacheable(job: Job) -> bool:

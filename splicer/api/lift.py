@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from splicer.api.check import load_plan
+from splicer.api.inputs import inputs_of
 from splicer.api.options import BuildOptions
 from splicer.emit.lifted import lifted_files
+from splicer.install.builds import listed_files
 from splicer.lift.support import cut_problems
 from splicer.recipe import KernelFile
 from splicer.support.errors import Diagnostic, SpliceError
-from splicer.support.files import PathLike, encode, write_files
+from splicer.support.files import PathLike, read_bytes
+from splicer.support.outputs import read_record, sha256_of, write_outputs
 
 
 @dataclass(frozen=True)
@@ -37,17 +40,27 @@ def lift(
     entry: str | None = None,
     force: bool = False,
 ) -> LiftedSources:
-    """Write NAME.hip for each cut, and a recipe that names them. Only `force` replaces a file that has been edited."""
+    """Write NAME.hip for each cut, and a recipe that names them. An edited one needs `force`, and gets a backup."""
     plan, folder = load_plan(recipe, entry=entry), Path(output)
     if not plan.recipe.cuts:
         raise plan.recipe.table.error(None, "the recipe has no cut to lift")
     plan.problems += (problem for cut in plan.cuts if not cut.spec.is_generated for problem in cut_problems(cut))
-    files, warnings = lifted_files(plan.require_safe(), (options or BuildOptions()).gpu, folder)
-    for name, text in files.items():
-        path = folder / name
-        if not force and path.suffix != ".h" and path.is_file() and path.read_bytes() != encode(text):
-            hint = "choose another folder, or give --force to replace it"
-            raise SpliceError(f"{path} exists and may hold your edits", code="exists", hint=hint)
-    write_files(folder, files, inputs=[*plan.recipe.inputs, plan.origin.path])
+    options = options or BuildOptions()
+    files, warnings = lifted_files(plan.require_safe(), options.gpu, folder)
+    if not force:
+        _refuse_edits(folder, files)
+    warnings += write_outputs(folder, files, inputs_of(plan, options), listed=listed_files)
     sources = {cut.name: folder / f"{cut.name}.hip" for cut in plan.cuts}
     return LiftedSources(plan.origin, folder / plan.recipe.path.name, sources, warnings)
+
+
+def _refuse_edits(folder: Path, files: dict[str, str]) -> None:
+    """A lifted body and its recipe are there to be worked on, so they are not even moved aside unasked."""
+    written = {**listed_files(folder), **read_record(folder)}
+    for name, text in files.items():
+        path = folder / name
+        if path.suffix == ".h" or not path.is_file():
+            continue
+        if sha256_of(read_bytes(path)) not in (sha256_of(text), written.get(name)):
+            hint = "choose another folder, or give --force to replace it and keep a backup"
+            raise SpliceError(f"{path} exists and may hold your edits", code="exists", hint=hint)

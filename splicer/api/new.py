@@ -1,7 +1,7 @@
 """`splice new`: write a recipe for a range of a kernel."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from splicer.analysis.kernel import Kernel
@@ -13,8 +13,9 @@ from splicer.ptx import Function, Module, read_module
 from splicer.recipe.model import FORMAT, GENERATED_BODIES
 from splicer.recipe.names import name_problem
 from splicer.recipe.registers import as_runs
-from splicer.support.errors import Refused, SpliceError, suggest
-from splicer.support.files import PathLike, relative, write_file
+from splicer.support.errors import Diagnostic, Refused, SpliceError, suggest
+from splicer.support.files import PathLike, relative
+from splicer.support.outputs import Inputs, told_on_failure, write_output
 from splicer.support.templates import render
 
 _BODIES = (*GENERATED_BODIES, "ptx")
@@ -24,9 +25,11 @@ _BODIES = (*GENERATED_BODIES, "ptx")
 class Written:
     path: Path
     checked: Checked
+    backups: list[Diagnostic] = field(default_factory=list)
 
     def to_json(self) -> dict[str, object]:
-        return {"recipe": str(self.path), **self.checked.to_json()}
+        warnings = [warning.to_json() for warning in (*self.checked.plan.warnings, *self.backups)]
+        return {"recipe": str(self.path), **self.checked.to_json(), "warnings": warnings}
 
 
 def new(
@@ -50,7 +53,8 @@ def new(
     if body not in _BODIES:
         raise SpliceError(f"unknown body `{body}`", code="usage", hint=suggest(body, _BODIES))
     module = read_module(ptx)
-    launched = read_launch(Path(launch)).entry if launch else None
+    loaded = read_launch(Path(launch)) if launch else None
+    launched = loaded.entry if loaded else None
     kernel = Kernel(module.entry(entry or launched or "") if entry or launched else _only_entry(module))
     bounds = (1, max(1, len(kernel.phases))) if isinstance(phases, str) else phases
     resolved = resolve_range(kernel, bounds, lines, None)
@@ -70,8 +74,9 @@ def new(
         live_out=as_runs(register.name for register in resolved.range.live_out),
         body=body,
     )
-    write_file(output, text, inputs=[ptx, *([Path(launch)] if launch else [])])
-    return Written(output, check(output))
+    backups = write_output(output, text, Inputs([ptx, *(loaded.files if loaded else ())]))
+    with told_on_failure(backups):
+        return Written(output, check(output), backups)
 
 
 def _only_entry(module: Module) -> Function:

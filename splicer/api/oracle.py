@@ -19,7 +19,8 @@ from splicer.ptx import Module, is_float
 from splicer.recipe.model import STAGE_TYPES
 from splicer.run import DEVICES, NUMERICS, Fault, Options
 from splicer.support.errors import Diagnostic, Exit, Inconclusive, SpliceError, suggest
-from splicer.support.files import PathLike, write_file
+from splicer.support.files import PathLike
+from splicer.support.outputs import told_on_failure, write_output, write_outputs
 from splicer.toolchain.retarget import Flavor
 from splicer.verify.assumptions import assumptions
 from splicer.verify.memory import weigh_outputs
@@ -89,7 +90,8 @@ class Oracle:
         probes, plan = self.pair.probes, self.pair.probing.plan
         found = {**self.verdict.to_json(), **(self.stages.to_json() if self.stages else {"stages": []})}
         # Nothing has run on the AMD GPU yet, so there is no verdict on it.
-        found = {"ok": not self.exit_code, "verdict": None, "rehearsal": found} if self.options.device == AMD else found
+        if self.options.device == AMD:
+            found = {"ok": not self.exit_code, "verdict": None, "rehearsal": found, "warnings": found["warnings"]}
         return {
             **found,
             "recipe": str(plan.recipe.path),
@@ -137,9 +139,12 @@ def oracle(
     found.verdict.warnings += [*warnings, *probing.warnings]
 
     found.folder = Path(output) if output else default_folder(plan) / "oracle" if spec else None
-    _write(found, npz)
-    if html:
-        write_report(html, plain, found.verdict, found.stages)
+    backups = plain.backups
+    with told_on_failure(backups):
+        _write(found, npz, backups)
+        if html:
+            write_report(html, plain, found.verdict, found.stages)
+    found.verdict.warnings += backups
     return found
 
 
@@ -223,13 +228,15 @@ def _add_fault(verdict: Verdict, fault: Fault, *, in_splice: bool) -> None:
         verdict.doubts.append(Diagnostic(problem.code, f"the run fails: {problem.message}", problem.span, problem.hint))
 
 
-def _write(found: Oracle, npz: PathLike | None) -> None:
+def _write(found: Oracle, npz: PathLike | None, backups: list[Diagnostic]) -> None:
     """A rehearsal's payloads are not kept, so that nobody takes them for the GPU's."""
-    has_run, paths = found.options.device != AMD, [Path(npz)] if npz else []
+    has_run, inputs = found.options.device != AMD, found.pair.inputs
     if found.folder:
-        found.pair.write(found.folder, found.payloads if has_run else ())
-        (found.folder / NPZ_FILE).unlink(missing_ok=True)
-        paths += [found.folder / NPZ_FILE] if has_run else []
-    for path in paths:
-        if found.stages:
-            write_file(path, found.stages.npz(), inputs=found.pair.inputs)
+        try:
+            found.pair.write(found.folder, found.payloads if has_run else ())
+        finally:
+            backups += found.pair.backups
+        files = {NPZ_FILE: found.stages.npz()} if has_run and found.stages else {}
+        backups += write_outputs(found.folder, files, inputs, removing=[NPZ_FILE])
+    if npz and found.stages:
+        backups += write_output(Path(npz), found.stages.npz(), inputs)

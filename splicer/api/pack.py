@@ -10,8 +10,9 @@ from splicer.api.options import BuildOptions
 from splicer.numerics.formats import decode, encode, is_nan
 from splicer.plan.packing import SUM, WIDENED, Field, Packing, packing_of
 from splicer.recipe import find_recipe, read_recipe
-from splicer.support.errors import SpliceError
-from splicer.support.files import PathLike, read_bytes, write_file
+from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.files import PathLike, read_bytes
+from splicer.support.outputs import Inputs, write_output
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Packed:
     packing: Packing
     output: Path
     sha256: str
+    warnings: list[Diagnostic]
 
     def to_json(self) -> dict[str, object]:
         fields = [
@@ -35,6 +37,7 @@ class Packed:
             "bytes": self.packing.size,
             "sha256": self.sha256,
             "fields": fields,
+            "warnings": [warning.to_json() for warning in self.warnings],
         }
 
 
@@ -52,8 +55,9 @@ def pack_weights(recipe: PathLike, weights: PathLike, output: PathLike, options:
             hint="give one layer's weights, not yet packed, and check the recipe's `defines`",
         )
     image = b"".join(_pack_field(field, source, is_scaled=not packing.gpu.native_fp8) for field in packing.fields)
-    write_file(Path(output), image, inputs=[*read.inputs, Path(weights)])
-    return Packed(read.template.name, packing, Path(output), hashlib.sha256(image).hexdigest())
+    headers = [header for folder in read.cuts[0].include for header in folder.glob("swin/*")]  # copies of ours
+    backups = write_output(Path(output), image, Inputs([*read.inputs, *headers, Path(weights)]))
+    return Packed(read.template.name, packing, Path(output), hashlib.sha256(image).hexdigest(), backups)
 
 
 def _pack_field(field: Field, source: bytes, *, is_scaled: bool) -> bytes:

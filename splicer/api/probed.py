@@ -11,10 +11,11 @@ from splicer.plan import Plan
 from splicer.plan.probing import Probing
 from splicer.plan.stages import Stage
 from splicer.support.cache import digest
-from splicer.support.files import write_files
+from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.outputs import Inputs, sha256_of, write_outputs
 from splicer.verify.names import PAYLOAD_FILE, PROBE_FILE
 from splicer.verify.payload import Payload
-from splicer.verify.probe_file import SIDES, ProbeFile
+from splicer.verify.probe_file import SIDES, ProbeFile, read_probe_file
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,27 @@ class ProbedPair:
     def write(self, folder: Path, payloads: Sequence[Payload] = ()) -> None:
         """Each side gets a build's folder, with the description of the probes and what they wrote, if they ran."""
         for index, (side, build) in enumerate(zip(SIDES, self.builds, strict=True)):
-            build.write(folder / side)
+            build.write(folder / side, self.inputs)
             files: dict[str, str | bytes] = {PROBE_FILE: self.probes.text()}
             files |= {PAYLOAD_FILE: payloads[index].data.tobytes()} if payloads else {}
-            write_files(folder / side, files, inputs=self.inputs)
-            if not payloads:  # one left from an earlier run would pass for this one's
-                (folder / side / PAYLOAD_FILE).unlink(missing_ok=True)
+            # A payload left from an earlier run would pass for this one's.
+            build.backups += write_outputs(folder / side, files, self.inputs, removing=[PAYLOAD_FILE], listed=_intact)
 
     @property
-    def inputs(self) -> list[Path]:
-        plan = self.probing.plan
-        return [*plan.recipe.inputs, plan.origin.path, *(plan.launch.files if plan.launch else ())]
+    def backups(self) -> list[Diagnostic]:
+        return [backup for build in self.builds for backup in build.backups]
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.builds[1].inputs
+
+
+def _intact(folder: Path) -> dict[str, str]:
+    """The probes' description has its own digest, so it is known as ours without a record."""
+    try:
+        return {PROBE_FILE: sha256_of(read_probe_file(folder).text())}
+    except SpliceError:
+        return {}
 
 
 def build_pair(probing: Probing, options: BuildOptions) -> ProbedPair:

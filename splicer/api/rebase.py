@@ -7,13 +7,16 @@ from pathlib import Path
 
 from splicer.analysis.kernel import Kernel
 from splicer.api.check import load_plan
+from splicer.api.inputs import inputs_of
+from splicer.api.options import BuildOptions
 from splicer.plan import Plan
 from splicer.ptx import Function, Module, read_module
 from splicer.rebase import Moved, carry, rewritten
 from splicer.recipe import KernelFile, Recipe, find_recipe, read_recipe
 from splicer.recipe.reader import recipe_of
 from splicer.support.errors import Diagnostic, Refused, SpliceError, suggest
-from splicer.support.files import PathLike, write_file
+from splicer.support.files import PathLike
+from splicer.support.outputs import write_output
 from splicer.support.source import Source
 from splicer.support.tables import Table
 
@@ -54,7 +57,7 @@ def rebase(
     text = rewritten(plan.recipe, carried.moves, kernel, new, output.parent)
     result = recipe_of(Table(tomllib.loads(text), Source(text, f"{output} (not written)", output)), output)
     checked = load_plan(result, entry=kernel.name).require_safe()
-    write_file(output, text, inputs=[*plan.recipe.inputs, plan.origin.path, new])
+    carried.warnings.extend(write_output(output, text, inputs_of(plan, BuildOptions()).including(new)))
     if plan.origin.path.samefile(new) and kernel.name == plan.kernel.name:
         hint = "if it was written for another build, name that with --from"
         carried.warnings.append(Diagnostic("same-kernel", f"the recipe already refers to {new}", hint=hint))

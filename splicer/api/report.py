@@ -12,8 +12,9 @@ from splicer.lift.support import unliftable
 from splicer.plan import Cut
 from splicer.report.page import build_page, index_page
 from splicer.support import reads
-from splicer.support.errors import SpliceError
-from splicer.support.files import PathLike, write_file
+from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.files import PathLike
+from splicer.support.outputs import Inputs, told_on_failure, write_output
 from splicer.verify.oracle import StageReport
 from splicer.verify.verdict import Verdict
 
@@ -21,12 +22,13 @@ from splicer.verify.verdict import Verdict
 def write_report(
     path: PathLike, build: Build, verdict: Verdict | None = None, stages: StageReport | None = None
 ) -> None:
+    """Any backup that this makes is added to the build's."""
     plan = build.plan
     baselines = {cut.name: baseline(build, cut) for cut in plan.cuts}
     diff = diff_spliced(plan, build.spliced)
     page = build_page(plan, build.to_json(), baselines, diff, build.spliced.edits, verdict, stages)
-    inputs = [*plan.recipe.inputs, plan.origin.path, *(plan.launch.files if plan.launch else ()), *reads.paths()]
-    write_file(Path(path), page, inputs=inputs)
+    with told_on_failure(build.backups):
+        build.backups += write_output(Path(path), page, build.inputs.including(*reads.paths()))
 
 
 def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
@@ -46,9 +48,10 @@ def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
         return error.diagnostic.message
 
 
-def write_index(path: Path, batch: dict[str, Any], pages: dict[str, Path], inputs: list[Path]) -> None:
+def write_index(path: Path, batch: dict[str, Any], pages: dict[str, Path], inputs: list[Path]) -> list[Diagnostic]:
     """The table of a batch. `pages` has, for a build's folder, the page that was written for it."""
-    write_file(path, index_page(batch, {folder: _link(page, path) for folder, page in pages.items()}), inputs=inputs)
+    links = {folder: _link(page, path) for folder, page in pages.items()}
+    return write_output(path, index_page(batch, links), Inputs(inputs))
 
 
 def _link(page: Path, index: Path) -> str:

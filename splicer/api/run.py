@@ -10,7 +10,9 @@ from splicer.launch.capture import LaunchSource, launch_assumptions, load_launch
 from splicer.ptx import read_module
 from splicer.run import Options, Outcome, execute
 from splicer.run.interface import DEFAULT_STEP_LIMIT
-from splicer.support.files import PathLike, write_files
+from splicer.support.errors import Diagnostic
+from splicer.support.files import PathLike
+from splicer.support.outputs import Inputs, write_outputs
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,11 @@ class Ran:
     options: Options
     outcome: Outcome
     files: dict[str, Path]
+    backups: Sequence[Diagnostic] = ()
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        return [*(finding.diagnostic for finding in self.outcome.warnings), *self.backups]
 
     @property
     def assumptions(self) -> Sequence[str]:
@@ -37,7 +44,7 @@ class Ran:
             "thread_instructions": outcome.thread_instructions if on_cpu else None,
             "seconds": outcome.seconds,
             "files": {name: str(path) for name, path in self.files.items()},
-            "warnings": [finding.diagnostic.to_json() for finding in outcome.warnings],
+            "warnings": [warning.to_json() for warning in self.warnings],
             "assumptions": list(self.assumptions),
         }
 
@@ -64,5 +71,5 @@ def run(
         return Ran(loaded, options, outcome, {})
     files = {name: Path(output, f"{name}.bin") for name in outcome.memory}
     data = {files[name].name: array.tobytes() for name, array in outcome.memory.items()}
-    write_files(Path(output), data, inputs=[Path(ptx), *loaded.files])
-    return Ran(loaded, options, outcome, files)
+    backups = write_outputs(Path(output), data, Inputs([Path(ptx), *loaded.files]))
+    return Ran(loaded, options, outcome, files, backups)

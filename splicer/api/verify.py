@@ -10,7 +10,7 @@ from splicer import __version__
 from splicer.api.build import Build, default_folder, prepare
 from splicer.api.check import load_plan
 from splicer.api.options import BuildOptions
-from splicer.install.builds import VERDICT_FILE, as_json
+from splicer.install.builds import VERDICT_FILE, as_json, listed_files
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions
@@ -18,7 +18,9 @@ from splicer.launch.contents import contents
 from splicer.run import DEVICES, NUMERICS, Options
 from splicer.support.cache import digest
 from splicer.support.errors import Inconclusive, SpliceError, suggest
-from splicer.support.files import PathLike, encode, write_file
+from splicer.support.files import PathLike, encode
+from splicer.support.gpus import TOO_MUCH_SHARED
+from splicer.support.outputs import told_on_failure, write_outputs
 from splicer.verify.alone import trial_alone, unseen_alone
 from splicer.verify.assumptions import assumptions
 from splicer.verify.device import compare_on_gpu
@@ -60,8 +62,10 @@ class Verified:
     def to_json(self) -> dict[str, Any]:
         plan, gpu, blocks = self.build.plan, self.build.options.gpu, self.options.blocks
         shipped = {"spliced.ptx": encode(self.build.spliced.text), "extra.bc": self.build.bitcode}
+        unlaunchable = [warning for warning in self.build.warnings if warning.code == TOO_MUCH_SHARED]
         return {
             **self.verdict.to_json(),
+            "warnings": [warning.to_json() for warning in (*unlaunchable, *self.verdict.warnings)],
             "recipe": str(plan.recipe.path),
             "kernel": plan.origin.to_json(),
             "launch": str(plan.launch.path) if plan.launch and plan.launch.path else None,
@@ -92,9 +96,10 @@ def verify_recipe(
     options.check(plan.launch)
     build, folder = prepare(plan, build_options or BuildOptions()), Path(output) if output else default_folder(plan)
     build.write(folder)
-    verified = Verified(build, options, judge(build, options), folder)
-    inputs = [*plan.recipe.inputs, *(plan.launch.files if plan.launch else ())]
-    write_file(folder / VERDICT_FILE, as_json(verified.to_json()), inputs=inputs)
+    with told_on_failure(build.backups):
+        verified = Verified(build, options, judge(build, options), folder)
+        files = {VERDICT_FILE: as_json(verified.to_json())}
+        build.backups += write_outputs(folder, files, build.inputs, listed=listed_files)
     return verified
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 import typer
 
 from splicer.cli.options import recipe_names
-from splicer.cli.output import console, print_json, say, show_message, table
+from splicer.cli.output import console, print_json, say, show_diagnostics, show_message, table
 from splicer.cli.streams import output_failure
 from splicer.support.errors import Exit
 from splicer.support.gpus import GPU_NAMES
@@ -117,6 +117,7 @@ def _show(batch: "Batch", request: "Request", show_one: ShowOne) -> None:
             show_message(text, severity)
         if batch.is_single and job and done.report:
             show_one(job, done)
+    show_diagnostics(batch.backups, "warning")
     if not batch.is_single:
         _show_table(batch)
     if request.html and (not batch.is_single or (batch.rows[0].done and batch.rows[0].done.report)):

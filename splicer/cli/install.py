@@ -21,10 +21,8 @@ def install(
 
 
 def _show(installed: "Installed") -> None:
-    from splicer.install.native import place_of
-
     show_diagnostics(installed.warnings, "warning")
     rows = table("installed", "for module", "verdict")
-    for build in installed.builds:
-        rows.add_row(str(installed.folder / place_of(build)), build.module_hash, build.verdict)
+    for build, file in zip(installed.builds, installed.files, strict=True):
+        rows.add_row(str(file), build.module_hash, build.verdict)
     console().print(rows)

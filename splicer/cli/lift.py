@@ -19,7 +19,7 @@ def lift(
     accuracy: Accuracy = False,
     zluda: Zluda = None,
     entry: Entry = None,
-    force: Annotated[bool, typer.Option("--force", help="Replace sources that have been edited.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace edited sources, keeping backups.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write each cut's generated body as source to keep working on, with stage probes in place."""

@@ -5,7 +5,7 @@ import typer
 
 from splicer.cli.check import show_checked
 from splicer.cli.options import Entry, PtxFile, keyword, parse_bounds
-from splicer.cli.output import Json, finish, say
+from splicer.cli.output import Json, finish, say, show_diagnostics
 
 if TYPE_CHECKING:
     from splicer.api.new import Written
@@ -45,4 +45,5 @@ def new(
 
 def _show(written: "Written") -> None:
     show_checked(written.checked)
+    show_diagnostics(written.backups, "warning")
     say(f"wrote {written.path}")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from splicer.cli.options import Fp8, RecipeName, Target
-from splicer.cli.output import Json, finish, say
+from splicer.cli.output import Json, finish, say, show_diagnostics
 from splicer.support.gpus import DEFAULT_GPU
 
 if TYPE_CHECKING:
@@ -29,4 +29,5 @@ def pack(
 def _show(packed: "Packed") -> None:
     packing = packed.packing
     say(f"{packed.template} for {packing.gpu.name}, FP8 {packing.gpu.fp8}: {len(packing.fields)} fields")
+    show_diagnostics(packed.warnings, "warning")
     say(f"wrote {packed.output}, {packing.size:,} bytes from {packing.source_size:,}", "bold green")

@@ -48,7 +48,7 @@ def run(
 
 def _show(result: "Ran") -> None:
     outcome = result.outcome
-    show_diagnostics((finding.diagnostic for finding in outcome.warnings), "warning")
+    show_diagnostics(result.warnings, "warning")
     for assumption in result.assumptions:
         say(f"assumed: {assumption}", "dim")
     if result.options.device == "cpu":

@@ -1,17 +1,17 @@
 """The output folder. Nothing in it changes until the whole binary has been read, and no user's file is lost."""
 
-import hashlib
 import json
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import count
+from dataclasses import replace
 from pathlib import Path
 
 from splicer.extract.index import INDEX_NAME, IndexedModule, index_json, ptx_files, read_index
 from splicer.support.errors import Diagnostic, SpliceError
-from splicer.support.files import write_file
+from splicer.support.files import Content, read_bytes
+from splicer.support.outputs import Inputs, replace_files, sha256_of
 
 _LIKE_A_MODULE = re.compile(r"\d{4,}-")
 
@@ -36,37 +36,40 @@ def staging(folder: Path) -> Iterator[Path]:
                 path.rmdir()
 
 
-def publish(staged: Path, folder: Path, source: str, modules: Sequence[IndexedModule]) -> list[Diagnostic]:
+def publish(staged: Path, folder: Path, source: Path, modules: Sequence[IndexedModule]) -> list[Diagnostic]:
     """Replace the folder's earlier extraction. The index goes last, so it never lists what is not there yet."""
-    earlier = read_index(folder) or []
-    hashes = {(module.file, module.sha256) for module in (*earlier, *modules)}
-    names, new_names = {name for name, _ in hashes}, {module.file for module in modules}
-    warnings, removed = [], 0
+    index = folder / INDEX_NAME
+    earlier = {module.file: module.sha256 for module in read_index(folder) or ()}
+    new_names = {module.file for module in modules}
+    warnings, outdated = [], []
     for path in ptx_files(folder):
-        if path.name not in names:
-            if _LIKE_A_MODULE.match(path.name):
-                hint = "recipes can still find its entries, so move it away if it is from another version"
-                warnings.append(Diagnostic("foreign-module", f"{path} is not from {source}", hint=hint))
-        elif (path.name, _sha256(path)) not in hashes:
-            warnings.append(_set_aside(path))
-        elif path.name not in new_names:
-            path.unlink()
-            removed += 1
-    for module in modules:
-        (staged / module.file).replace(folder / module.file)
-    write_file(folder / INDEX_NAME, json.dumps(index_json(source, modules), indent=1) + "\n")
+        if path.name in new_names:
+            continue
+        if path.name in earlier:
+            outdated.append(path)
+        elif _LIKE_A_MODULE.match(path.name):
+            hint = "recipes can still find its entries, so move it away if it is from another version"
+            warnings.append(Diagnostic("foreign-module", f"{path} is not from {source.name}", hint=hint))
+    removed = sum(1 for path in outdated if sha256_of(path) == earlier[path.name])
+
+    def is_ours(path: Path, digest: str) -> bool:
+        return _is_plain_index(path) if path == index else earlier.get(path.name) == digest
+
+    steps: list[tuple[Path, Content]] = [(folder / module.file, staged / module.file) for module in modules]
+    steps.append((index, _index_text(source.name, modules)))
+    backups = replace_files(steps, is_ours, Inputs([source]), removing=outdated, suffix=".edited")
+    warnings += [replace(backup, code="edited-module") for backup in backups]
     if removed:
         message = f"removed {removed:,} of the modules that an earlier extraction had put in {folder}"
         warnings.append(Diagnostic("replaced", message, hint="to keep two binaries' modules, give each its own -o"))
     return warnings
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def _index_text(source: str, modules: Sequence[IndexedModule]) -> str:
+    return json.dumps(index_json(source, modules), indent=1) + "\n"
 
 
-def _set_aside(path: Path) -> Diagnostic:
-    names = (path.with_name(f"{path.name}.edited{number or ''}") for number in count())
-    kept = path.rename(next(name for name in names if not name.exists()))
-    return Diagnostic("edited-module", f"{path.name} was not as extracted, so it is kept as {kept}")
+def _is_plain_index(path: Path) -> bool:
+    """Whether it holds nothing but what an extraction writes."""
+    data = read_bytes(path)
+    return data == _index_text(json.loads(data).get("source"), read_index(path.parent) or ()).encode()

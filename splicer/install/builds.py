@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +10,15 @@ from typing import Any
 
 from splicer.support import limits
 from splicer.support.errors import Diagnostic, Refused, SpliceError
-from splicer.support.files import read_bytes, remove_leftovers, write_files
-from splicer.support.gpus import Gpu
+from splicer.support.files import read_bytes
+from splicer.support.gpus import TOO_MUCH_SHARED, Gpu
 from splicer.support.locks import locked
+from splicer.support.outputs import Inputs, sha256_of, write_outputs
 from splicer.verify.names import PROBE_FILE
 
 REPORT_FILE = "report.json"
 VERDICT_FILE = "verdict.json"
-_SHIPPED = ("spliced.ptx", "extra.bc")
+SHIPPED_FILES = ("spliced.ptx", "extra.bc")
 _UNPROVEN = {
     "missing": "has no verdict",
     "stale": "has a verdict only for other files or settings",
@@ -49,12 +50,22 @@ def as_json(value: Mapping[str, Any]) -> str:
     return json.dumps(value, indent=2) + "\n"
 
 
-def write_build(folder: Path, files: Mapping[str, str | bytes], entry: str, inputs: Sequence[Path]) -> None:
+def write_build(folder: Path, files: Mapping[str, str | bytes], entry: str, inputs: Inputs) -> list[Diagnostic]:
     """The old report and code object go first and the new report comes last, so a folder with a report is whole."""
-    with locked(folder):
-        remove_leftovers(folder)
-        ordered = {name: files[name] for name in sorted(files, key=lambda name: name == REPORT_FILE)}
-        write_files(folder, ordered, inputs=inputs, after_removing=[REPORT_FILE, code_object_name(entry)])
+    ordered = {name: files[name] for name in sorted(files, key=lambda name: name == REPORT_FILE)}
+    return write_outputs(folder, ordered, inputs, removing=[REPORT_FILE, code_object_name(entry)], listed=listed_files)
+
+
+def listed_files(folder: Path) -> dict[str, str]:
+    """For a build with no record beside it: the hashes in its report, and those of our JSON if it is in our form."""
+    hashes: dict[str, str] = {}
+    for name in (VERDICT_FILE, REPORT_FILE):
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            # Read directly, as it is no input for the cache to note.
+            value = json.loads((folder / name).read_bytes()) if (folder / name).is_file() else {}
+            if all(key in value for key in ("recipe", "kernel", "target", "fp8")):
+                hashes |= {**value["files"], name: sha256_of(as_json(value))}
+    return hashes
 
 
 def find_builds(path: Path) -> list[Path]:
@@ -88,7 +99,7 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
     if Path(name).name != name or not (folder / name).is_file():
         hint = "build it with `--zluda`, or cut the whole entry"
         raise SpliceError(f"{folder} has no {name} to install", code="no-code-object", hint=hint)
-    files = {file: read_bytes(folder / file) for file in (*_SHIPPED, name)}
+    files = {file: read_bytes(folder / file) for file in (*SHIPPED_FILES, name)}
     for file, data in files.items():
         if file not in recorded:
             message = f"{folder / file} was not made by this build, so nothing ties it to the rest"
@@ -98,6 +109,11 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
     if verdict != "identical":
         message = f"{folder} {_UNPROVEN[verdict]}, so it is not known to be identical"
         warnings.append(Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder"))
+    # The verdict may be of another launch than the report.
+    said = [report] if verdict in ("missing", "stale") else [report, _read_json(folder / VERDICT_FILE)]
+    unlaunchable = [found for part in said for found in part.get("warnings", ()) if found["code"] == TOO_MUCH_SHARED]
+    for found in unlaunchable[:1]:
+        warnings.append(Diagnostic(TOO_MUCH_SHARED, f"{folder}: {found['message']}", hint=found["hint"]))
     gpu, accuracy = Gpu.named(report["target"], report["fp8"]), bool(report["accuracy"])
     return FinishedBuild(
         folder, kernel["entry"], kernel["fnv1a"], kernel["sample"], gpu, accuracy, files[name], verdict, warnings
@@ -111,8 +127,8 @@ def _verdict(folder: Path, report: dict[str, Any]) -> str:
     verdict = _read_json(path)
     if verdict.get("verdict") not in ("identical", "different", *_UNPROVEN):
         raise _damaged(path)
-    built = [*(report["files"][name] for name in _SHIPPED), report["kernel"]["sha256"]]
-    ran = [*(verdict.get("files", {}).get(name) for name in _SHIPPED), verdict.get("inputs", {}).get("original")]
+    built = [*(report["files"][name] for name in SHIPPED_FILES), report["kernel"]["sha256"]]
+    ran = [*(verdict.get("files", {}).get(name) for name in SHIPPED_FILES), verdict.get("inputs", {}).get("original")]
     # A difference counts against the build unless its hashes show that it is about another.
     if verdict["verdict"] == "different" and all(seen in (None, made) for seen, made in zip(ran, built, strict=True)):
         hint = "fix the splice until `splice verify` says identical"

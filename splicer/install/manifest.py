@@ -1,10 +1,12 @@
 """`d4r-kernels.txt`: `NAME HASH` lines, which say for which PTX modules each code object may be served."""
 
+import re
 from dataclasses import dataclass
 
 MANIFEST_FILE = "d4r-kernels.txt"
 # The runtime skips comments. One before each entry of ours tells it from other people's.
 _MARK = "# the next entry was written by splice"
+_DIGEST = "# splice wrote {} with SHA-256 "
 
 
 def fnv1a(module: bytes) -> str:
@@ -20,9 +22,23 @@ class Manifest:
 
     text: str
 
-    def hashes(self, name: str) -> list[str]:
+    @property
+    def entries(self) -> list[tuple[str, str]]:
         rows = (line.lstrip("\ufeff").split() for line in self.text.splitlines())
-        return [row[1].lower() for row in rows if len(row) > 1 and row[0] == name]
+        return [(row[0], row[1].lower()) for row in rows if len(row) > 1 and not row[0].startswith("#")]
+
+    def hashes(self, name: str) -> list[str]:
+        return [module_hash for listed, module_hash in self.entries if listed == name]
+
+    def digest_of(self, file: str) -> str | None:
+        """Of the code object as we installed it, which tells whether it may be replaced."""
+        found = self._digest_pattern(file).search(self.text)
+        return found[1] if found else None
+
+    def with_digest(self, file: str, digest: str) -> "Manifest":
+        if found := self._digest_pattern(file).search(self.text):
+            return Manifest(self.text[: found.start(1)] + digest + self.text[found.end(1) :])
+        return self._with_lines(_DIGEST.format(file) + digest)
 
     def without_ours(self, name: str) -> "Manifest":
         """Our earlier entries for a kernel go when its code object does."""
@@ -37,6 +53,13 @@ class Manifest:
     def with_entry(self, name: str, module_hash: str) -> "Manifest":
         if module_hash in self.hashes(name):
             return self
+        return self._with_lines(_MARK, f"{name} {module_hash}")
+
+    def _with_lines(self, *lines: str) -> "Manifest":
         newline = "\r\n" if "\r\n" in self.text else "\n"
         text = self.text + newline if self.text and not self.text.endswith("\n") else self.text
-        return Manifest(f"{text}{_MARK}{newline}{name} {module_hash}{newline}")
+        return Manifest(text + "".join(line + newline for line in lines))
+
+    @staticmethod
+    def _digest_pattern(file: str) -> re.Pattern[str]:
+        return re.compile(f"^{re.escape(_DIGEST.format(file))}([0-9a-f]{{64}})", re.MULTILINE)

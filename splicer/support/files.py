@@ -1,12 +1,12 @@
-"""Reading users' files, and writing ours so that nothing is lost or left half-written."""
+"""Reading users' files, and writing files whole. What goes into a user's folder goes through `outputs`."""
 
 import json
 import os
 import re
 import secrets
 import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from splicer.support import limits, reads
@@ -14,6 +14,7 @@ from splicer.support.errors import SpliceError
 from splicer.support.source import Source, Span
 
 PathLike = str | os.PathLike[str]
+Content = str | bytes | Path  # a path is of a file that is already staged beside its place
 _STALE_SECONDS = 60
 
 
@@ -66,45 +67,65 @@ def relative(path: Path, folder: Path) -> str:
         return path.absolute().as_posix()
 
 
-def write_file(path: Path, content: str | bytes, *, inputs: Iterable[Path] = ()) -> None:
-    write_files(path.parent, {path.name: content}, inputs=inputs)
+def write_file(path: Path, content: str | bytes) -> None:
+    write_files(path.parent, {path.name: content})
 
 
-def write_files(
-    folder: Path,
-    files: Mapping[str, str | bytes] | Iterable[tuple[str, str | bytes]],
-    *,
-    inputs: Iterable[Path] = (),
-    after_removing: Iterable[str] = (),
-) -> None:
-    """Write every file beside its place first, then rename them in, in order. An input is never replaced.
+def write_files(folder: Path, files: Mapping[str, str | bytes], *, inputs: Collection[Path] = ()) -> None:
+    """For the cache and for temporary folders: it replaces whatever is there, except `inputs`."""
+    refuse_inputs([folder / name for name in files], inputs)
+    with staged([(folder / name, content) for name, content in files.items()]) as parts:
+        for part, target in parts:
+            with writing(target):
+                part.replace(target)
 
-    As pairs, `files` may name one twice. Nothing is removed until all are written.
-    """
-    steps = [(folder / name, content) for name, content in (files.items() if isinstance(files, Mapping) else files)]
-    inputs, removed = [path for path in inputs if path.exists()], [folder / name for name in after_removing]
-    for target in (*removed, *(target for target, _ in steps)):
-        if target.exists() and any(target.samefile(path) for path in inputs):
-            raise SpliceError(
-                f"writing {target} would overwrite an input", code="overwrites-input", hint="choose another output"
-            )
-    staged: dict[Path, Path] = {}
+
+@contextmanager
+def staged(steps: Sequence[tuple[Path, Content]]) -> Iterator[list[tuple[Path, Path]]]:
+    """Each file written beside its place, paired with that place. Those that are not renamed in are deleted."""
+    parts: list[tuple[Path, Path]] = []
     try:
         for target, content in steps:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            staged[part := target.with_name(f".{secrets.token_hex(8)}.part")] = target
-            part.write_bytes(encode(content))
-        for target in removed:
-            target.unlink(missing_ok=True)
-        for part, target in staged.items():
-            part.replace(target)
-    except OSError as error:
-        raise SpliceError(
-            f"cannot write {target}: {error.strerror}", code="unwritable", hint="choose another output"
-        ) from None
+            if isinstance(content, Path):
+                parts.append((content, target))
+                continue
+            with writing(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                part = target.with_name(f".{secrets.token_hex(8)}.part")
+                parts.append((part, target))
+                part.write_bytes(encode(content))
+        yield parts
     finally:
-        for part in staged:
-            part.unlink(missing_ok=True)
+        for part, _ in parts:
+            with suppress(OSError):
+                part.unlink()
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"cannot write {path}: {error.strerror}"
+        raise SpliceError(message, code="unwritable", hint="choose another output") from None
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
+    """Files are compared by identity, which sees through links and through a file system that ignores case."""
+    protected = {_identity(path): path for path in inputs}
+    for path in outputs:
+        identity = _identity(path)
+        if identity and identity in protected:
+            message = f"writing {path} would overwrite an input, {protected[identity]}"
+            raise SpliceError(message, code="overwrites-input", hint="choose another output")
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino
 
 
 def remove_leftovers(folder: Path) -> None:

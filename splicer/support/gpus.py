@@ -11,6 +11,8 @@ GPU_NAMES = (
     "gfx1200", "gfx1201",
 )  # fmt: skip
 DEFAULT_GPU = "gfx1201"
+LDS_BYTES = 64 << 10  # the most that one workgroup gets, on all of them
+TOO_MUCH_SHARED = "too-much-shared"  # the warning past that, which a verdict and an install repeat
 
 # A GPU that is newer than one of our tools is compiled as its twin, which has the same instructions.
 _TWINS_IN_CLANG = {"gfx1153": "gfx1152", "gfx1154": "gfx1152"}

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +14,7 @@ class Reads:
 
     hashes: dict[str, str | None] = field(default_factory=dict)
     is_complete: bool = True
+    included: set[Path] = field(default_factory=set)  # what a body really includes, of all the places looked in
 
     def are_unchanged(self) -> bool:
         if not self.is_complete:
@@ -49,6 +50,11 @@ def note_file(path: Path) -> None:
     """For a file that another program reads."""
     if _open_records:
         note(path, _contents(path))
+
+
+def note_included(paths: Collection[Path]) -> None:
+    for record in list(_open_records):
+        record.included.update(paths)
 
 
 def note_unknown() -> None:

@@ -42,7 +42,10 @@ def note_includes(
         reads.note_unknown()
     listing = with_embeds() if any("embed" in text for text in texts) else preprocessed
     asked_for = set(map(os.fsdecode, _DIRECTIVE.findall(listing)))
+    embedded = asked_for - set(map(os.fsdecode, _DIRECTIVE.findall(preprocessed)))
+    reads.note_included(users)
     for folder in {*(path.parent for path in users), *filter(_is_users, searched)}:
+        reads.note_included([folder / name for name in embedded])
         for name in asked_for:
             reads.note_file(folder / name)
 

@@ -115,7 +115,9 @@ def test_an_unchanged_build_parses_no_entry_and_restores_its_files(splice, monke
     Path("build/good/extra.bc").write_text("damaged")
     monkeypatch.setattr(module, "parse_body", None)
     monkeypatch.setattr(batch, "perform", None)
-    assert splice("build", "good", "--json").json == first
+    again = splice("build", "good", "--json").json
+    assert [warning["code"] for warning in again["warnings"]] == ["kept-backup"]
+    assert {**again, "warnings": []} == first
     assert is_whole(Path("build/good"))
 
 

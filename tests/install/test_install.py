@@ -209,3 +209,70 @@ def test_a_batch_inside_a_single_build_is_not_passed_over_in_silence(make, insta
         said = json.loads(install(*builds).out)
         assert len(said["kernels"]) == len(builds)
         assert any(warning["code"] == "builds-inside" for warning in said["warnings"]) == warned
+
+
+def their_set(folder, *, listed=True, accurate=False, code=b"theirs"):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "theirs.hsaco").write_bytes(code)
+    if listed:
+        (folder / "d4r-kernels.txt").write_text("theirs 0123456789abcdef\n")
+    if accurate:
+        (folder / "d4r-accuracy.txt").write_bytes(b"1\n")
+
+
+@pytest.mark.parametrize(
+    ("theirs", "listed", "options", "joined"),
+    [
+        (".", True, [], "."),
+        (".", False, [], "."),
+        (".", False, ["--target", "gfx1100"], "."),
+        (".", False, ["--accuracy"], "accuracy/gfx1201-fp8"),
+        ("gfx1201", True, [], "gfx1201"),
+        ("gfx1201", False, [], "gfx1201-fp8"),
+        ("gfx1201-fp8", True, ["--fp8", "widened"], "gfx1201"),
+        ("gfx1100", True, [], "gfx1201-fp8"),
+        ("accuracy", False, ["--accuracy"], "accuracy"),
+        ("accuracy/gfx1201", False, ["--accuracy"], "accuracy/gfx1201"),
+    ],
+)
+def test_a_build_joins_the_set_that_its_own_would_hide(make, install, tmp_path, theirs, listed, options, joined):
+    native = tmp_path / "native"
+    their_set(native / theirs, listed=listed, accurate="accuracy" in theirs)
+    assert Path(install(make("build", *options)).json["kernels"][0]["file"]) == Path("native", joined, "k.hsaco")
+    assert [path.parent for path in native.rglob("k.hsaco")] == [native / joined]
+    assert (native / theirs / "d4r-kernels.txt").exists() == listed
+    assert "kept-backup" not in warnings(install(make("build", *options, value=8)))
+
+
+@pytest.mark.parametrize("listed", [True, False])
+def test_a_build_that_cannot_join_is_refused_with_what_it_would_hide(make, install, tmp_path, listed):
+    new, old = make(), make("build", "--target", "gfx1100", folder="old")
+    for builds, code in (([new, old], b"theirs"), ([new], (old / "k.hsaco").read_bytes())):
+        their_set(tmp_path / "native", listed=listed, code=code)
+        before, ran = tree(tmp_path / "native"), install(*builds)
+        assert (ran.code, ran.json["error"]["code"]) == (1, "hides-kernels")
+        assert "hide theirs in native" in ran.json["error"]["message"]
+        assert tree(tmp_path / "native") == before
+    assert install(old).code == 0
+
+
+def test_a_whole_set_may_take_anothers_place(make, install):
+    install(make("build", "--fp8", "widened"))
+    assert Path(install(make()).json["kernels"][0]["file"]).parent.name == "gfx1201-fp8"
+    assert "other-set" in warnings(install(make("build", "--fp8", "widened", name="other")))
+
+
+def test_a_code_object_is_replaced_only_if_it_is_as_we_installed_it(make, install, tmp_path):
+    path = tmp_path / install(make()).json["kernels"][0]["file"]
+    assert "kept-backup" not in warnings(install(make(value=8)))
+    path.write_bytes(b"patched")
+    assert "kept-backup" in warnings(install(make()))
+    assert path.with_name("k.hsaco.bak").read_bytes() == b"patched"
+
+
+def test_a_launch_that_no_amd_gpu_can_make_is_not_installed_in_silence(make, splice, install, tmp_path):
+    built = make()
+    (tmp_path / "big.toml").write_text("shared = 65537\n" + LAUNCH.replace("NAME", "k"))
+    assert splice("verify", "recipe.toml", "--launch", "big.toml", "-o", built).code == 0
+    assert warnings(install(built)) == ["too-much-shared"]
+    assert warnings(install(make())) == ["too-much-shared"]  # from the verdict, which still holds
