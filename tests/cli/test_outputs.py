@@ -70,7 +70,7 @@ def tree(folder=Path()):
         ("verify auto.toml -o out", "verdict.json"),
         ("verify auto.toml --html out/file", "file"),
         ("run k.ptx --launch launch.toml -o out", "data.bin"),
-        pytest.param("oracle auto.toml -o out", "spliced/payload.bin", marks=pytest.mark.slow),
+        pytest.param("oracle auto.toml -o out", "spliced/probes.bin", marks=pytest.mark.slow),
         pytest.param("oracle auto.toml -o out", "stages.npz", marks=pytest.mark.slow),
         pytest.param("oracle auto.toml --npz out/file", "file", marks=pytest.mark.slow),
         pytest.param("oracle auto.toml --html out/file", "file", marks=pytest.mark.slow),
