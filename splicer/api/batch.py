@@ -16,6 +16,7 @@ from splicer.support import bundled
 from splicer.support.cache import digest
 from splicer.support.cores import usable_cores
 from splicer.support.errors import Diagnostic, Exit, SpliceError
+from splicer.support.exhaustion import reporting_exhaustion
 from splicer.support.files import PathLike, refuse_inputs
 from splicer.support.gpus import split_targets
 from splicer.support.outputs import told_on_failure
@@ -207,6 +208,7 @@ def _folder_name(kernel: KernelFile) -> str:
 def _in_own_process(job: Job) -> Done:
     """A job that crashes or runs out of memory then takes no other with it."""
     try:
-        return recall(job) or call_in_child("the job", "run it alone to see why", perform, job)
+        with reporting_exhaustion():
+            return recall(job) or call_in_child("the job", "run it alone to see why", perform, job)
     except SpliceError as error:
         return Done.failed(error)

@@ -15,6 +15,7 @@ from splicer.install.builds import REPORT_FILE, VERDICT_FILE, as_json, write_bui
 from splicer.recipe import KernelFile
 from splicer.support import cache, reads
 from splicer.support.errors import Diagnostic, Exit, SpliceError
+from splicer.support.exhaustion import reporting_exhaustion
 from splicer.support.files import encode
 from splicer.support.outputs import Inputs
 from splicer.toolchain.includes import searched_by_environment
@@ -86,7 +87,8 @@ def perform(job: Job) -> Done:
     started, key = time.monotonic(), _key(job)
     with reads.recording() as record:
         try:
-            done, files, backups = _verify(job) if job.verify else _build(job)
+            with reporting_exhaustion():
+                done, files, backups = _verify(job) if job.verify else _build(job)
         except SpliceError as error:
             done, files, backups = Done.failed(error), {}, []
     done = replace(done, read=list(record.hashes), seconds=time.monotonic() - started)

@@ -15,7 +15,7 @@ from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions
 from splicer.plan import Plan
 from splicer.plan.probing import LOOP_VISITS, Probing, plan_probes
-from splicer.ptx import Module, is_float
+from splicer.ptx import Module
 from splicer.recipe.model import STAGE_TYPES
 from splicer.run import DEVICES, NUMERICS, Fault, Options
 from splicer.support.errors import Diagnostic, Exit, Inconclusive, SpliceError, suggest
@@ -209,8 +209,7 @@ def _run_pair(pair: ProbedPair, plain: Build, launch: Launch, options: OracleOpt
     found.payloads = [side.payload for side in runs]
     found.stages = compare_payloads(layout, *found.payloads)
     found.stages.add_to(verdict)
-    has_floats = any(is_float(name) for form in kernel_forms(plan) for name in form.types)
-    weigh_outputs(verdict, launch, runs[0].outputs, has_floats=has_floats)
+    weigh_outputs(verdict, launch, runs[0].outputs, kernel_forms(plan))
     compare_outputs(verdict, launch, *runs)
     return found
 

@@ -12,6 +12,7 @@ from splicer import __version__
 from splicer.cli.output import print_json, show_diagnostics
 from splicer.cli.streams import guard_streams, is_closed_pipe, output_failure
 from splicer.support.errors import Diagnostic, Exit, SpliceError
+from splicer.support.exhaustion import reporting_exhaustion, spare_address_space
 
 # In the order of `--help`. Each is a module of this package with a function of the same name.
 COMMANDS: tuple[str, ...] = (
@@ -57,6 +58,7 @@ def splice(
 
 
 def main() -> None:
+    spare_address_space()
     guard_streams()
     # A parsed kernel is a large graph that lives to the end, so collecting often, or on the way out, finds nothing.
     gc.set_threshold(200_000)
@@ -74,7 +76,8 @@ def main() -> None:
 def dispatch(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
     try:
-        return int(app(arguments, prog_name="splice", standalone_mode=False) or Exit.DONE)
+        with reporting_exhaustion():
+            return int(app(arguments, prog_name="splice", standalone_mode=False) or Exit.DONE)
     except SpliceError as error:
         failure = error
     except typer.TyperException as error:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from splicer.launch.model import FILL_BYTES, Buffer, Fill, Image
 from splicer.numerics import formats
 from splicer.support.errors import SpliceError
+from splicer.support.exhaustion import reporting_exhaustion
 from splicer.support.files import read_bytes
 
 _CHUNK = 1 << 13  # elements made at a time, which keeps the temporaries in cache
@@ -24,8 +25,9 @@ _LARGEST_SUM = 8 * 0xFFFF
 
 def contents(item: Buffer | Image) -> NDArray[np.uint8]:
     """A fresh, writable array of the item's bytes."""
-    memory = np.zeros(item.size, np.uint8)
-    data = read_bytes(item.file) if item.file else item.data or b""
+    with reporting_exhaustion(f"for a buffer or image of {item.size:,} bytes"):
+        memory = np.zeros(item.size, np.uint8)
+        data = read_bytes(item.file) if item.file else item.data or b""
     if len(data) > item.size:
         raise SpliceError(f"{item.file or 'the data'} holds {len(data):,} bytes, but there is room for {item.size:,}")
     memory[: len(data)] = np.frombuffer(data, np.uint8)

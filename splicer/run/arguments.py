@@ -6,11 +6,18 @@ from math import prod
 from splicer.launch import Launch, Pointer, Scalar, Surface, Texture
 from splicer.launch.model import field_size
 from splicer.ptx import Function, Module
+from splicer.support import limits
 from splicer.support.errors import SpliceError
+
+
+def check_parameter_sizes(entry: Function) -> None:
+    for parameter, start in entry.parameter_offsets.items():
+        limits.PARAMETER_BYTES.check(start + parameter.size, parameter.span)
 
 
 def checked_entry(module: Module, launch: Launch) -> Function:
     entry = module.entry(launch.entry, named_at=launch.spans.get("entry"))
+    check_parameter_sizes(entry)
     parameters, header = list(entry.parameter_offsets), [(entry.header_span, "the entry")]
     if len(launch.params) != len(parameters):
         raise SpliceError(

@@ -1,11 +1,15 @@
-"""The one way in: `execute`."""
+"""The ways in: `execute` for a whole run, and `begin` for one in parts."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from splicer.launch import Launch
 from splicer.ptx import Module
 from splicer.run.interface import DEVICES, NUMERICS, Options, Outcome
 from splicer.support.errors import SpliceError, suggest
+
+if TYPE_CHECKING:
+    from splicer.run.cpu.device import CpuRun
 
 
 def execute(
@@ -34,3 +38,10 @@ def execute(
     from splicer.run.cpu.device import run_on_cpu
 
     return run_on_cpu(module, launches, len(before), options)
+
+
+def begin(module: Module, launch: Launch, options: Options, *, before: Sequence[Launch] = ()) -> "CpuRun":
+    """A run on the CPU, paused before the first block of `launch`."""
+    from splicer.run.cpu.device import CpuRun
+
+    return CpuRun(module, [*before, launch], len(before), options)

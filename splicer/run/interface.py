@@ -1,7 +1,7 @@
 """What a run is asked for and what it gives back, whichever device it is on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +54,10 @@ class Visits:
     def __len__(self) -> int:
         return len(self.block)
 
+    def in_blocks(self, blocks: range) -> "Visits":
+        rows = slice(*np.searchsorted(self.block, [blocks.start, blocks.stop]))
+        return Visits(self.watch, *(getattr(self, column.name)[rows] for column in fields(self)[1:]))
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -91,7 +95,7 @@ class Fault(Refused):
     """The kernel did something that has no defined result.
 
     The code is `out-of-bounds`, `misaligned`, `barrier`, `step-limit`, `trap`, `partial-warp`, `wmma-halves`,
-    `bad-handle`, `bad-branch`, or on a GPU `device-fault`.
+    `bad-handle`, `bad-branch`, `limit` if one block's watches see too much, or on a GPU `device-fault`.
     """
 
     default_code = "fault"

@@ -10,6 +10,7 @@ from typing import ParamSpec, TypeVar
 
 from splicer.support.bundled import PACKAGE
 from splicer.support.errors import SpliceError
+from splicer.support.exhaustion import OutOfMemory, reporting_exhaustion, tells_of_exhaustion
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,11 +33,14 @@ def run_tool(
 ) -> bytes:
     """The tool's standard output. No shell is involved, so a user's names stay text."""
     try:
-        done = subprocess.run(command, input=stdin, capture_output=True, cwd=folder, env=environment, check=False)
+        with reporting_exhaustion(f"for {name}"):
+            done = subprocess.run(command, input=stdin, capture_output=True, cwd=folder, env=environment, check=False)
     except OSError as error:
         raise ToolError(f"cannot run {name}: {error.strerror}", hint="run `splice doctor`") from None
     if done.returncode == 0:
         return done.stdout
+    if tells_of_exhaustion(done.stderr.decode(errors="replace")):
+        raise OutOfMemory.during(f"in {name}")
     said = done.stderr.decode(errors="replace").strip().splitlines()[:_SHOWN_LINES]
     outcome = "failed" if 0 < done.returncode < 128 else f"crashed (status {done.returncode})"
     raise ToolError("\n".join([f"{name} {outcome}:" if said else f"{name} {outcome}", *said]), hint=hint)

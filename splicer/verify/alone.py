@@ -16,6 +16,7 @@ from splicer.launch import Buffer, Launch, Pointer, Scalar
 from splicer.launch.model import Field
 from splicer.plan import Cut
 from splicer.ptx import Edit, Effect, Function, Register, parse_module
+from splicer.run.arguments import check_parameter_sizes
 from splicer.support.errors import Diagnostic, Inconclusive
 from splicer.support.source import Span
 from splicer.support.templates import macros
@@ -32,6 +33,7 @@ _HINT = "give a launch file, with `--launch` or `launch = ...` in the recipe"
 
 def trial_alone(splice: Splice, cut: Cut) -> Trial:
     _require_registers_only(cut)
+    check_parameter_sizes(splice.plan.kernel.function)
     plan, statements = splice.plan, cut.range.statements
     loaded = [register for register in cut.range.live_in if register not in cut.recomputable_in]
     prologue = macros("verify/alone.ptx.j2").prologue(loaded, recomputation(cut.recomputable_in))

@@ -1,6 +1,7 @@
 """Comparing every buffer and image, and telling when their agreement proves nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,9 @@ from numpy.typing import NDArray
 from splicer.launch import Buffer, Image, Launch
 from splicer.launch.contents import contents
 from splicer.numerics.formats import FORMATS, is_nan
+from splicer.ptx import Form
 from splicer.support.errors import Diagnostic
+from splicer.support.limits import MIB
 from splicer.verify.values import contrast, hexadecimal, ulps_apart
 from splicer.verify.verdict import Difference, Verdict
 
@@ -28,7 +31,7 @@ def memory_differences(launch: Launch, expected: Memory, found: Memory) -> Itera
         wanted, got = (
             int.from_bytes(side[name][offset : offset + size].tobytes(), "little") for side in (expected, found)
         )
-        count = int(differs.sum())
+        count = int(np.count_nonzero(differs))
         yield Difference(
             "memory",
             f"`{name}` holds {contrast(wanted, got, 8 * size, type_name)}, at {_place(item, offset)}; "
@@ -54,32 +57,61 @@ def element_type(item: Buffer | Image, offset: int) -> str | None:
     return None
 
 
-def weigh_outputs(verdict: Verdict, launch: Launch, final: Memory, *, has_floats: bool) -> None:
+def weigh_outputs(verdict: Verdict, launch: Launch, final: Memory, forms: Iterable[Form]) -> None:
     """Count what the original wrote, and doubt a run in which that was nothing, or only NaN."""
-    changes = {name: final[name] != contents(item) for name, item in launch.memory.items()}
-    written = [name for name, changed in changes.items() if changed.any()]
-    verdict.memory_bytes += sum(item.size for item in launch.memory.values())
-    verdict.written_bytes += sum(int(changes[name].sum()) for name in written)
+    named = {name.removesuffix("x2").replace("tf32", "f32") for form in forms for name in form.types}
+    written, only_nan = [], []
+    for name, item in launch.memory.items():
+        first = contents(item)
+        changed = np.not_equal(final[name], first, out=first.view(np.bool_))
+        verdict.memory_bytes += item.size
+        verdict.written_bytes += int(np.count_nonzero(changed))
+        if changed.any():
+            written.append(name)
+            types = [f"f{item.pixel.bits}"] if isinstance(item, Image) and item.pixel.kind == "f" else named
+            if _is_all_nan(final[name], changed, FORMATS.keys() & types):
+                only_nan.append(name)
     span = launch.spans.get("params")
     if not written:
         message = "the original changed no byte of any buffer or image, so there are no outputs to compare"
         verdict.doubts.append(Diagnostic("untouched", message, span, "check the launch's sizes and inputs"))
-    only_nan = [name for name in written if has_floats and _is_all_nan(final[name], changes[name])]
     if only_nan:
         message = f"all that the original wrote to {', '.join(f'`{name}`' for name in only_nan)} is NaN"
         found = verdict.doubts if only_nan == written else verdict.warnings
         found.append(Diagnostic("all-nan", message, span, "use inputs that stay finite"))
 
 
-def _is_all_nan(data: Bytes, changed: NDArray[np.bool_]) -> bool:
-    """A buffer has no type, so this asks whether any float type reads every changed element as NaN."""
-    for name in ("e4m3", "f16", "f32", "f64"):  # a NaN of bf16 is one of f16 too
-        dtype = FORMATS[name].dtype
-        whole = len(data) // dtype.itemsize * dtype.itemsize
-        codes = data[:whole].view(dtype)[changed[:whole].view(dtype) != 0]
-        if len(codes) and is_nan(codes, name).all():
-            return True
-    return False
+def _is_all_nan(data: Bytes, changed: NDArray[np.bool_], types: Collection[str]) -> bool:
+    """A buffer has no type, so this asks whether one of the kernel's reads every changed element as NaN.
+
+    An infinity of one type can look like a NaN of another, so a reading as infinities comes first.
+    """
+    if any(_holds_for_all(_is_infinite, data, changed, name) for name in types):
+        return False
+    return any(_holds_for_all(is_nan, data, changed, name) for name in types)
+
+
+def _is_infinite(codes: NDArray[Any], type_name: str) -> NDArray[np.bool_]:
+    form = FORMATS[type_name]
+    return np.asarray((codes & form.nan == form.largest + 1) & form.has_infinity)
+
+
+def _holds_for_all(
+    test: Callable[[NDArray[Any], str], NDArray[np.bool_]], data: Bytes, changed: NDArray[np.bool_], type_name: str
+) -> bool:
+    """Of the changed elements, of which there must be one."""
+    dtype, has_any = FORMATS[type_name].dtype, False
+    for piece in pieces(len(data) // dtype.itemsize * dtype.itemsize):
+        codes = data[piece].view(dtype)[changed[piece].view(dtype) != 0]
+        if not test(codes, type_name).all():
+            return False
+        has_any = has_any or len(codes) > 0
+    return has_any
+
+
+def pieces(size: int) -> Iterator[slice]:
+    """For going through a buffer without temporaries of its size. No piece parts an aligned element."""
+    return (slice(start, min(size, start + MIB)) for start in range(0, size, MIB))
 
 
 def _place(item: Buffer | Image, offset: int) -> str:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from splicer.analysis.calls import called_functions
 from splicer.launch import Launch
 from splicer.plan import Cut, Plan
-from splicer.ptx import Effect, Form, is_float
-from splicer.run import Fault, Finding, Options, Outcome, execute
+from splicer.ptx import Effect, Form
+from splicer.run import Fault, Finding, Options, Outcome
 from splicer.support.errors import Diagnostic
 from splicer.verify.memory import memory_differences, weigh_outputs
-from splicer.verify.registers import compare_registers
-from splicer.verify.served import execute_served
+from splicer.verify.nans import NanTracer
+from splicer.verify.registers import LiveOuts, judge_live_outs
 from splicer.verify.sides import Side, Splice, original_side, served_side, spliced_side
+from splicer.verify.together import SpliceFault, run_together
 from splicer.verify.verdict import Difference, Verdict
 
 _WRITES = Effect.STORE | Effect.IMAGE_WRITE | Effect.CALL
@@ -42,20 +43,25 @@ def run_trial(verdict: Verdict, trial: Trial, options: Options) -> None:
     # Blocks that meet in atomics run one after another, so that both sides see one order.
     has_atomics = any(form.opcode in ("atom", "red") and form.space != "shared" for form in kernel_forms(trial.plan))
     options = replace(options, checks=True, threads=1 if has_atomics else options.threads)
+    # The `amd` numerics do not say which NaN comes out, and the verdict lists that among its assumptions.
+    nans_are_equal = options.numerics == "amd"
+    live_outs = [LiveOuts(cut, nans_are_equal=nans_are_equal) for cut in trial.cuts]
     try:
-        original = _run(trial.original, trial.launch, options)
+        original, spliced = run_together(trial.original, trial.spliced, trial.launch, options, live_outs)
+    except SpliceFault as failed:
+        _add_fault(verdict, trial, failed.fault)
+        return
     except Fault as fault:
         verdict.doubts.append(_original_fault(trial, fault.diagnostic))
         return
-    try:
-        spliced = _run(trial.spliced, trial.launch, options)
-    except Fault as fault:
-        _add_fault(verdict, trial, fault)
-        return
-    compare_registers(verdict, trial.cuts, original, spliced, alone=trial.alone)
+    first = len(verdict.differences)
+    judge_live_outs(verdict, live_outs, original, spliced, alone=trial.alone)
+    nans = NanTracer(trial.original.module, trial.launch, options) if nans_are_equal else None
     if not trial.alone:
         verdict.outcomes = original, spliced
-        _compare_memory(verdict, trial, original, spliced)
+        _compare_memory(verdict, trial, original, spliced, nans)
+    if nans and len(verdict.differences) > first:
+        verdict.differences[first] = nans.explained(verdict.differences[first])
     verdict.warnings += (finding.diagnostic for finding in original.warnings)
     verdict.differences += _new_warnings(trial, original.warnings, spliced.warnings)
 
@@ -67,28 +73,27 @@ def kernel_forms(plan: Plan) -> set[Form]:
     return {instruction.shape.form for function in functions for instruction in function.body.instructions}
 
 
-def _run(side: Side, launch: Launch, options: Options) -> Outcome:
-    run = execute_served if side.is_served else execute
-    return run(side.module, launch, replace(options, watches=side.watches))
-
-
-def _compare_memory(verdict: Verdict, trial: Trial, original: Outcome, spliced: Outcome) -> None:
-    has_floats = any(is_float(name) for form in kernel_forms(trial.plan) for name in form.types)
-    weigh_outputs(verdict, trial.launch, original.memory, has_floats=has_floats)
+def _compare_memory(
+    verdict: Verdict, trial: Trial, original: Outcome, spliced: Outcome, nans: NanTracer | None
+) -> None:
+    weigh_outputs(verdict, trial.launch, original.memory, kernel_forms(trial.plan))
+    found = nans.with_nans_of(original.memory, spliced.memory) if nans else spliced.memory
     # With every live-out right, only a cut that writes can be to blame.
     suspects = [] if verdict.differences else [cut for cut in trial.cuts if cut.range.effects & _WRITES]
-    for difference in memory_differences(trial.launch, original.memory, spliced.memory):
+    for difference in memory_differences(trial.launch, original.memory, found):
         verdict.differences.append(replace(difference, cut=_only(suspects)))
 
 
 def _original_fault(trial: Trial, fault: Diagnostic) -> Diagnostic:
+    if fault.code == "limit":
+        return fault
     hint = "it needs real inputs: give a launch file" if trial.alone else "check the launch with `splice run`"
     return Diagnostic("original-faults", f"the original itself fails: {fault.message}", fault.span, hint)
 
 
 def _add_fault(verdict: Verdict, trial: Trial, fault: Fault) -> None:
     diagnostic = fault.diagnostic
-    if diagnostic.code == "step-limit":  # it may only be slow
+    if diagnostic.code in ("step-limit", "limit"):  # it may only be slow
         verdict.doubts.append(diagnostic)
         return
     (width, height, _), at = trial.launch.grid, fault.block

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from splicer.analysis.kernel import Kernel
-from splicer.numerics.formats import FORMATS, decode, ulp_distance
-from splicer.ptx import Instruction, Register
+from splicer.analysis.uniformity import WARP_LANES
+from splicer.numerics.formats import FORMATS, decode, is_nan, ulp_distance
+from splicer.ptx import Immediate, Instruction, Register
 
 # These move bits without saying what they are, so the search goes on past them.
 _MOVES = frozenset(["mov", "selp", "shfl", "movmatrix", "prmt"])
@@ -48,11 +49,42 @@ def float_type(kernel: Kernel, register: Register, position: int) -> str | None:
     return found if found in FORMATS and FORMATS[found].bits <= register.bits else None
 
 
+def certain_float_type(kernel: Kernel, register: Register, position: int, moves: int = _MOST_MOVES) -> str | None:
+    """Unlike `float_type`, no guess: every write that reaches `position` gives this type, or moves it whole."""
+    types: set[str | None] = set()
+    for writer in kernel.definitions.reaching(register, position):
+        found = _element_type(writer, register, is_written=True)
+        if found is None and moves and writer.form.opcode in _MOVES - {"prmt"}:
+            operands = writer.operands[1:3] if writer.form.opcode == "selp" else writer.operands[1:2]
+            for source in (leaf for operand in operands for leaf in operand.leaves()):
+                if isinstance(source, Register):
+                    types.add(certain_float_type(kernel, source, writer.position, moves - 1))
+                elif not (isinstance(source, Immediate) and source.value == 0):
+                    return None
+        else:
+            types.add(found)
+        if None in types:
+            return None
+    found = types.pop() if len(types) == 1 else None
+    return found if found in FORMATS and FORMATS[found].bits <= register.bits else None
+
+
+def differ_beyond_nans(first: ArrayLike, second: ArrayLike, bits: int, type_name: str) -> NDArray[np.bool_]:
+    """For each pair of values, whether some element differs and is not NaN in both."""
+    left, right = elements(first, bits, type_name), elements(second, bits, type_name)
+    return np.asarray(((left != right) & ~(is_nan(left, type_name) & is_nan(right, type_name))).any(axis=-1))
+
+
 def elements(values: ArrayLike, bits: int, type_name: str) -> NDArray[Any]:
     """The codes packed in each value of `bits` bits, along a new last axis, low first."""
     form = FORMATS[type_name]
     shifts = np.arange(0, bits, form.bits, dtype=np.uint64)
     return (np.asarray(values, np.uint64)[..., None] >> shifts).astype(form.dtype)
+
+
+def lanes_of(masks: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """Each mask's bits, along a new last axis."""
+    return np.asarray(masks[..., None] >> np.arange(WARP_LANES, dtype=np.uint32) & 1 != 0)
 
 
 def hexadecimal(value: int, bits: int) -> str:

@@ -39,7 +39,11 @@ void pop(Machine *m, const u32 *o) { exchange_with_stack(m, o, 0); }
 void watch(Machine *m, const u32 *o) {
     Worker *worker = m->worker;
     u64 size = 4 + 33 * o[1];
+    worker->logged += 4 * size;
+    worker->logged_by_block += 4 * size;
+    if (worker->logged_by_block > m->job->log_limit) return fault(m, FAULT_LOG_FULL, __builtin_ctz(m->mask), 0, 0);
     if (worker->log_used + size > worker->log_size) ((void (*)(void))worker->empty_log)();
+    if (worker->log_used + size > worker->log_size) return fault(m, FAULT_NO_MEMORY, __builtin_ctz(m->mask), 0, 0);
     u32 *record = worker->log + worker->log_used;
     worker->log_used += size;
     record[0] = o[0], record[1] = m->block, record[2] = m->warp, record[3] = m->mask;

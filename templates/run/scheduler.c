@@ -386,11 +386,16 @@ static void run_block(Block *b) {
     }
 }
 
-void run_blocks(const Job *job, Worker *worker, const u32 *blocks, u64 count) {
+void run_blocks(const Job *job, Worker *worker, Queue *queue, u64 count) {
     Block *b = worker->state;
     b->machine.job = job, b->machine.worker = worker;
-    for (u64 i = 0; i < count && !worker->fault.kind; i++) {
-        b->machine.block = blocks[i];
+    for (u64 i = 0; i < count && !worker->fault.kind && worker->logged < queue->enough; i++) {
+        u64 taken = __atomic_load_n(&queue->next, __ATOMIC_RELAXED);
+        do {
+            if (taken >= queue->end) return;
+        } while (!__atomic_compare_exchange_n(&queue->next, &taken, taken + 1, 1, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+        b->machine.block = queue->chosen ? queue->chosen[taken] : taken;
+        worker->logged_by_block = 0;
         run_block(b);
     }
 }

@@ -18,7 +18,7 @@ Window = IntEnum("Window", "SHARED LOCAL PARAM CONST")
 FaultKind = IntEnum(
     "FaultKind",
     "OUT_OF_BOUNDS MISALIGNED READ_ONLY BARRIER_SPLIT BARRIER_STUCK BARRIER_BYPASSED PARTIAL_WARP STEP_LIMIT TRAP "
-    "BAD_BRANCH TOO_DEEP WMMA_HALVES BAD_HANDLE OUTSIDE_IMAGE IMAGE_MISALIGNED",
+    "BAD_BRANCH TOO_DEEP WMMA_HALVES BAD_HANDLE OUTSIDE_IMAGE IMAGE_MISALIGNED LOG_FULL NO_MEMORY",
 )
 WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRANCH")
 Element = IntEnum("Element", "E4M3 E5M2 F16 BF16 TF32 F32 F64 S4 U4 S8 U8 S32")
@@ -96,6 +96,7 @@ Job = _record(
     operands="const u32 *",
     regions="const Region *",
     step_limit="u64",
+    log_limit="u64",
     region_count="u32",
     grid_x="u32",
     grid_y="u32",
@@ -106,6 +107,9 @@ Job = _record(
     block_slots="u32",
     spare_slots="u32",
 )
+# The blocks to run, from `next` up to `end`. Both index `chosen`, or the grid if that is null. A thread takes no
+# further block once it has logged `enough` bytes.
+Queue = _record("Queue", chosen="const u32 *", next="u64", end="u64", enough="u64")
 # One thread's memory, which it uses for block after block.
 Worker = _record(
     "Worker",
@@ -121,6 +125,8 @@ Worker = _record(
     empty_log="void *",
     log_size="u64",
     log_used="u64",
+    logged="u64",  # bytes, since the log was last read
+    logged_by_block="u64",
     fault="Event",
 )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from splicer.launch import Launch
+from splicer.launch import Launch, Pointer
 from splicer.ptx import Module
 from splicer.run.arguments import checked_entry, parameter_block
 from splicer.run.cpu import abi
@@ -16,31 +16,98 @@ from splicer.run.cpu.layout import lay_out
 from splicer.run.cpu.lower import lower
 from splicer.run.cpu.memory import Memory
 from splicer.run.cpu.watches import read_logs
-from splicer.run.cpu.workers import Job, Worker, run_workers
+from splicer.run.cpu.workers import Crew, Job, Worker
 from splicer.run.interface import Finding, Options, Outcome, Visits
+from splicer.support.exhaustion import OutOfMemory
+
+_ALL_LOGS = 1 << 63
 
 
 def run_on_cpu(module: Module, launches: Sequence[Launch], main: int, options: Options) -> Outcome:
     """Watches and the choice of blocks apply to the launch numbered `main`."""
-    memory = Memory(module, [launches[main], *launches])
-    plain = replace(options, watches=(), blocks=None)
-    jobs = [_job(memory, launch, options if index == main else plain) for index, launch in enumerate(launches)]
-    warnings: list[Finding] = []
-    visits: list[Visits] = []
-    counts: dict[str, NDArray[np.uint64]] = {}
-    threads, seconds = 0, 0.0
-    for job in jobs:
+    run = CpuRun(module, launches, main, options)
+    visits = run.advance(_ALL_LOGS)
+    return replace(run.finish(), visits=visits)
+
+
+class CpuRun:
+    """A run that can pause between blocks of its main launch, so that what the watches saw need not all be held.
+
+    The launches before the main one run at once, and those after it in `finish`.
+    """
+
+    def __init__(self, module: Module, launches: Sequence[Launch], main: int, options: Options) -> None:
+        self._options = options
+        self._memory = Memory(module, [launches[main], *launches])
+        self._warnings: list[Finding] = []
+        self._counts: dict[str, NDArray[np.uint64]] = {}
+        self._thread_instructions = 0
+        self._seconds = 0.0
+        plain = replace(options, watches=(), blocks=None)
+        jobs = [_job(self._memory, item, options if index == main else plain) for index, item in enumerate(launches)]
+        for job in jobs[:main]:
+            self._run_to_end(Crew(job))
+        self._main = Crew(jobs[main])
+        self._later = jobs[main + 1 :]
+
+    @property
+    def blocks_done(self) -> int:
+        return self._main.blocks_done
+
+    @property
+    def next_block(self) -> int:
+        """Every block below this number that is to run has run."""
+        return self._main.next_block
+
+    @property
+    def has_blocks_left(self) -> bool:
+        return self._main.blocks_done < self._main.block_count
+
+    @property
+    def buffer_addresses(self) -> dict[str, int]:
+        return {name: self._memory.value_of(Pointer(name)) for name in self._main.job.launch.buffers}
+
+    def advance(self, log_bytes: int, until: int | None = None) -> list[Visits]:
+        """Run whole blocks until the watches have seen about `log_bytes`, or `until` blocks are done."""
+        self._run(self._main, self._main.block_count if until is None else until, log_bytes)
+        return read_logs(self._options.watches, (log for worker in self._main.workers for log in worker.take_logs()))
+
+    def finish(self) -> Outcome:
+        """Call it once, when no blocks are left. The outcome has no visits."""
+        self._tally(self._main)
+        for job in self._later:
+            self._run_to_end(Crew(job))
+        layout = self._main.job.layout
+        addresses = layout.shared | layout.local | self._memory.variables
+        return Outcome(
+            self._memory.arrays,
+            self._warnings,
+            warp_instructions=sum(int(array.sum()) for array in self._counts.values()),
+            thread_instructions=self._thread_instructions,
+            statement_counts=self._counts if self._options.count_statements else {},
+            seconds=self._seconds,
+            places=[(variable.name, at) for variable, at in addresses.items()],
+        )
+
+    def _run_to_end(self, crew: Crew) -> None:
+        self._run(crew, crew.block_count, _ALL_LOGS)
+        self._tally(crew)
+
+    def _run(self, crew: Crew, end: int, log_bytes: int) -> None:
         start = time.perf_counter()
-        workers = run_workers(job)
-        seconds += time.perf_counter() - start
-        warnings += _check(job, memory, workers)
-        threads += _count(job, workers, counts)
-        if job.options.watches:
-            visits = read_logs(job.options.watches, (log for worker in workers for log in worker.logs))
-    warps = sum(int(array.sum()) for array in counts.values())
-    counts, layout = counts if options.count_statements else {}, jobs[main].layout
-    places = [(variable.name, at) for variable, at in (layout.shared | layout.local | memory.variables).items()]
-    return Outcome(memory.arrays, warnings, visits, warps, threads, counts, seconds, places=places)
+        crew.run(end, log_bytes)
+        self._seconds += time.perf_counter() - start
+        faults = [worker.record.fault for worker in crew.workers if worker.record.fault.kind]
+        if any(event.kind == abi.FaultKind.NO_MEMORY for event in faults):
+            raise OutOfMemory.during("for the live-outs of one block, which may be in an endless loop")
+        if faults:
+            raise Reporter(crew.job, self._memory).fault(min(faults, key=lambda event: event.block))
+
+    def _tally(self, crew: Crew) -> None:
+        tables = [worker.arrays["warnings"] for worker in crew.workers if crew.job.options.checks]
+        events = (abi.Event(*row) for table in tables for row in table[table["kind"] != 0].tolist())
+        self._warnings += Reporter(crew.job, self._memory).findings(events)
+        self._thread_instructions += _count(crew.job, crew.workers, self._counts)
 
 
 def _job(memory: Memory, launch: Launch, options: Options) -> Job:
@@ -49,14 +116,6 @@ def _job(memory: Memory, launch: Launch, options: Options) -> Job:
     program = lower(layout, memory, options.numerics, options.watches)
     regions = memory.table(parameter_block(entry, launch, memory.value_of), layout.shared_bytes, layout.local_bytes)
     return Job(program, layout, launch, regions, options)
-
-
-def _check(job: Job, memory: Memory, workers: Sequence[Worker]) -> list[Finding]:
-    reporter = Reporter(job, memory)
-    if faults := [worker.record.fault for worker in workers if worker.record.fault.kind]:
-        raise reporter.fault(min(faults, key=lambda event: event.block))
-    tables = [worker.arrays["warnings"] for worker in workers if job.options.checks]
-    return reporter.findings(abi.Event(*row) for table in tables for row in table[table["kind"] != 0].tolist())
 
 
 def _count(job: Job, workers: Sequence[Worker], counts: dict[str, NDArray[np.uint64]]) -> int:

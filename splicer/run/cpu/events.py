@@ -9,6 +9,7 @@ from splicer.run.cpu.abi import PARAM_START, REGION_SHIFT, FaultKind, WarningKin
 from splicer.run.cpu.memory import Memory
 from splicer.run.cpu.workers import Job
 from splicer.run.interface import Fault, Finding
+from splicer.support import limits
 from splicer.support.errors import Diagnostic
 from splicer.support.source import Span
 
@@ -37,6 +38,11 @@ _FAULTS = {
         "step-limit",
         "the block has not finished after {limit:,} steps",
         "look for an endless loop here, or raise --step-limit",
+    ),
+    FaultKind.LOG_FULL: (
+        "limit",
+        f"one block has passed here so often that its live-outs take over {limits.LOG_BYTES.most:,} bytes, the limit",
+        "look for an endless loop round the cut, or use a launch that loops less",
     ),
     FaultKind.TRAP: ("trap", "the kernel trapped", "check the launch's parameters against what the kernel asserts"),
     FaultKind.BAD_BRANCH: ("bad-branch", "the index {subject} lies beyond this branch's targets", None),

@@ -17,12 +17,16 @@ from splicer.run.cpu import abi
 from splicer.run.cpu.routines import Code, Loop, Routine
 from splicer.support import cache as disk
 from splicer.support.bundled import TEMPLATES
+from splicer.support.cores import usable_cores
+from splicer.support.exhaustion import require_room
+from splicer.support.limits import MIB
 from splicer.support.templates import render
 from splicer.toolchain.zig import run_zig, tool_versions
 
 _OBJECTS, _HOMES = "executor-objects", "executor-loops"
 _X86_64_V3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _LOOPS_A_BATCH = 48
+_ROOM_FOR_LLVM = 64 * MIB
 _FLAGS = (
     "-std=gnu17 -O2 -w -nostdinc -fwrapv -fno-strict-aliasing -fno-math-errno -ffp-contract=off "
     "-fno-stack-protector -fno-asynchronous-unwind-tables -emit-llvm -c unit.c -o unit.bc"
@@ -95,7 +99,7 @@ class Compiler:
         def bitcode(source: bytes) -> bytes:
             return run_zig("clang", arguments, {**headers, "unit.c": source}, ["unit.bc"])[0]
 
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             for key, compiled in zip(units, pool.map(bitcode, units.values()), strict=True):
                 data = self._target_machine().emit_object(llvm.parse_bitcode(compiled))
                 disk.store(_OBJECTS, key, data)
@@ -113,7 +117,7 @@ def _host(triple: str, portable: bool) -> tuple[str, list[str]]:
             return "x86-64-v3", ["-march=x86-64-v3", "-DHOST_CONVERTS_HALVES"]
         return "x86-64", ["-march=x86-64"]
     if triple.startswith(("aarch64", "arm64")):  # clang's default for Apple names features that later LLVM has dropped
-        return "", ["-mcpu=generic", *["-DHOST_CONVERTS_HALVES"] * (not portable)]
+        return "", ["-mcpu=generic", "-mno-outline-atomics", *["-DHOST_CONVERTS_HALVES"] * (not portable)]
     return "", []
 
 
@@ -121,4 +125,5 @@ _compiler = cache(Compiler)
 
 
 def addresses(wanted: Collection[Code]) -> dict[Code, int]:
+    require_room(_ROOM_FOR_LLVM)
     return _compiler(bool(os.environ.get("SPLICE_PORTABLE"))).addresses(wanted)

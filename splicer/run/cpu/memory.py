@@ -17,6 +17,7 @@ from splicer.run.cpu.callgraph import function_address
 from splicer.run.cpu.objects import SURFACE_OFFSET, image_objects
 from splicer.support import limits
 from splicer.support.errors import Inconclusive
+from splicer.support.exhaustion import reporting_exhaustion
 
 
 @dataclass
@@ -65,15 +66,17 @@ class Memory:
             return self._addresses[variable]
         if variable.is_extern:
             raise Inconclusive(f"`{variable}` is defined in another module", variable.span, hint="define it here")
-        limits.BUFFER_BYTES.check(variable.size, variable.span)
         if variable.space == "const":
             start = aligned(len(self._constants), variable.align)
+            limits.CONSTANT_BYTES.check(start + variable.size, variable.span)
             self._constants += bytes(start + variable.size - len(self._constants))
             self._addresses[variable] = window_start(Window.CONST) + start
             data = self._initial_bytes(variable)
             self._constants[start : start + len(data)] = data
         else:
-            region = Region(variable.name, np.zeros(variable.size, np.uint8))
+            limits.VARIABLE_BYTES.check(variable.size + sum(other.size for other in self.variables), variable.span)
+            with reporting_exhaustion(f"for the {variable.size:,} bytes of `{variable}`"):
+                region = Region(variable.name, np.zeros(variable.size, np.uint8))
             self._addresses[variable] = self._add(region)
             data = self._initial_bytes(variable)
             region.data[: len(data)] = np.frombuffer(data, np.uint8)

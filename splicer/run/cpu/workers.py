@@ -3,6 +3,7 @@
 import ctypes
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from math import prod
 from typing import Any
 
@@ -18,10 +19,14 @@ from splicer.run.cpu.routines import RUN_BLOCKS, STATE_SIZE
 from splicer.run.cpu.specials import PER_THREAD
 from splicer.run.cpu.watches import record_size
 from splicer.run.interface import Options
+from splicer.support import limits
 from splicer.support.cores import usable_cores
+from splicer.support.exhaustion import address_space_cap, reporting_exhaustion
 
 _LOG_WORDS = 1 << 18
 _OPS_A_TURN = 500_000  # roughly, between two returns to Python, where a fault or Ctrl-C stops the run
+_ROOM_A_THREAD = 3 * limits.LOG_BYTES.most  # under a cap, each must be able to reach that limit
+_MOST_THREADS = 1024
 _RunBlocks = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint64)
 
 
@@ -48,6 +53,7 @@ class Job:
             regions=ctypes.addressof(regions),
             region_count=len(regions),
             step_limit=min(options.step_limit, 1 << 63),
+            log_limit=limits.LOG_BYTES.most,
             grid_x=launch.grid[0],
             grid_y=launch.grid[1],
             threads=prod(launch.block),
@@ -75,21 +81,33 @@ class Worker:
             self.arrays["shared_unset"] = zeros(shared_bytes)
             self.arrays["histories"] = zeros(shared_bytes, abi.History)
             self.arrays["warnings"] = zeros(op_count * len(abi.WarningKind), abi.Event)
-        self.logs: list[NDArray[np.uint32]] = []
-        self._callback = ctypes.CFUNCTYPE(None)(self.empty_log)
-        self.record = abi.Worker(
-            **{name: array.ctypes.data for name, array in self.arrays.items()},
-            log_size=log_size,
-            empty_log=ctypes.cast(self._callback, ctypes.c_void_p).value,
-        )
+        self.record = abi.Worker(**{name: array.ctypes.data for name, array in self.arrays.items()}, log_size=log_size)
+        self._logs: list[NDArray[np.uint32]] = []
 
-    def empty_log(self) -> None:
-        self.logs.append(self.arrays["log"][: self.record.log_used].copy())
+    def work(self, job: Job, queue: Any, stop: threading.Event) -> None:
+        """Run blocks from an abi.Queue until it is empty, the log is long enough, or some thread has faulted."""
+        record, turn = self.record, max(1, _OPS_A_TURN // (len(job.ops) * job.launch.warps))
+        callback = ctypes.CFUNCTYPE(None)(self._empty_log_if_possible)
+        record.empty_log = ctypes.cast(callback, ctypes.c_void_p).value
+        while queue.next < queue.end and record.logged < queue.enough and not stop.is_set():
+            job.run_blocks(ctypes.byref(job.record), ctypes.byref(record), ctypes.byref(queue), turn)
+            if record.fault.kind:
+                stop.set()
+
+    def take_logs(self) -> list[NDArray[np.uint32]]:
+        self._empty_log()
+        logs, self._logs = self._logs, []
+        self.record.logged = 0
+        return logs
+
+    def _empty_log(self) -> None:
+        self._logs.append(self.arrays["log"][: self.record.log_used].copy())
         self.record.log_used = 0
 
-    def close(self) -> None:
-        self.empty_log()
-        del self._callback  # it refers back to this object, whose memory would wait for the cycle collector
+    def _empty_log_if_possible(self) -> None:
+        # An exception cannot pass through the compiled code. That finds the log still full, and faults.
+        with suppress(MemoryError):
+            self._empty_log()
 
 
 def _first_slots(job: Job) -> Any:
@@ -102,31 +120,53 @@ def _first_slots(job: Job) -> Any:
     return slots
 
 
-def run_workers(job: Job) -> list[Worker]:
-    """Blocks are handed out in order, and those begun are finished, so the lowest block that faults is always found."""
-    chosen = job.options.blocks
-    blocks = range(job.launch.block_count) if chosen is None else sorted(set(map(int, chosen)))
-    if blocks and not 0 <= blocks[0] <= blocks[-1] < job.launch.block_count:
-        raise ValueError("a chosen block lies outside the grid")
-    count = 1 if job.program.needs_one_thread else max(1, min(job.options.threads or usable_cores(), len(blocks)))
-    size = max(1, min(_OPS_A_TURN // (len(job.ops) * job.launch.warps), len(blocks) // (16 * count)))
-    turns, lock, stop = iter(range(0, len(blocks), size)), threading.Lock(), threading.Event()
+class Crew:
+    """A job's workers. Blocks are handed out in order, and those begun are finished.
 
-    def work() -> Worker:
-        worker = Worker(job)
-        while not worker.record.fault.kind:
-            with lock:
-                first = None if stop.is_set() else next(turns, None)
-            if first is None:
-                break
-            turn = np.array(blocks[first : first + size], np.uint32)
-            job.run_blocks(ctypes.byref(job.record), ctypes.byref(worker.record), turn.ctypes.data, len(turn))
-        stop.set()
-        worker.close()
-        return worker
+    So the blocks that have run are always the first few, and the lowest one that faults is always found.
+    """
 
-    with ThreadPoolExecutor(count) as pool:
-        try:
-            return [future.result() for future in [pool.submit(work) for _ in range(count)]]
-        finally:
-            stop.set()
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.block_count = job.launch.block_count
+        self._queue = abi.Queue()
+        if job.options.blocks is not None:
+            blocks = np.unique(np.array(job.options.blocks, np.int64))
+            if len(blocks) and not 0 <= blocks[0] <= blocks[-1] < self.block_count:
+                raise ValueError("a chosen block lies outside the grid")
+            self._chosen = blocks.astype(np.uint32)
+            self._queue.chosen = self._chosen.ctypes.data
+            self.block_count = len(blocks)
+        with reporting_exhaustion("for the registers, local and shared memory of a block"):
+            self.workers = [Worker(job) for _ in range(_thread_count(job, self.block_count))]
+
+    @property
+    def blocks_done(self) -> int:
+        return int(self._queue.next)
+
+    @property
+    def next_block(self) -> int:
+        if self.blocks_done == self.block_count:
+            return self.job.launch.block_count
+        return int(self._chosen[self.blocks_done]) if self._queue.chosen else self.blocks_done
+
+    def run(self, end: int, log_bytes: int) -> None:
+        """Go on until `end` blocks are done, one faults, or the logs hold about so many bytes."""
+        self._queue.end = end
+        self._queue.enough = max(1, log_bytes // len(self.workers))
+        stop = threading.Event()
+        with ThreadPoolExecutor(len(self.workers)) as pool:
+            try:
+                for future in [pool.submit(worker.work, self.job, self._queue, stop) for worker in self.workers]:
+                    future.result()
+            finally:
+                stop.set()
+
+
+def _thread_count(job: Job, block_count: int) -> int:
+    if job.program.needs_one_thread:
+        return 1
+    count = job.options.threads or usable_cores()
+    if cap := address_space_cap():
+        count = min(count, cap // _ROOM_A_THREAD)
+    return max(1, min(count, block_count, _MOST_THREADS))
