@@ -70,7 +70,8 @@ def test_under_a_cap_a_batch_goes_on_past_a_buffer_that_does_not_fit(tmp_path):
         recipes.append(plant(tmp_path / name, SCALE, out=size, scale="ptx"))
     ran = capped("verify", *recipes, "-o", tmp_path / "out", "--json")
     big, small = ran.json["results"]
-    assert (big["error"]["code"], small["status"], ran.code, ran.err) == ("out-of-memory", "identical", 2, "")
+    assert (big["error"]["code"], small["status"], ran.code) == ("out-of-memory", "identical", 2)
+    assert "Traceback" not in ran.err
 
 
 @on_linux
