@@ -7,6 +7,7 @@ from tests.helpers import ROOT, Ran
 
 # Tests share one cache, apart from the user's, and ignore the user's settings.
 os.environ.setdefault("SPLICE_CACHE_DIR", str(ROOT / "build" / "test-cache"))
+os.environ["SPLICE_CHECK_IR"] = "1"
 for name in [name for name in os.environ if name.startswith("D4R_")]:
     del os.environ[name]
 

@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 from splicer.ptx import Body, Directive, Effect, Instruction, Target
 from splicer.support.errors import SpliceError
+
+B = TypeVar("B")  # a block, of PTX or of the lifter's IR
 
 
 @dataclass(eq=False)
@@ -84,7 +87,7 @@ class Flow:
     @cached_property
     def order(self) -> list[Block]:
         """The reachable blocks, each before its successors except along back edges."""
-        return _reverse_postorder(self.entry, lambda block: block.successors)
+        return reverse_postorder(self.entry, lambda block: block.successors)
 
     @cached_property
     def reachable(self) -> set[Block]:
@@ -93,17 +96,17 @@ class Flow:
     @cached_property
     def dominator(self) -> dict[Block, Block]:
         """Each reachable block's immediate dominator; the entry's is itself."""
-        return _immediate_dominators(self.order, lambda block: block.predecessors)
+        return immediate_dominators(self.order, lambda block: block.predecessors)
 
     @cached_property
     def post_dominator(self) -> dict[Block, Block]:
         """Each block's immediate post-dominator; for the exit, and inside an endless loop, it is the exit."""
-        order = _reverse_postorder(self.exit, lambda block: block.predecessors)
-        found = _immediate_dominators(order, lambda block: block.successors)
+        order = reverse_postorder(self.exit, lambda block: block.predecessors)
+        found = immediate_dominators(order, lambda block: block.successors)
         return {block: found.get(block, self.exit) for block in self.blocks}
 
 
-def chain(parent: dict[Block, Block], block: Block) -> Iterable[Block]:
+def chain(parent: dict[B, B], block: B) -> Iterable[B]:
     """A block and its ancestors in a dominator tree."""
     yield block
     while parent[block] is not block:
@@ -111,7 +114,7 @@ def chain(parent: dict[Block, Block], block: Block) -> Iterable[Block]:
         yield block
 
 
-def reach(starts: Iterable[Block], neighbours: Callable[[Block], Sequence[Block]]) -> set[Block]:
+def reach(starts: Iterable[B], neighbours: Callable[[B], Sequence[B]]) -> set[B]:
     found = set(starts)
     pending = list(found)
     while pending:
@@ -121,7 +124,7 @@ def reach(starts: Iterable[Block], neighbours: Callable[[Block], Sequence[Block]
     return found
 
 
-def _reverse_postorder(root: Block, neighbours: Callable[[Block], list[Block]]) -> list[Block]:
+def reverse_postorder(root: B, neighbours: Callable[[B], Sequence[B]]) -> list[B]:
     order, seen, stack = [], {root}, [(root, iter(neighbours(root)))]
     while stack:
         block = next((block for block in stack[-1][1] if block not in seen), None)
@@ -133,7 +136,7 @@ def _reverse_postorder(root: Block, neighbours: Callable[[Block], list[Block]]) 
     return order[::-1]
 
 
-def _immediate_dominators(order: list[Block], incoming: Callable[[Block], list[Block]]) -> dict[Block, Block]:
+def immediate_dominators(order: list[B], incoming: Callable[[B], Sequence[B]]) -> dict[B, B]:
     # Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm".
     rank = {block: index for index, block in enumerate(order)}
     parent = {order[0]: order[0]}

@@ -5,7 +5,6 @@ from fnmatch import fnmatchcase
 
 from splicer.analysis.traffic import side_effects
 from splicer.launch.capture import LaunchSource, load_launch
-from splicer.lift.support import cut_problems, unliftable
 from splicer.plan import Cut, Plan, make_plan
 from splicer.ptx import read_module
 from splicer.recipe import Recipe, find_kernel, find_recipe, read_recipe
@@ -45,9 +44,7 @@ def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: La
     loaded = load_launch(source, module) if source else None
     if loaded and fnmatchcase(loaded.entry, recipe.entry):  # one launch serves every variant
         loaded = replace(loaded, entry=origin.entry)
-    plan = make_plan(recipe, origin, module, loaded, unliftable)
-    plan.problems += (problem for cut in plan.cuts if cut.spec.is_generated for problem in cut_problems(cut))
-    return plan
+    return make_plan(recipe, origin, module, loaded)
 
 
 def describe_cut(cut: Cut) -> dict[str, object]:

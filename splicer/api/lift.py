@@ -1,6 +1,6 @@
 """`splice lift`: a recipe's cuts as source to keep working on, with a recipe that builds from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from splicer.api.check import load_plan
@@ -8,7 +8,7 @@ from splicer.api.inputs import inputs_of
 from splicer.api.options import BuildOptions
 from splicer.emit.lifted import lifted_files
 from splicer.install.builds import listed_files
-from splicer.lift.support import cut_problems
+from splicer.lift.pipeline import STEP_NAMES, dump
 from splicer.recipe import KernelFile
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike, read_bytes
@@ -21,13 +21,17 @@ class LiftedSources:
     recipe: Path
     sources: dict[str, Path]
     warnings: list[Diagnostic]
+    dumps: dict[str, str] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, object]:
+        cuts = [{"name": name, "source": str(path)} for name, path in self.sources.items()]
+        for cut in cuts if self.dumps else ():
+            cut["ir"] = self.dumps[cut["name"]]
         return {
             "ok": True,
             "kernel": self.origin.to_json(),
             "recipe": str(self.recipe),
-            "cuts": [{"name": name, "source": str(path)} for name, path in self.sources.items()],
+            "cuts": cuts,
             "warnings": [warning.to_json() for warning in self.warnings],
         }
 
@@ -39,19 +43,29 @@ def lift(
     *,
     entry: str | None = None,
     force: bool = False,
+    dump_after: str | None = None,
 ) -> LiftedSources:
-    """Write NAME.hip for each cut, and a recipe that names them. An edited one needs `force`, and gets a backup."""
+    """Write NAME.hip for each cut, and a recipe that names them. An edited one needs `force`, and gets a backup.
+
+    `dump_after` names a pass of the lifter, after which to keep each cut's IR as text, in NAME.PASS.ir as well.
+    """
+    if dump_after not in (None, *STEP_NAMES):
+        raise SpliceError(f"the lifter has no pass `{dump_after}`", hint="the passes are " + ", ".join(STEP_NAMES))
     plan, folder = load_plan(recipe, entry=entry), Path(output)
     if not plan.recipe.cuts:
         raise plan.recipe.table.error(None, "the recipe has no cut to lift")
-    plan.problems += (problem for cut in plan.cuts if not cut.spec.is_generated for problem in cut_problems(cut))
+    for cut in plan.cuts:
+        if not cut.spec.is_generated:
+            plan.problems += cut.lifting_problems()
     options = options or BuildOptions()
     files, warnings = lifted_files(plan.require_safe(), options.gpu, folder)
+    dumps = {cut.name: dump(cut, options.gpu, dump_after) for cut in plan.cuts} if dump_after else {}
+    files |= {f"{name}.{dump_after}.ir": text for name, text in dumps.items()}
     if not force:
         _refuse_edits(folder, files)
     warnings += write_outputs(folder, files, inputs_of(plan, options), listed=listed_files)
     sources = {cut.name: folder / f"{cut.name}.hip" for cut in plan.cuts}
-    return LiftedSources(plan.origin, folder / plan.recipe.path.name, sources, warnings)
+    return LiftedSources(plan.origin, folder / plan.recipe.path.name, sources, warnings, dumps)
 
 
 def _refuse_edits(folder: Path, files: dict[str, str]) -> None:
@@ -59,7 +73,7 @@ def _refuse_edits(folder: Path, files: dict[str, str]) -> None:
     written = {**listed_files(folder), **read_record(folder)}
     for name, text in files.items():
         path = folder / name
-        if path.suffix == ".h" or not path.is_file():
+        if path.suffix in (".h", ".ir") or not path.is_file():
             continue
         if sha256_of(read_bytes(path)) not in (sha256_of(text), written.get(name)):
             hint = "choose another folder, or give --force to replace it and keep a backup"

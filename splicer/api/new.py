@@ -7,7 +7,6 @@ from pathlib import Path
 from splicer.analysis.kernel import Kernel
 from splicer.api.check import Checked, check
 from splicer.launch import read_launch
-from splicer.lift.support import unliftable
 from splicer.plan.resolve import resolve_range
 from splicer.ptx import Function, Module, read_module
 from splicer.recipe.model import FORMAT, GENERATED_BODIES
@@ -17,6 +16,7 @@ from splicer.support.errors import Diagnostic, Refused, SpliceError, suggest
 from splicer.support.files import PathLike, relative
 from splicer.support.outputs import Inputs, told_on_failure, write_output
 from splicer.support.templates import render
+from splicer.translate.refusals import unliftable
 
 _BODIES = (*GENERATED_BODIES, "ptx")
 

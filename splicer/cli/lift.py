@@ -20,6 +20,10 @@ def lift(
     zluda: Zluda = None,
     entry: Entry = None,
     force: Annotated[bool, typer.Option("--force", help="Replace edited sources, keeping backups.")] = False,
+    dump_after: Annotated[
+        str | None,
+        typer.Option("--dump-after", metavar="PASS", help="Also print the IR after a pass, such as `place`."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write each cut's generated body as source to keep working on, with stage probes in place."""
@@ -27,12 +31,15 @@ def lift(
     from splicer.api.options import BuildOptions
 
     with working(f"lifting {recipe}"):
-        lifted = api.lift(recipe, output, BuildOptions(target, fp8, accuracy, zluda), entry=entry, force=force)
+        options = BuildOptions(target, fp8, accuracy, zluda)
+        lifted = api.lift(recipe, output, options, entry=entry, force=force, dump_after=dump_after)
     finish(lifted, as_json, _show)
 
 
 def _show(lifted: "LiftedSources") -> None:
     say(lifted.origin.describe())
+    for text in lifted.dumps.values():
+        typer.echo(text)
     show_diagnostics(lifted.warnings, "warning")
     say(f"wrote {', '.join(map(str, lifted.sources.values()))}")
     say(f"wrote {lifted.recipe}, which builds from that source")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from splicer.emit.sources import cut_header
-from splicer.lift.lifter import lift
+from splicer.lift.pipeline import lift
 from splicer.plan import Plan
 from splicer.recipe.editing import as_text, editable
 from splicer.support.errors import Diagnostic

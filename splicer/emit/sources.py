@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from splicer.emit.templates import template_assumptions, template_source
-from splicer.lift.lifter import lift
+from splicer.lift.pipeline import lift
 from splicer.plan import Cut, Signature
 from splicer.plan.records import FACTOR, SHIFT
 from splicer.support.bundled import TEMPLATES

@@ -1,76 +1,97 @@
-"""From a cut, or a function that it calls, to the graph of its values as NVIDIA's lanes hold them."""
+"""From a cut, and the functions that it calls, to graphs of their values as NVIDIA's lanes hold them."""
 
 from collections.abc import Iterable
 
 from splicer.analysis.flow import Block, Flow
 from splicer.analysis.invariants import Invariant
+from splicer.analysis.kernel import Kernel
 from splicer.analysis.uniformity import BlockShape
 from splicer.analysis.windows import makes_short_pointers
-from splicer.lift.graph import Graph, Kind, Value
-from splicer.lift.instructions.calls import give, registers_of, routine_name, take
-from splicer.lift.support import refusal
-from splicer.lift.thread import Thread, Unsupported
-from splicer.lift.walker import Walker
+from splicer.ir.graph import Callee, Program, Value
+from splicer.ir.ops import TYPE_OF_WIDTH
+from splicer.ir.ops.boundary import Argument, LocalArray, Probe, Return
 from splicer.plan import Cut, Slot
 from splicer.plan.stages import Stage
-from splicer.ptx import Function, Instruction, Register, Variable
+from splicer.ptx import Function, Instruction, Operand, Register, Variable
 from splicer.support.errors import Refused
+from splicer.translate.calls import callee_number, give, registers_of, take
+from splicer.translate.refusals import refusal
+from splicer.translate.thread import Thread, Untranslatable
+from splicer.translate.walker import Registers, Walker, empty_graph, recompute
 
 
-def _argument(thread: Thread, slot: Slot, *, varies: bool) -> Value:
-    texts = [f"in[SPLICE_IN_{slot.identifier}{' + 1' * word}]" for word in range(slot.words)]
-    words = [thread.source(f"L::enter({text})" if varies else text, varies=varies) for text in texts]
-    for word in words:
-        word.is_invariant = not varies
-    value = thread.of_words(words, slot.bits)
+def read(cut: Cut, *, renames_lanes: bool) -> Program:
+    shape = cut.facts.shape if renames_lanes else None
+    has_short_pointers = makes_short_pointers(cut.range.kernel)
+    body = _CutReader(cut, shape, has_short_pointers).walk()
+    body.are_lanes_renamed = renames_lanes
+    callees = [_FunctionReader(cut, function, has_short_pointers).callee() for function in cut.range.functions]
+    return Program(cut.name, body, callees, shape)
+
+
+def _argument(thread: Thread, slot: Slot, *, is_per_lane: bool) -> Value:
+    words = [thread.source(Argument(slot.identifier, word, is_per_lane)) for word in range(slot.words)]
+    value = thread.of_words(words, TYPE_OF_WIDTH[slot.bits])
     value.name = slot.identifier
     return value
 
 
-class FunctionReader(Walker):
-    """Once walked, `words_in` and `words_out` are the sizes of the function's two arrays."""
+def _take_addresses(thread: Thread, cut: Cut) -> None:
+    for slot in cut.signature.inputs:
+        if isinstance(slot.value, Variable):
+            thread.addresses[slot.value] = _argument(thread, slot, is_per_lane=False)
 
-    def __init__(self, cut: Cut, function: Function) -> None:
-        thread = Thread(Graph(Flow(function.body)), function.module, None)
-        thread.has_short_pointers = makes_short_pointers(cut.range.kernel)
-        self.cut, self.function, self.name = cut, function, routine_name(function)
-        self.results = [register for formal in function.body.results for register in registers_of(thread, formal)]
-        self.arrays = {f"array{i}": v for i, v in enumerate(function.body.variables) if v.space == "local"}
-        self.words_in = self.words_out = 0
-        super().__init__(thread, [register for register in self.results if register.index >= 0])
+
+class _FunctionReader(Walker):
+    def __init__(self, cut: Cut, function: Function, has_short_pointers: bool) -> None:
+        flow = Flow(function.body)
+        thread = Thread(empty_graph(Kernel(function), flow, lambda block: False), has_short_pointers=has_short_pointers)
+        self.cut = cut
+        self.body = function.body
+        self.number = callee_number(function)
+        self.results = _registers_of_all(thread, function.body.results)
+        self.arrays = {index: array for index, array in enumerate(function.body.variables) if array.space == "local"}
+        self.words_in = 0
+        self.words_out = 0
+        super().__init__(thread, flow, [register for register in self.results if register.index >= 0])
+
+    def callee(self) -> Callee:
+        graph = self.walk()
+        return Callee(self.number, graph, self.words_in, self.words_out, self.arrays)
 
     def inputs(self) -> None:
         thread = self.thread
-        for slot in self.cut.signature.inputs:
-            if isinstance(slot.value, Variable):
-                thread.addresses[slot.value] = _argument(thread, slot, varies=False)
-        for name, array in self.arrays.items():
-            thread.addresses[array] = thread.source(f"from_generic<LOCAL>(u64({name}))")
-        registers = [register for formal in self.function.body.parameters for register in registers_of(thread, formal)]
-        self.words_in = take(thread, registers, [register.bits for register in registers], f"{self.name}_in")
+        _take_addresses(thread, self.cut)
+        for index, array in self.arrays.items():
+            thread.addresses[array] = thread.source(LocalArray(index))
+        formals = _registers_of_all(thread, self.body.parameters)
+        self.words_in = take(thread, zip(formals, formals, strict=True), self.number, is_result=False)
 
     def outputs(self) -> None:
-        self.words_out = give(self.thread, map(self.thread.held, self.results), f"{self.name}_out")
+        self.words_out = give(self.thread, map(self.thread.held, self.results), self.number, is_result=True)
 
 
-class CutReader(Walker):
-    def __init__(self, cut: Cut, shape: BlockShape | None) -> None:
-        super().__init__(Thread(Graph(cut.range.flow), cut.range.kernel.module, shape), cut.range.live_out)
-        self.thread.has_short_pointers = makes_short_pointers(cut.range.kernel)
+class _CutReader(Walker):
+    def __init__(self, cut: Cut, shape: BlockShape | None, has_short_pointers: bool) -> None:
+        def is_convergent(block: Block) -> bool:
+            return block.start == block.end or cut.facts.uniformity.is_convergent(block.start)
+
+        graph = empty_graph(cut.range.kernel, cut.range.flow, is_convergent)
+        super().__init__(
+            Thread(graph, shape, has_short_pointers=has_short_pointers), cut.range.flow, cut.range.live_out
+        )
         self.cut = cut
-        self.stages = self._stages_by_block(cut.stages)
-        self.watched = {r for block, stages in self.stages.items() for r in _from_other_blocks(block, stages)}
+        self.stages = _stages_by_block(cut.range.flow, cut.stages)
+        for block, stages in self.stages.items():
+            self.watched |= _from_other_blocks(block, stages)
 
     def is_uniform(self, register: Register) -> bool:
         return self.cut.is_uniform(register)
 
-    def is_convergent(self, block: Block) -> bool:
-        return block.start == block.end or self.cut.facts.uniformity.is_convergent(block.start)
-
     def translate(self, instruction: Instruction) -> None:
         try:
             super().translate(instruction)
-        except Unsupported as reason:
+        except Untranslatable as reason:
             raise Refused.because([refusal(self.cut.range, instruction, reason)]) from None
 
     def reached(self, block: Block, position: int) -> None:
@@ -79,20 +100,16 @@ class CutReader(Walker):
             self._probe(stages.pop(0))
 
     def inputs(self) -> None:
-        thread, registers = self.thread, {}
+        thread = self.thread
+        registers: Registers = {}
         for slot in self.cut.signature.inputs:
-            if isinstance(slot.value, Variable):
-                thread.addresses[slot.value] = _argument(thread, slot, varies=False)
-            elif slot.value.bits <= 64:
-                registers[slot.value] = _argument(thread, slot, varies=not self.cut.is_uniform(slot.value))
-        known: dict[Invariant, dict[Register, Value]] = {}
+            if isinstance(slot.value, Register) and slot.bits in TYPE_OF_WIDTH:
+                registers[slot.value] = _argument(thread, slot, is_per_lane=not self.cut.is_uniform(slot.value))
+        _take_addresses(thread, self.cut)
+        known: dict[Invariant, Registers] = {}
         for register, invariant in self.cut.recomputable_in.items():
             if all(variable in thread.addresses for variable in invariant.variables):
-                for step in (step for step in invariant.steps if step not in known):
-                    thread.registers = {r: known[source][r] for r, source in step.inputs.items()}
-                    self.translate(step.instruction)
-                    known[step] = thread.registers
-                registers[register] = known[invariant][register]
+                registers[register] = self._recomputed(invariant, known)[register]
         thread.registers = registers
 
     def outputs(self) -> None:
@@ -101,35 +118,47 @@ class CutReader(Walker):
             assert isinstance(slot.value, Register)
             value = thread.held(slot.value)
             for index, word in enumerate(thread.words(value)):
-                text = "{0}" if value.is_uniform else "L::leave({0})"
-                thread.effect(f"out[SPLICE_OUT_{slot.identifier}{' + 1' * index}] = {text}", [word], spaces=())
+                thread.effect(Return(slot.identifier, index, is_per_lane=not value.known.is_uniform), word)
 
-    def _stages_by_block(self, stages: Iterable[Stage]) -> dict[Block, list[Stage]]:
-        """A stage at a block's start is reported by the block that falls into it, before any jump lands."""
-        found: dict[Block, list[Stage]] = {}
-        for stage in sorted(stages, key=lambda stage: stage.position):
-            block = (
-                self.flow.block_at(stage.position - 1) if stage.position > self.flow.entry.start else self.flow.entry
-            )
-            is_past_jump = block.jump is not None and block.jump.position < stage.position
-            found.setdefault(self.flow.block_at(stage.position) if is_past_jump else block, []).append(stage)
-        return found
+    def _recomputed(self, invariant: Invariant, known: dict[Invariant, Registers]) -> Registers:
+        try:
+            return recompute(self.thread, invariant, known)
+        except Untranslatable as reason:
+            failed = next(step.instruction for step in invariant.steps if step not in known)
+            raise Refused.because([refusal(self.cut.range, failed, reason)]) from None
 
     def _probe(self, stage: Stage) -> None:
         thread = self.thread
         thread.position = stage.position
-        values = [thread.held(o) if isinstance(o, Register) else thread.constant(o.value) for o in stage.operands]
-        words = [word for value in values for word in thread.words(value)]
-        text = f"SPLICE_STAGE_AS(L::id(), {stage.name}{''.join(f', {{{index}}}' for index in range(len(words)))})"
-        self.graph.regions[thread.block].probes.append(thread.node(Kind.PROBE, text, words, []))
+        words: list[Value] = []
+        for operand in stage.operands:
+            value = thread.held(operand) if isinstance(operand, Register) else thread.constant(operand.value)
+            words += thread.words(value)
+        thread.block.probes.append(thread.node(Probe(stage.name, len(words)), words))
+
+
+def _registers_of_all(thread: Thread, formals: Iterable[Operand]) -> list[Register]:
+    registers = []
+    for formal in formals:
+        registers += registers_of(thread, formal)
+    return registers
+
+
+def _stages_by_block(flow: Flow, stages: Iterable[Stage]) -> dict[Block, list[Stage]]:
+    """A stage at a block's start is reported by the block that falls into it, before any jump lands."""
+    found: dict[Block, list[Stage]] = {}
+    for stage in sorted(stages, key=lambda stage: stage.position):
+        block = flow.block_at(stage.position - 1) if stage.position > flow.entry.start else flow.entry
+        if block.jump is not None and block.jump.position < stage.position:
+            block = flow.block_at(stage.position)
+        found.setdefault(block, []).append(stage)
+    return found
 
 
 def _from_other_blocks(block: Block, stages: list[Stage]) -> set[Register]:
     """A stage may name a register that nothing else reads, which must then be carried to it all the same."""
-    return {
-        register
-        for stage in stages
-        for register in set(stage.registers).difference(
-            *(i.writes for i in block.instructions if i.position < stage.position and i.always_writes)
-        )
-    }
+    carried: set[Register] = set()
+    for stage in stages:
+        earlier = (i.writes for i in block.instructions if i.position < stage.position and i.always_writes)
+        carried |= set(stage.registers).difference(*earlier)
+    return carried

@@ -1,65 +1,57 @@
-"""Pairing mma into WMMA's 16 x 16 tiles."""
+"""A tile's words as the pairs that WMMA wants in tile form."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from splicer.lift.graph import Graph, Kind, Node, Value
-from splicer.lift.instructions.matrices import Product
-
-Pair = tuple[Value, Value]
+from splicer.ir.graph import Node, Value, ValuePair
+from splicer.ir.ops.matrices import TileProduct
 
 
-@dataclass(frozen=True, eq=False)
-class Tile:
-    """Two mma that share A. An mma with no partner is both, and half of its tile is wasted."""
+class TileView:
+    """Of a `TileProduct` node."""
 
-    first: Node
-    second: Node
-
-    @property
-    def product(self) -> Product:
-        assert isinstance(self.first.data, Product)
-        return self.first.data
+    def __init__(self, node: Node) -> None:
+        assert isinstance(node.op, TileProduct)
+        self.node = node
+        self.op = node.op
+        self.form = node.op.form
 
     @property
-    def a(self) -> list[Pair]:
-        """For each part of k, the words of rows g and g + 8."""
-        words = self.first.arguments[: 2 * self.product.b_words]
-        return list(zip(words[::2], words[1::2], strict=True))
+    def a(self) -> Sequence[Value]:
+        return self.node.arguments[: self.form.a_words]
 
     @property
-    def b(self) -> list[Pair]:
-        """For each part of k, the words of the two mma."""
-        count = self.product.b_words
-        first, second = (node.arguments[2 * count : 3 * count] for node in (self.first, self.second))
-        return list(zip(first, second, strict=True))
+    def b(self) -> Sequence[Value]:
+        return self.node.arguments[self.form.a_words : -len(self.node.results)]
 
     @property
-    def c(self) -> list[list[Pair]]:
-        return [row_pairs(node.arguments[-self.product.c_words :]) for node in (self.first, self.second)]
+    def c(self) -> Sequence[Value]:
+        return self.node.arguments[-len(self.node.results) :]
 
     @property
-    def d(self) -> list[list[Pair]]:
-        return [row_pairs(node.results) for node in (self.first, self.second)]
+    def row_places(self) -> list[tuple[int, int]]:
+        """Where the words of rows g and g + 8 stand, in C and in the results."""
+        count = self.form.c_words
+        places = []
+        for start in (0, count):
+            places += [(index, index + count // 2) for index in range(start, start + count // 2)]
+        return places
+
+    @property
+    def wanted(self) -> list[ValuePair]:
+        return [*factor_pairs(self.a), *factor_pairs(self.b), *self.row_pairs(self.c)]
+
+    @property
+    def given(self) -> list[ValuePair]:
+        return self.row_pairs(self.node.results)
+
+    def row_pairs(self, accumulator: Sequence[Value]) -> list[ValuePair]:
+        return [(accumulator[upper], accumulator[lower]) for upper, lower in self.row_places]
 
 
-def row_pairs(accumulator: Sequence[Value]) -> list[Pair]:
-    half = len(accumulator) // 2
-    return list(zip(accumulator[:half], accumulator[half:], strict=True))
+def tiles_among(nodes: Sequence[Node]) -> list[TileView]:
+    return [TileView(node) for node in nodes if isinstance(node.op, TileProduct)]
 
 
-def pair_mmas(graph: Graph, *, neighbours_only: bool) -> dict[Node, Tile]:
-    """mma at the same depth cannot depend on each other, so any two of them may be done at once."""
-    tiles: dict[Node, Tile] = {}
-    waiting: dict[Hashable, Node] = {}
-    for node in graph.nodes:
-        if node.kind is not Kind.MMA:
-            continue
-        tiles[node] = alone = Tile(node, node)
-        key = (node.block, node.depth, node.data, *alone.a)
-        if partner := waiting.pop(key, None):
-            tiles[partner] = tiles[node] = Tile(partner, node)
-        else:
-            waiting = {} if neighbours_only else waiting
-            waiting[key] = node
-    return tiles
+def factor_pairs(words: Sequence[Value]) -> list[ValuePair]:
+    """For each part of k: A's words of rows g and g + 8, or B's of the two mma."""
+    return list(zip(words[::2], words[1::2], strict=True))

@@ -20,6 +20,7 @@ from splicer.plan.stages import Stage, stages_of
 from splicer.ptx import Register, Variable
 from splicer.recipe import CutSpec, KernelFile, Recipe
 from splicer.support.errors import Diagnostic, Refused
+from splicer.translate.refusals import lifting_problems
 
 if TYPE_CHECKING:
     from splicer.plan.rewrites import Rewrite
@@ -85,6 +86,9 @@ class Cut:
             return self._invariants([r for r in self.range.live_out if r not in self.live_out], self.range.continuation)
         is_free = self.spec.is_generated and self.spec.live_out is None
         return self._invariants(self.live_out, self.range.continuation) if is_free else {}
+
+    def lifting_problems(self) -> list[Diagnostic]:
+        return lifting_problems(self.range, lambda: self.facts.uniformity)
 
     def is_uniform(self, register: Register) -> bool:
         return self.facts.uniformity.is_uniform(register)

@@ -12,7 +12,7 @@ from splicer.plan.declared import list_problems, list_warnings, registers_named,
 from splicer.plan.model import Cut, Facts, Plan
 from splicer.plan.regions import check_regions
 from splicer.plan.resolve import resolve_range
-from splicer.plan.rewrites import Obstacles, match_rewrites, rewrite_problems, rewrite_warnings
+from splicer.plan.rewrites import match_rewrites, rewrite_problems, rewrite_warnings
 from splicer.plan.shared_memory import shared_memory_warnings
 from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.plan.templates import check_template
@@ -23,10 +23,7 @@ from splicer.support import bundled, limits
 from splicer.support.errors import Diagnostic
 
 
-def make_plan(
-    recipe: Recipe, origin: KernelFile, module: Module, launch: Launch | None, obstacles: Obstacles = lambda _: ()
-) -> Plan:
-    """`obstacles` says what the lifter cannot translate; a rewrite leaves that alone."""
+def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch | None) -> Plan:
     kernel = Kernel(module.entry(origin.entry))
     plan = Plan(recipe, origin, Facts(kernel, _block_shape(kernel, launch)), launch)
     plan.problems += _wrong_kernel(plan)
@@ -45,11 +42,14 @@ def make_plan(
     if recipe.template and not plan.problems:
         check_template(plan, plan.cuts[0], recipe.template)
     elif not plan.problems:
-        plan.rewrites = match_rewrites(plan, obstacles)
+        plan.rewrites = match_rewrites(plan)
         plan.problems += rewrite_problems(plan)
         plan.warnings += rewrite_warnings(plan)
         plan.warnings += trap_warnings(plan)
         plan.warnings += (warning for cut in plan.cuts for warning in boundary_warnings(cut))
+    for cut in plan.cuts:
+        if cut.spec.is_generated:
+            plan.problems += cut.lifting_problems()
     return plan
 
 

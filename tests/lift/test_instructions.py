@@ -12,11 +12,11 @@ from splicer.api.build import prepare
 from splicer.api.check import load_plan
 from splicer.api.options import BuildOptions
 from splicer.launch import Buffer, Launch, Pointer
-from splicer.lift.support import unliftable
 from splicer.numerics.formats import FORMATS, is_nan
 from splicer.ptx import parse_module
 from splicer.run import execute
 from splicer.toolchain.retarget import merge, retarget
+from splicer.translate.refusals import unliftable
 from tests.helpers import write_recipe
 from tests.run.hardware import forms
 from tests.run.hardware.operands import THREADS

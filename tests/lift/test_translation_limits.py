@@ -61,6 +61,7 @@ APART = {
         ODD + "vote.sync.ballot.b32 %r31, %p1, -1; not.b32 %r32, %r31;",
         arms(shuffle("%r32"), shuffle("%r31")),
     ),
+    "one arm twice": (ODD, f"@%p1 bra A;\n{shuffle(0x55555555)}\nA: @%p1 bra B;\n{shuffle(0x55555555, '%r21')}\nB:"),
     "whole warps": (BY_WARP, arms(shuffle(-1), shuffle(-1, "%r21"))),
 }
 

@@ -1,6 +1,6 @@
 """Instruction rewrites: which statements each one takes, and what stands in for them."""
 
-from splicer.plan.rewrites.matching import Obstacles, match_rewrites, rewrite_problems, rewrite_warnings
+from splicer.plan.rewrites.matching import match_rewrites, rewrite_problems, rewrite_warnings
 from splicer.plan.rewrites.model import Call, Expansion, Left, Match, Rewrite
 from splicer.plan.rewrites.rules import is_refused_upstream
 
@@ -9,7 +9,6 @@ __all__ = [
     "Expansion",
     "Left",
     "Match",
-    "Obstacles",
     "Rewrite",
     "is_refused_upstream",
     "match_rewrites",

@@ -1,7 +1,6 @@
 """Helpers: one instruction as a cut of its own, so that the lifter translates it just as it does inside any body."""
 
 import re
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from splicer.analysis.kernel import Kernel
@@ -22,11 +21,9 @@ from splicer.ptx import (
     parse_module,
 )
 from splicer.recipe import CutSpec, RewriteSpec
-from splicer.support.errors import Diagnostic
 from splicer.support.source import Source
 from splicer.support.templates import render
-
-Obstacles = Callable[[Range], Iterable[Diagnostic]]
+from splicer.translate.refusals import unliftable
 
 # A helper's name leaves the opcode out, so that a search of the spliced PTX for it finds only instructions.
 _VERBS = {
@@ -40,7 +37,6 @@ _UNSAID = ("sync", "aligned", "row", "col", "rn", "satfinite")
 class Helpers:
     """One helper for each distinct instruction. `taken` holds the symbols that a helper may not have."""
 
-    obstacles: Obstacles
     taken: set[str]
     _made: dict[tuple[str, tuple[int, ...]], Cut | str] = field(default_factory=dict)
 
@@ -94,8 +90,8 @@ class Helpers:
         kernel = Kernel(parse_module(Source(ptx, name)).entry(name))
         instruction = next(i for i in kernel.body.instructions if i.text == text)
         span = Range(kernel, instruction.position, instruction.position + 1)
-        if obstacle := next(iter(self.obstacles(span)), None):
-            return obstacle.message
+        if problems := unliftable(span):
+            return problems[0].message
         registers = {register.name: register for register in kernel.body.registers}
         live_in, live_out = (tuple(register.name for register in side) for side in (inputs, outputs))
         cut = CutSpec(spec.table, name, None, span.lines, False, live_in, live_out, (), "gather", None, None, (), {})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from splicer.analysis.calls import called_functions
 from splicer.analysis.kernel import Kernel
 from splicer.plan.model import Cut, Plan
-from splicer.plan.rewrites.helpers import Helpers, Obstacles
+from splicer.plan.rewrites.helpers import Helpers
 from splicer.plan.rewrites.model import Call, Expansion, Left, Match, Rewrite
 from splicer.plan.rewrites.rounding import readers_of
 from splicer.plan.rewrites.rules import RULES, Use
@@ -14,16 +14,14 @@ from splicer.plan.traps import surviving_instructions
 from splicer.ptx import Instruction
 from splicer.support.errors import Diagnostic
 
-__all__ = ["Obstacles", "match_rewrites", "rewrite_problems", "rewrite_warnings"]
 
-
-def match_rewrites(plan: Plan, obstacles: Obstacles) -> list[Rewrite]:
-    """In the recipe's order. `obstacles` says what the lifter cannot translate."""
+def match_rewrites(plan: Plan) -> list[Rewrite]:
+    """In the recipe's order."""
     rewrites = {spec.use: Rewrite(spec) for spec in plan.recipe.rewrites}
     if not rewrites:
         return []
     module = plan.kernel.module
-    helpers = Helpers(obstacles, {*module.names, *(SYMBOL_PREFIX + cut.name for cut in plan.cuts)})
+    helpers = Helpers({*module.names, *(SYMBOL_PREFIX + cut.name for cut in plan.cuts)})
     reached = {plan.kernel.function, *called_functions(module, surviving_instructions(plan))}
     for function in module.functions.values():
         is_elsewhere = function not in reached

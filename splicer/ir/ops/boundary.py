@@ -1,0 +1,169 @@
+"""How values enter and leave a graph, its blocks, and the functions that it calls."""
+
+from dataclasses import dataclass
+
+from splicer.ir.ops import EffectOp, Op, SourceOp, Type, TypeRule, words
+from splicer.support import limits
+
+_WORD: TypeRule = (), words(1)
+_LAST_THREAD = limits.BLOCK_THREADS.most - 1
+
+
+@dataclass(frozen=True)
+class Constant(SourceOp):
+    number: int
+    type: Type
+
+    def types(self) -> TypeRule:
+        return (), (self.type,)
+
+    def bound(self) -> int:
+        return self.number
+
+
+@dataclass(frozen=True)
+class Argument(SourceOp):
+    """A word of one of the call's slots. One that differs between lanes comes from the lane that is played."""
+
+    slot: str
+    word: int
+    is_per_lane: bool
+
+    def types(self) -> TypeRule:
+        return _WORD
+
+    def is_uniform(self) -> bool:
+        return not self.is_per_lane
+
+    def is_invariant(self) -> bool:
+        return not self.is_per_lane
+
+
+@dataclass(frozen=True)
+class LaneId(SourceOp):
+    """The number of the NVIDIA lane that this one plays."""
+
+    def types(self) -> TypeRule:
+        return _WORD
+
+    def is_uniform(self) -> bool:
+        return False
+
+    def bound(self) -> int:
+        return 31
+
+
+@dataclass(frozen=True)
+class ThreadId(SourceOp):
+    """`%tid` along an axis. With `is_warp`, it is divided by 32."""
+
+    axis: int
+    is_per_lane: bool
+    is_warp: bool = False
+
+    def types(self) -> TypeRule:
+        return _WORD
+
+    def is_uniform(self) -> bool:
+        return not self.is_per_lane
+
+    def bound(self) -> int:
+        return _LAST_THREAD >> 5 if self.is_warp else _LAST_THREAD
+
+
+@dataclass(frozen=True)
+class GridId(SourceOp):
+    """`register` is "ctaid", "nctaid" or "ntid"."""
+
+    register: str
+    axis: int
+
+    def types(self) -> TypeRule:
+        return _WORD
+
+
+@dataclass(frozen=True)
+class LocalArray(SourceOp):
+    """The address of one of a called function's own arrays."""
+
+    number: int
+
+    def types(self) -> TypeRule:
+        return _WORD
+
+
+@dataclass(frozen=True)
+class Phi(Op):
+    """Takes one argument for each predecessor of its block, in their order."""
+
+    type: Type
+    ways: int
+
+    def types(self) -> TypeRule:
+        return (self.type,) * self.ways, (self.type,)
+
+
+class _WordEffect(EffectOp):
+    """Moves a word through an array that no PTX address can reach."""
+
+    def writes(self) -> frozenset[str]:
+        return frozenset()
+
+
+@dataclass(frozen=True)
+class Return(_WordEffect):
+    """A word of one of the call's result slots."""
+
+    slot: str
+    word: int
+    is_per_lane: bool
+
+    def types(self) -> TypeRule:
+        return words(1), ()
+
+
+@dataclass(frozen=True)
+class PassWord(_WordEffect):
+    """Hands over a word of a called function's arguments or results. `callee` numbers it in its module."""
+
+    callee: int
+    is_result: bool
+    index: int
+
+    def types(self) -> TypeRule:
+        return words(1), ()
+
+
+@dataclass(frozen=True)
+class TakeWord(_WordEffect):
+    callee: int
+    is_result: bool
+    index: int
+
+    def types(self) -> TypeRule:
+        return _WORD
+
+
+@dataclass(frozen=True)
+class Invoke(EffectOp):
+    callee: int
+
+    def types(self) -> TypeRule:
+        return (), ()
+
+
+@dataclass(frozen=True)
+class Trap(EffectOp):
+    def types(self) -> TypeRule:
+        return (), ()
+
+
+@dataclass(frozen=True)
+class Probe(Op):
+    """Reports a stage to the oracle, and is compiled away unless that is asked for."""
+
+    stage: str
+    count: int
+
+    def types(self) -> TypeRule:
+        return words(self.count), ()

@@ -1,0 +1,240 @@
+"""Loads, stores, atomics, barriers and images. An address is an integer, and `offset` is added to it in bytes."""
+
+from dataclasses import dataclass, field
+
+from splicer.ir.lane_tables import LaneNumbers
+from splicer.ir.ops import ALL_MEMORY, TYPE_OF_WIDTH, EffectOp, PureOp, ReadOp, Type, TypeRule, words
+from splicer.ptx import TYPE_BITS
+
+_PIXEL = (Type.U64, Type.U32, Type.U32)  # an image's handle, x and y
+
+
+def address_type(space: str) -> Type:
+    return Type.U32 if space in ("shared", "local") else Type.U64
+
+
+def _changed_by_store(space: str) -> frozenset[str]:
+    return ALL_MEMORY if space == "generic" else frozenset([space, "generic"])
+
+
+@dataclass(frozen=True)
+class ToGeneric(PureOp):
+    space: str
+
+    def types(self) -> TypeRule:
+        return (Type.U32,), (Type.U64,)
+
+
+@dataclass(frozen=True)
+class FromGeneric(PureOp):
+    space: str
+
+    def types(self) -> TypeRule:
+        return (Type.U64,), (Type.U32,)
+
+
+@dataclass(frozen=True)
+class IsInSpace(PureOp):
+    """Whether a generic address is shared, or local."""
+
+    space: str
+
+    def types(self) -> TypeRule:
+        return (Type.U64,), (Type.BOOL,)
+
+
+@dataclass(frozen=True)
+class LoadParameter(PureOp):
+    """A kernel's parameter never changes, and with no index it is safe to read anywhere."""
+
+    type: Type
+    offset: int
+
+    def types(self) -> TypeRule:
+        return (Type.U64,), (self.type,)
+
+
+@dataclass(frozen=True)
+class LaneLoad(ReadOp):
+    """One word at a base plus each lane's own offset, so that any lane can fetch it for any other."""
+
+    offsets: LaneNumbers
+    align: int = field(compare=False)
+
+    def types(self) -> TypeRule:
+        return (address_type(self.space),), words(1)
+
+
+@dataclass(frozen=True)
+class LoadWords(ReadOp):
+    """What `place` makes of a `LaneLoad`. One that `is_for_other_lanes` may fetch what another lane has stored."""
+
+    offset: int
+    align: int = field(compare=False)
+    is_for_other_lanes: bool
+    count: int = 1
+
+    def types(self) -> TypeRule:
+        return (address_type(self.space),), words(self.count)
+
+
+@dataclass(frozen=True)
+class Load(ReadOp):
+    """A load that stays as the PTX has it."""
+
+    type: Type
+    count: int
+    offset: int
+
+    def types(self) -> TypeRule:
+        return (address_type(self.space),), (self.type,) * self.count
+
+
+@dataclass(frozen=True)
+class Store(EffectOp):
+    space: str
+    type: Type
+    count: int
+    offset: int
+
+    def types(self) -> TypeRule:
+        return (address_type(self.space), *(self.type,) * self.count), ()
+
+    def writes(self) -> frozenset[str]:
+        return _changed_by_store(self.space)
+
+
+@dataclass(frozen=True)
+class Atomic(EffectOp):
+    """`operator` is "load", "store" or one of `atom`'s. `order` is "relaxed", "acquire", "release" or "acq_rel"."""
+
+    operator: str
+    space: str
+    format: str
+    offset: int
+    order: str
+    has_result: bool
+
+    def types(self) -> TypeRule:
+        item = TYPE_OF_WIDTH[TYPE_BITS[self.format]]
+        count = {"load": 0, "cas": 2}.get(self.operator, 1)
+        return (address_type(self.space), *(item,) * count), (item,) if self.has_result else ()
+
+
+@dataclass(frozen=True)
+class CopyToShared(EffectOp):
+    """Takes the two addresses and how many bytes to copy; the rest of `size` becomes zeros."""
+
+    size: int
+    to_offset: int
+    from_offset: int
+
+    def types(self) -> TypeRule:
+        return (Type.U32, Type.U64, Type.U32), ()
+
+    def writes(self) -> frozenset[str]:
+        return _changed_by_store("shared")
+
+
+@dataclass(frozen=True)
+class Fence(EffectOp):
+    """`scope` is "cta", "gpu" or "sys"."""
+
+    scope: str
+
+    def types(self) -> TypeRule:
+        return (), ()
+
+
+@dataclass(frozen=True)
+class Barrier(EffectOp):
+    """`scope` is "warp" or "cta"."""
+
+    scope: str
+
+    def types(self) -> TypeRule:
+        return (), ()
+
+
+@dataclass(frozen=True)
+class CountingBarrier(EffectOp):
+    """A block's barrier that gives the number of threads that voted true."""
+
+    def types(self) -> TypeRule:
+        return (Type.BOOL,), words(1)
+
+
+@dataclass(frozen=True)
+class _ImageRead(ReadOp):
+    space: str = field(default="image", init=False, repr=False)
+
+
+@dataclass(frozen=True)
+class TextureRead(_ImageRead):
+    """`method` is "fetch", "sample", "sample_level", or "gather" of one `channel`."""
+
+    method: str
+    channel: int = 0
+
+    def types(self) -> TypeRule:
+        level = words(1) if self.method == "sample_level" else ()
+        return (*_PIXEL, *level), words(4)
+
+
+@dataclass(frozen=True)
+class ImageExtent(_ImageRead):
+    """`axis` is "width" or "height"."""
+
+    axis: str
+
+    def types(self) -> TypeRule:
+        return (Type.U64,), words(1)
+
+
+@dataclass(frozen=True)
+class SurfaceLoad(_ImageRead):
+    size: int
+    is_clamped: bool
+
+    def types(self) -> TypeRule:
+        return _PIXEL, words(4)
+
+
+@dataclass(frozen=True)
+class SurfaceStore(EffectOp):
+    """Of `count` words: `size` raw bytes or, where that is 0, a texel to convert to the surface's format."""
+
+    size: int
+    count: int
+    is_clamped: bool
+
+    def types(self) -> TypeRule:
+        return (*_PIXEL, *words(self.count)), ()
+
+    def writes(self) -> frozenset[str]:
+        return _changed_by_store("global") | {"image"}  # a redirected surface is global memory
+
+
+@dataclass(frozen=True)
+class GuardedRead(ReadOp):
+    """Does `inner` if its last argument holds, and otherwise gives zeros."""
+
+    inner: ReadOp
+
+    def types(self) -> TypeRule:
+        takes, gives = self.inner.types()
+        return (*takes, Type.BOOL), gives
+
+
+@dataclass(frozen=True)
+class GuardedEffect(EffectOp):
+    """Does `inner` if its last argument holds, and otherwise gives zeros."""
+
+    inner: EffectOp
+
+    def types(self) -> TypeRule:
+        takes, gives = self.inner.types()
+        return (*takes, Type.BOOL), gives
+
+    def writes(self) -> frozenset[str]:
+        return self.inner.writes()

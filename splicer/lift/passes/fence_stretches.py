@@ -1,0 +1,64 @@
+"""Cut each tight block into stretches that LLVM may rearrange only within. Needs `schedule`.
+
+Left alone, LLVM hoists loads until it has to spill. Where there is room, a load moves to the stretch before the one
+that needs it, so that its wait is covered.
+"""
+
+from bisect import bisect_right
+from itertools import accumulate, pairwise
+
+from splicer.ir.builder import GraphBuilder
+from splicer.ir.graph import Graph, Node
+from splicer.ir.ops.hints import KeepOrder
+from splicer.ir.ops.matrices import Wmma
+from splicer.ir.ops.memory import LoadWords
+from splicer.ir.ordering import Prerequisites, prerequisites
+from splicer.lift.pressure import BUDGET, LOOSE_BUDGET, pressures
+from splicer.support.gpus import Gpu
+
+_STRETCH_WORK = 64
+_TILE_WORK = 12
+_TIGHT_FACTOR = 4  # past the budget, stretches are this much shorter
+_MOST_EARLY = 16  # registers for loads that are done a stretch ahead
+
+
+def fence_stretches(graph: Graph, gpu: Gpu) -> None:
+    build = GraphBuilder(graph)
+    for block, pressure in pressures(graph, gpu).items():
+        assert block.order is not None
+        profile = pressure.profile(block.order)
+        if max(profile, default=0) < BUDGET // 2:
+            continue
+        stretches = _stretches(block.order, prerequisites(block, block.order), profile)
+        if len(stretches) == 1:
+            continue
+        block.order = []
+        for stretch in filter(None, stretches):
+            build.move_to(block, stretch[0].position)
+            block.order += [build.node(KeepOrder()), *stretch]
+
+
+def _stretches(order: list[Node], before: Prerequisites, profile: list[int]) -> list[list[Node]]:
+    stretches: list[list[Node]] = []
+    home: dict[Node, int] = {}
+    room = 0
+    for current, (start, end) in enumerate(pairwise([*_starts(order, profile), len(order)])):
+        stretches.append([])
+        for node in order[start:end]:
+            home[node] = current
+            is_ready = all(home[earlier] < current for earlier in before[node])
+            if isinstance(node.op, LoadWords) and is_ready and room >= len(node.results):
+                room -= len(node.results)
+                home[node] = current - 1
+            stretches[home[node]].append(node)
+        room = min(_MOST_EARLY, LOOSE_BUDGET - max(profile[start : 2 * end - start]))
+    return stretches
+
+
+def _starts(order: list[Node], profile: list[int]) -> list[int]:
+    weights = []
+    for node, taken in zip(order, profile, strict=True):
+        weight = _TILE_WORK if isinstance(node.op, Wmma) else 1
+        weights.append(weight * _TIGHT_FACTOR if taken > BUDGET else weight)
+    work = list(accumulate(weights))
+    return list(dict.fromkeys(bisect_right(work, done) for done in range(0, work[-1], _STRETCH_WORK)))

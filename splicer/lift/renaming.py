@@ -1,0 +1,68 @@
+"""Whether a cut's lanes may be renamed."""
+
+from dataclasses import dataclass
+
+from splicer.plan import Cut
+from splicer.ptx import Effect, Instruction, is_float
+from splicer.support.errors import Diagnostic
+
+
+@dataclass(frozen=True)
+class LaneChoice:
+    """`name` is "renamed", "gathered", or "unchanged" for a body with no mma. `notes` warn of a fallback."""
+
+    name: str
+    notes: tuple[Diagnostic, ...] = ()
+
+
+def choose_lanes(cut: Cut) -> LaneChoice:
+    if not cut.range.mma_count:
+        return LaneChoice("unchanged")
+    if cut.spec.body == "gather":
+        return LaneChoice("gathered")
+    doubt = cut.facts.uniformity.doubt_about_full_warps(cut.range)
+    doubt = doubt or _shared_locals(cut) or _ordered_atomics(cut) or _ids_in_callees(cut)
+    if doubt is None:
+        return LaneChoice("renamed")
+    message = f"`{cut.name}` falls back to gathering fragments for each mma, which is slower: {doubt}"
+    return LaneChoice("gathered", (Diagnostic("gathered", message, cut.range.instructions[0].span),))
+
+
+def _ids_in_callees(cut: Cut) -> str | None:
+    """A renamed lane gets its thread's id from another lane, which a call under divergence may lack."""
+    for function in cut.range.functions:
+        for instruction in function.body.instructions:
+            if any(str(atom).startswith("%tid") for atom in instruction.atoms):
+                return f"it calls `{function.name}`, which reads %tid"
+    return None
+
+
+def _shared_locals(cut: Cut) -> str | None:
+    """Local memory stays with the hardware lane, whichever thread that plays."""
+    span = cut.range
+    kernel = span.kernel
+    arrays = {variable for variable in kernel.body.variables if variable.space == "local"}
+    if not arrays or not any(map(_may_touch_locals, span.instructions)):
+        return None
+    outside = (instruction for instruction in kernel.body.instructions if instruction.position not in span)
+    is_shared = any(map(_may_touch_locals, outside))
+    return "it shares local memory with the code that survives" if is_shared else None
+
+
+def _may_touch_locals(instruction: Instruction) -> bool:
+    form = instruction.form
+    is_access = form.opcode in ("ld", "st") and form.space in ("local", "generic")
+    return is_access or bool(form.effects & Effect.CALL)
+
+
+def _ordered_atomics(cut: Cut) -> str | None:
+    """PTX leaves the lanes' order open, but a result that depends on it could no longer be shown unchanged."""
+    for instruction in cut.range.instructions:
+        form = instruction.form
+        if form.opcode not in ("atom", "red") or instruction.guard:
+            continue
+        is_read = any(cut.range.kernel.definitions.next_read(r, instruction.position + 1) for r in instruction.writes)
+        is_telling = is_read or any(map(is_float, form.types)) or form.pick("exch", "cas")
+        if is_telling and cut.facts.uniformity.is_convergent(instruction.position):
+            return f"the atomic on line {instruction.line} can tell the lanes' order"
+    return None

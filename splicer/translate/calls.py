@@ -1,0 +1,119 @@
+"""Calls to the module's own functions, and the `.param` variables that carry their arguments and results."""
+
+from collections.abc import Iterable, Sequence
+
+from splicer.ir.graph import Value
+from splicer.ir.ops.boundary import Invoke, PassWord, TakeWord
+from splicer.ptx import Address, Arguments, Function, Instruction, Operand, Register, Symbol, Variable, elements
+from splicer.translate.common import Translator, wrong_count
+from splicer.translate.thread import Thread, Untranslatable
+
+
+def callee_number(function: Function) -> int:
+    return list(function.module.functions).index(function.name)
+
+
+def registers_of(thread: Thread, formal: Operand) -> list[Register]:
+    """A `.param` variable is kept as one register for each of its words."""
+    if not isinstance(formal, Variable):
+        return [leaf for leaf in formal.leaves() if isinstance(leaf, Register)]
+    if formal not in thread.param_words:
+        thread.param_words[formal] = [_stand_in(formal.name, "b32") for _ in range(0, formal.size, 4)]
+    return thread.param_words[formal]
+
+
+def give(thread: Thread, values: Iterable[Value], callee: int, *, is_result: bool) -> int:
+    """Hand values over, and count their words."""
+    words: list[Value] = []
+    for value in values:
+        words += thread.words(value)
+    for index, word in enumerate(words):
+        thread.effect(PassWord(callee, is_result, index), word)
+    return len(words)
+
+
+def take(thread: Thread, pairs: Iterable[tuple[Operand, Register]], callee: int, *, is_result: bool) -> int:
+    """Write each operand with a value as wide as its formal, and count the words."""
+    taken = 0
+    for actual, formal in pairs:
+        count = max(1, formal.bits // 32)
+        words = [thread.effect(TakeWord(callee, is_result, taken + index))[0] for index in range(count)]
+        thread.write(actual, thread.of_words(words, thread.type_of(formal.type)))
+        taken += count
+    return taken
+
+
+def is_call_parameter(thread: Thread, instruction: Instruction) -> bool:
+    if instruction.form.opcode not in ("ld", "st") or instruction.form.space != "param":
+        return False
+    return any(type(atom) is Variable and atom not in thread.addresses for atom in instruction.atoms)
+
+
+def _access_parameter(thread: Thread, instruction: Instruction) -> None:
+    (ptx_type,) = instruction.form.types
+    is_load = instruction.form.opcode == "ld"
+    vector, place = instruction.operands if is_load else reversed(instruction.operands)
+    if not isinstance(place, Address) or not isinstance(place.base, Variable):
+        raise Untranslatable("a register chooses the part of a call's parameter")
+    registers = registers_of(thread, place.base)
+    holder = thread.type_of(ptx_type)
+    count = max(1, holder.bits // 32)
+    for index, item in enumerate(elements(vector)):
+        word, shift = divmod(8 * place.offset + holder.bits * index, 32)
+        if word < 0 or word + count > len(registers):
+            raise Untranslatable(f"it reaches outside `{place.base}`")
+        touched = registers[word : word + count]
+        if is_load:
+            words = [thread.shift_right(thread.held(register), shift) for register in touched]
+            thread.write(item, thread.of_words(words, holder), ptx_type)
+        else:
+            _store_parameter(thread, touched, thread.read(item, ptx_type), shift)
+
+
+def _store_parameter(thread: Thread, registers: list[Register], value: Value, shift: int) -> None:
+    for register, word in zip(registers, thread.words(value), strict=True):
+        if value.bits < 32:
+            others = thread.constant(~((1 << value.bits) - 1 << shift))
+            kept = thread.binary("and", thread.held(register), others)
+            word = thread.binary("or", kept, thread.shift_left(word, shift))
+        thread.write(register, word)
+
+
+def _call(thread: Thread, instruction: Instruction) -> None:
+    operands = list(instruction.operands)
+    results = elements(operands.pop(0)) if isinstance(operands[0], Arguments) else ()
+    named = operands[0] if operands else None
+    callee = thread.graph.code.module.functions.get(named.name) if isinstance(named, Symbol) else None
+    if callee is None or callee.body_span is None:
+        raise Untranslatable("it does not name a function that this module defines")
+    number = callee_number(callee)
+    passed = _matched(thread, elements(operands[1]) if operands[1:] else (), callee.body.parameters)
+    give(thread, [thread.read(actual, formal.type) for actual, formal in passed], number, is_result=False)
+    thread.effect(Invoke(number))
+    take(thread, _matched(thread, results, callee.body.results), number, is_result=True)
+
+
+def _matched(thread: Thread, actuals: Sequence[Operand], formals: Sequence[Operand]) -> list[tuple[Operand, Register]]:
+    """A register given for a `.param` formal stands for all of its words."""
+    if len(actuals) != len(formals):
+        raise wrong_count(actuals)
+    pairs: list[tuple[Operand, Register]] = []
+    for actual, formal in zip(actuals, formals, strict=True):
+        if isinstance(formal, Variable) and not isinstance(actual, Variable):
+            pairs.append((actual, _stand_in(formal.name, formal.type)))
+            continue
+        given = registers_of(thread, actual) if isinstance(actual, Variable) else elements(actual)
+        wanted = registers_of(thread, formal)
+        if len(given) != len(wanted):
+            raise Untranslatable(f"`{actual}` is not the size of `{formal}`")
+        pairs += zip(given, wanted, strict=True)
+    return pairs
+
+
+def _stand_in(name: str, ptx_type: str) -> Register:
+    """A register that the PTX does not declare."""
+    return Register(name, ptx_type, index=-2, declared_at=-1)
+
+
+PARAMETER_ACCESS = Translator(_access_parameter, [2], r"\w+", "param(::func)? v[248]")
+TRANSLATORS = {"call": Translator(_call, range(1, 5), "", "uni")}

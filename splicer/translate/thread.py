@@ -1,0 +1,153 @@
+"""One thread's state while its instructions are translated: its registers, and what it has done to memory."""
+
+from splicer.analysis.uniformity import BlockShape
+from splicer.analysis.windows import WINDOWS
+from splicer.ir.addresses import Sums, lane_address
+from splicer.ir.builder import GraphBuilder
+from splicer.ir.graph import BasicBlock, Graph, Node, Value
+from splicer.ir.lane_tables import LaneNumbers
+from splicer.ir.ops import TYPE_OF_WIDTH, EffectOp, ReadOp, Type
+from splicer.ir.ops.memory import GuardedEffect, GuardedRead, ToGeneric, address_type
+from splicer.ptx import (
+    TYPE_BITS,
+    Address,
+    Immediate,
+    Indexed,
+    Instruction,
+    Modified,
+    Offset,
+    Operand,
+    Register,
+    Sink,
+    Special,
+    Variable,
+    Vector,
+    is_signed,
+)
+from splicer.translate.ids import special_value
+
+
+class Untranslatable(Exception):
+    """The instruction in hand has no translation. The message, if any, says what about it."""
+
+
+class Thread(GraphBuilder):
+    """`guard` is the condition of the instruction in hand; writes, reads and effects obey it by themselves.
+
+    `shape` is the block's, if the body may rely on it. With `has_short_pointers`, even a 64-bit const or param address
+    may have lost its high word on the way.
+    """
+
+    def __init__(self, graph: Graph, shape: BlockShape | None = None, *, has_short_pointers: bool = False) -> None:
+        super().__init__(graph)
+        self.shape = shape
+        self.has_short_pointers = has_short_pointers
+        self.sums = Sums(self)
+        self.param_words: dict[Variable, list[Register]] = {}
+        self.registers: dict[Register, Value] = {}
+        self.addresses: dict[Variable, Value] = {}
+        self.guard: Value | None = None
+        self._last_writers: dict[str, Node] = {}
+
+    def enter(self, block: BasicBlock) -> None:
+        self.move_to(block, block.position)
+        self.registers = {}
+        self.guard = None
+        self._last_writers = {}
+
+    def begin(self, instruction: Instruction) -> None:
+        self.position = instruction.position
+        self.guard = self.read(instruction.guard, "pred") if instruction.guard else None
+        if self.guard and instruction.negated:
+            self.guard = self.invert(self.guard)
+
+    def held(self, register: Register) -> Value:
+        """An unset register reads as zero: to LLVM, anything else would be licence to delete its readers."""
+        return self.registers.get(register) or self.constant(0, self.type_of(register.type))
+
+    def type_of(self, ptx_type: str | None) -> Type:
+        if ptx_type is None or TYPE_BITS.get(ptx_type) not in TYPE_OF_WIDTH:
+            raise Untranslatable(f"its type is {ptx_type or 'missing'}")
+        return TYPE_OF_WIDTH[TYPE_BITS[ptx_type]]
+
+    def read(self, operand: Operand, ptx_type: str | None) -> Value:
+        holder = self.type_of(ptx_type)
+        match operand:
+            case Register():
+                return self.resize(self.held(operand), holder)
+            case Immediate():
+                return self.constant(operand.bits(str(ptx_type)), holder)
+            case Special() if value := special_value(self, operand.name, self.shape):
+                return self.resize(value, holder)
+            case Variable() if operand in self.addresses:
+                return self.resize(self.addresses[operand], holder)
+            case Offset():
+                return self.binary("add", self.read(operand.base, ptx_type), self.constant(operand.offset, holder))
+            case Indexed(array=array, index=index):
+                size = array.element_size
+                scaled = self.resize(self.shift_left(self.held(index), size.bit_length() - 1), holder)
+                return self.binary("add", self.read(Offset(array, operand.offset * size), ptx_type), scaled)
+            case Modified(prefix="!", selector=""):
+                return self.resize(self.invert(self.read(operand.inner, "pred")), holder)
+            case Vector(items=[only]):
+                return self.read(only, ptx_type)
+        raise Untranslatable(f"it reads `{operand}`")
+
+    def sources(self, instruction: Instruction) -> list[Value]:
+        """Every operand after the destination, each read as the type that the instruction table gives it."""
+        operands = enumerate(instruction.operands[1:], 1)
+        return [self.read(operand, instruction.form.operand_type(index)) for index, operand in operands]
+
+    def write(self, operand: Operand, value: Value, ptx_type: str | None = None) -> None:
+        """A value narrower than its register is extended, with its sign if `ptx_type` has one."""
+        if isinstance(operand, Sink):
+            return
+        if not isinstance(operand, Register):
+            raise Untranslatable(f"it writes `{operand}`")
+        value = self.resize(value, self.type_of(operand.type), is_signed=is_signed(ptx_type or "b1"))
+        if self.guard:
+            value = self.select(self.guard, value, self.held(operand))
+        value.name = value.name or operand.name
+        self.registers[operand] = value
+
+    def place(self, operand: Operand, space: str) -> tuple[Value, LaneNumbers]:
+        """An address as a base and each lane's offset from it."""
+        if not isinstance(operand, Address) or operand.rest:
+            raise Untranslatable(f"`{operand}` is not a plain address")
+        holder = address_type(space)
+        if isinstance(operand.base, Register):
+            value = self.completed(self.held(operand.base), space)
+        else:
+            value = self.read(operand.base, f"u{holder.bits}")
+        named = operand.variable
+        if named and space == "generic" and address_type(named.space) is Type.U32:
+            value = self.apply(ToGeneric(named.space), self.resize(value, Type.U32))
+        return self.sums.split(value, operand.offset, holder)
+
+    def address(self, operand: Operand, space: str) -> tuple[Value, int]:
+        """This lane's address, as a value and a constant to add to it."""
+        return lane_address(self, *self.place(operand, space))
+
+    def completed(self, address: Value, space: str) -> Value:
+        """A const or param address of which only the low word may be left, with the high word of its neighbours."""
+        if space not in WINDOWS or (address.type is Type.U64 and not self.has_short_pointers):
+            return address
+        anchor = next((value for variable, value in self.addresses.items() if variable.space == space), None)
+        if anchor is None:
+            return address
+        distance = self.binary("sub", self.resize(address, Type.U32), self.resize(anchor, Type.U32))
+        return self.binary("add", anchor, self.resize(distance, Type.U64, is_signed=True))
+
+    def look(self, op: ReadOp, *arguments: Value) -> tuple[Value, ...]:
+        """Read memory or an image."""
+        writer = self._last_writers.get(op.space)
+        if self.guard:
+            return self.node(GuardedRead(op.space, op), [*arguments, self.guard], after=writer).results
+        return self.node(op, arguments, after=writer).results
+
+    def effect(self, op: EffectOp, *arguments: Value) -> tuple[Value, ...]:
+        """Do something in program order."""
+        node = self.node(GuardedEffect(op), [*arguments, self.guard]) if self.guard else self.node(op, arguments)
+        self.block.effects.append(node)
+        self._last_writers.update(dict.fromkeys(op.writes(), node))
+        return node.results
