@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 
 from splicer.launch import Launch
 from splicer.ptx import Immediate, Module, parse_module
+from splicer.retarget import retarget
 from splicer.run import Options
+from splicer.run.served import execute_served
 from splicer.support.gpus import Gpu
 from splicer.support.source import Source
 from splicer.toolchain import llvm_jobs
 from splicer.toolchain.codegen import MachineCode
 from splicer.toolchain.process import isolated
-from splicer.toolchain.retarget import retarget
-from splicer.verify.served import execute_served
 
 _MARK = 0x5EED0000  # plus a block's number
 _LABEL = re.compile(r"(?:; %bb\.\d+|(\.LBB\d+_\d+)):\s*(?:; %(?:block(\d+)$)?)?")

@@ -15,7 +15,7 @@ from benchmarks.executed import executed_mix
 from extracted.samples import launches
 from splicer.api.build import BuildOptions, prepare
 from splicer.api.check import load_plan
-from splicer.emit.templates import WAVES
+from splicer.emit.swin import WAVES
 
 SAMPLES = Path(__file__).resolve().parent.parent / "extracted" / "samples"
 LAYERS = {"enc1": "swin_encoder", "dec0": "swin_decoder"}

@@ -16,10 +16,10 @@ from splicer.api.build import BuildOptions, prepare
 from splicer.api.check import load_plan
 from splicer.emit.kernel import calling_kernel
 from splicer.launch import Image, Redirect
+from splicer.link.bodies import assemble, disassemble
+from splicer.link.rocm_folder import find_device_libraries
 from splicer.run.cpu.objects import SURFACE_OFFSET, image_objects
-from splicer.toolchain.bitcode import assemble, disassemble
 from splicer.toolchain.codegen import generate
-from splicer.toolchain.rocm_folder import find_device_libraries
 
 TARGETS = ("gfx1201", "gfx1100")
 AT, HALVES, WORDS = "[handle, {r0, r1}]", "{h0, h1, h2, h3}", "{r0, r1, r2, r3}"

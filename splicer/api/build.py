@@ -14,9 +14,13 @@ from splicer.api.options import BuildOptions as BuildOptions
 from splicer.emit.kernel import calling_kernel
 from splicer.emit.sources import BodySource, body_source
 from splicer.emit.spliced import Spliced, splice_module
-from splicer.emit.templates import WAVES
+from splicer.emit.swin import WAVES
 from splicer.install.builds import REPORT_FILE, as_json, code_object_name, write_build
 from splicer.install.manifest import fnv1a
+from splicer.link import d4r_emit, zoc
+from splicer.link.bodies import link_bodies, undefined_in
+from splicer.link.kernels import generate_kernels, link_kernels
+from splicer.link.rocm import Libraries, libraries_for
 from splicer.plan import Cut, Plan
 from splicer.plan.exports import prep_name
 from splicer.plan.shared_memory import launch_warnings
@@ -25,12 +29,8 @@ from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike, encode
 from splicer.support.gpus import TOO_MUCH_SHARED
 from splicer.support.outputs import Inputs
-from splicer.toolchain import zluda, zoc
-from splicer.toolchain.bitcode import link_bodies, undefined_in
 from splicer.toolchain.codegen import MachineCode, code_object, generate
-from splicer.toolchain.kernels import generate_kernels, link_kernels
 from splicer.toolchain.process import ToolError
-from splicer.toolchain.rocm import Libraries, libraries_for
 
 _IMAGE_MODEL = "AMD's image unit converts and filters as modelled; none was measured"
 _NO_COST = dict.fromkeys(MachineCode("").cost())
@@ -88,12 +88,12 @@ class Build:
     def code_object(self) -> bytes | None:
         plan, gpu = self.plan, self.options.gpu
         if executable := self.options.zluda_path:
-            settings = zluda.settings(gpu, self.options.accuracy, thread_bound(plan))
+            settings = d4r_emit.settings(gpu, self.options.accuracy, thread_bound(plan))
             inlined = [body.signature.symbol for name, body in self.bodies.items() if name not in self.outlined]
             ptx, entry = self.spliced.text, plan.kernel.name
             if self.zoc_ir:
                 return zoc.finish(self.zoc_ir, self.bitcode, gpu, entry, inlined)
-            return zluda.translate(executable, ptx, self.bitcode, gpu, settings, entry, inlined).code_object
+            return d4r_emit.translate(executable, ptx, self.bitcode, gpu, settings, entry, inlined).code_object
         # Probes need the entry's PTX to start their records.
         whole = [self.machine_code[cut.name] for cut in self._native_cuts if cut.spec.whole and not cut.records]
         return code_object(whole[0], gpu) if whole and not self.libraries.missing else None

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from splicer.oracle.dump_bytes import FileComparison, compare_files, read_part
+from splicer.oracle.dump_pairs import Dump, Pairing, pair_files
+from splicer.oracle.probe_file import SIDES, ProbeFile, read_probe_file
+from splicer.oracle.report import StageReport, compare_payloads
 from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.file_names import PAYLOAD_FILE, PROBE_FILE
 from splicer.support.files import PathLike
 from splicer.support.outputs import Inputs, write_output
-from splicer.verify.dumps import Dump, Pairing, pair_files
-from splicer.verify.files import FileComparison, compare_files, read_part
-from splicer.verify.names import PAYLOAD_FILE, PROBE_FILE
-from splicer.verify.oracle import StageReport, compare_payloads
-from splicer.verify.probe_file import SIDES, ProbeFile, read_probe_file
 from splicer.verify.verdict import Verdict
 
 Spot = tuple[Path, int] | None  # a file, and where a payload starts in it

@@ -106,7 +106,7 @@ def _executor(device: str = "cpu") -> str:
     from splicer.run import Options, execute
 
     launch = Launch("lanes", block=(32, 1, 1), buffers={"out": Buffer(32)}, params=({0: Pointer("out")},))
-    outcome = execute(read_module(bundled.TEMPLATES / "selftest" / "lanes.ptx"), launch, Options(device=device))
+    outcome = execute(read_module(bundled.PACKAGE / "run" / "selftest.ptx"), launch, Options(device=device))
     if outcome.memory["out"].tolist() != [lane ^ 1 for lane in range(32)]:
         raise SpliceError(f"a test kernel gave a wrong result on {outcome.device}")
     return f"ran a test kernel on {outcome.device}"
@@ -142,7 +142,7 @@ def _zluda(named: PathLike | None) -> str:
 
 
 def _rocm() -> str:
-    from splicer.toolchain.rocm_folder import find_device_libraries
+    from splicer.link.rocm_folder import find_device_libraries
 
     if found := find_device_libraries():
         return f"device libraries in {found}"

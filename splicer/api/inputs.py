@@ -18,8 +18,8 @@ def inputs_of(plan: Plan, options: BuildOptions) -> Inputs:
 def _included_files(plan: Plan, options: BuildOptions) -> set[Path]:
     """Only the preprocessor knows them. After a build it is all that runs, as the rest is in the cache."""
     from splicer.emit.sources import body_source
-    from splicer.toolchain.bitcode import compile_body
-    from splicer.toolchain.kernels import link_kernels
+    from splicer.link.bodies import compile_body
+    from splicer.link.kernels import link_kernels
 
     with reads.recording() as record:
         for cut in plan.cuts:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from splicer.api.options import BuildOptions
 from splicer.install.builds import REPORT_FILE, VERDICT_FILE, as_json, write_build
+from splicer.link.rocm_folder import find_device_libraries
 from splicer.recipe import KernelFile
 from splicer.support import cache, reads
 from splicer.support.errors import Diagnostic, Exit, SpliceError
@@ -19,7 +20,6 @@ from splicer.support.exhaustion import reporting_exhaustion
 from splicer.support.files import encode
 from splicer.support.outputs import Inputs
 from splicer.toolchain.includes import searched_by_environment
-from splicer.toolchain.rocm_folder import find_device_libraries
 from splicer.toolchain.zig import tool_versions
 
 if TYPE_CHECKING:

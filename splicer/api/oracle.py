@@ -13,24 +13,24 @@ from splicer.api.report import write_report
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions
+from splicer.oracle.borrowed_memory import check_place, thread_count
+from splicer.oracle.payload import Payload
+from splicer.oracle.report import StageReport, compare_payloads
+from splicer.oracle.runs import compare_outputs, run_side
 from splicer.plan import Plan
-from splicer.plan.probing import LOOP_VISITS, Probing, plan_probes
+from splicer.plan.probes.probing import LOOP_VISITS, Probing, plan_probes
 from splicer.ptx import Module
 from splicer.recipe.model import STAGE_TYPES
+from splicer.retarget import Flavor
 from splicer.run import DEVICES, NUMERICS, Fault, Options
 from splicer.support.errors import Diagnostic, Exit, Inconclusive, SpliceError, suggest
 from splicer.support.files import PathLike
 from splicer.support.outputs import told_on_failure, write_output, write_outputs
-from splicer.toolchain.retarget import Flavor
 from splicer.verify.assumptions import assumptions
-from splicer.verify.memory import weigh_outputs
-from splicer.verify.oracle import StageReport, compare_payloads
-from splicer.verify.overlap import check_place, thread_count
-from splicer.verify.payload import Payload
-from splicer.verify.probed_runs import compare_outputs, run_side
+from splicer.verify.buffers import weigh_outputs
+from splicer.verify.register_types import float_type
 from splicer.verify.sides import Splice
 from splicer.verify.trial import kernel_forms
-from splicer.verify.values import float_type
 from splicer.verify.verdict import Difference, Verdict
 
 AMD = "amd"

@@ -8,7 +8,7 @@ import numpy as np
 
 from splicer.api.options import BuildOptions
 from splicer.numerics.formats import decode, encode, is_nan
-from splicer.plan.packing import SUM, WIDENED, Field, Packing, packing_of
+from splicer.plan.swin.packing import SUM, WIDENED, Field, Packing, packing_of
 from splicer.recipe import find_recipe, read_recipe
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike, read_bytes

@@ -7,15 +7,15 @@ from pathlib import Path
 from splicer.api.build import Build, BuildOptions, prepare
 from splicer.emit.probes import entry_edits
 from splicer.emit.spliced import splice_module
+from splicer.oracle.payload import Payload
+from splicer.oracle.probe_file import SIDES, ProbeFile, read_probe_file
 from splicer.plan import Plan
-from splicer.plan.probing import Probing
-from splicer.plan.stages import Stage
+from splicer.plan.probes.probing import Probing
+from splicer.plan.probes.stages import Stage
 from splicer.support.cache import digest
 from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.file_names import PAYLOAD_FILE, PROBE_FILE
 from splicer.support.outputs import Inputs, sha256_of, write_outputs
-from splicer.verify.names import PAYLOAD_FILE, PROBE_FILE
-from splicer.verify.payload import Payload
-from splicer.verify.probe_file import SIDES, ProbeFile, read_probe_file
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from splicer.api.build import Build, prepare
 from splicer.api.diff import diff_spliced
+from splicer.oracle.report import StageReport
 from splicer.plan import Cut
 from splicer.report.page import build_page, index_page
 from splicer.support import reads
@@ -15,7 +16,6 @@ from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike
 from splicer.support.outputs import Inputs, told_on_failure, write_output
 from splicer.translate.refusals import unliftable
-from splicer.verify.oracle import StageReport
 from splicer.verify.verdict import Verdict
 
 

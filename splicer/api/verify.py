@@ -21,13 +21,13 @@ from splicer.support.errors import Inconclusive, SpliceError, suggest
 from splicer.support.files import PathLike, encode
 from splicer.support.gpus import TOO_MUCH_SHARED
 from splicer.support.outputs import told_on_failure, write_outputs
-from splicer.verify.alone import trial_alone, unseen_alone
 from splicer.verify.assumptions import assumptions
-from splicer.verify.device import compare_on_gpu
+from splicer.verify.gpu_check import compare_on_gpu
 from splicer.verify.sides import Splice
 from splicer.verify.tolerance import apply_tolerance
 from splicer.verify.trial import Trial, run_trial
 from splicer.verify.verdict import Verdict
+from splicer.verify.without_launch import trial_alone, unseen_alone
 
 _STEPS_ALONE = 5_000_000  # a made-up value may be a loop's count
 

@@ -10,8 +10,8 @@ from splicer.cli.output import console, say, show_diagnostics, table
 from splicer.support.errors import Exit
 
 if TYPE_CHECKING:
-    from splicer.verify.oracle import StageReport
-    from splicer.verify.stages import StageComparison
+    from splicer.oracle.report import StageReport
+    from splicer.oracle.stage import StageComparison
     from splicer.verify.verdict import Verdict
 
 Npz = Annotated[Path | None, typer.Option("--npz", metavar="FILE", help="Export the stages as NumPy matrices.")]

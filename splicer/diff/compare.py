@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from splicer.diff.model import Change, Diff, Ignore, Side
 from splicer.diff.renumbering import renumbered_runs
+from splicer.diff.sequences import common_runs, gaps, pairs
 from splicer.diff.summaries import summarize
 from splicer.diff.units import Units, is_filler
 from splicer.ptx import Edit, Function, Module
-from splicer.support.sequences import common_runs, gaps, pairs
 from splicer.support.source import Span
 
 FOLD_LINES = 60

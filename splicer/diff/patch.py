@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from splicer.support.sequences import common_runs, gaps
+from splicer.diff.sequences import common_runs, gaps
 
 
 def unified_patch(before: bytes, after: bytes, names: tuple[str, str], context: int = 3) -> bytes:

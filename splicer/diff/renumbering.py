@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from splicer.support.sequences import Run, common_runs, pairs
+from splicer.diff.sequences import Run, common_runs, pairs
 
 _NUMBERED = re.compile(r"%(?!clock64\b|pm\d|envreg\d|reserved_smem)[A-Za-z_]++\d++(?![\w$])|\$L__[\w$]++", re.ASCII)
 _RUN_SIZE = re.compile(r"<\d+>")

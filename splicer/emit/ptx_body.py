@@ -7,7 +7,7 @@ from splicer.analysis.flow import jump_targets
 from splicer.emit.probes import body_edits
 from splicer.plan import Cut
 from splicer.plan.declared import open_scopes
-from splicer.plan.records import SLOT
+from splicer.plan.probes.records import SLOT
 from splicer.ptx import (
     TYPE_BITS,
     Address,

@@ -31,7 +31,7 @@ def rewrite_edits(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edi
 
 def _replacement(match: Match, use: str) -> str:
     instruction, new = match.instruction, match.replacement
-    expansions = macros("rewrites/expansions.ptx.j2")
+    expansions = macros("ptx/expansions.ptx.j2")
     if isinstance(new, Call):
         inner = expansions.call(new.helper.signature, new.inputs, new.outputs, _handles_floats(new.helper))
     else:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from splicer.emit.templates import template_assumptions, template_source
+from splicer.emit.swin import template_assumptions, template_source
 from splicer.lift.pipeline import lift
 from splicer.plan import Cut, Signature
-from splicer.plan.records import FACTOR, SHIFT
-from splicer.support.bundled import TEMPLATES
+from splicer.plan.probes.records import FACTOR, SHIFT
 from splicer.support.errors import Diagnostic
 from splicer.support.files import read_source
 from splicer.support.gpus import Gpu
@@ -39,9 +38,8 @@ def body_source(cut: Cut, gpu: Gpu, *, accuracy: bool = False) -> BodySource:
     header, spec = f"{cut.name}.h", cut.spec
     if spec.template:
         main, text = f"{cut.name}.hip", template_source(spec.template, cut.range.kernel.name, gpu)
-        # The user's folders come first, so that a copy of one of the headers can stand in for it.
-        folders, assumed = (*spec.include, TEMPLATES), template_assumptions(spec.template)
-        return BodySource(cut.signature, "", main, {main: text}, folders, assumptions=assumed)
+        assumed = template_assumptions(spec.template)
+        return BodySource(cut.signature, "", main, {main: text}, spec.include, assumptions=assumed)
     files = {header: cut_header(cut)}
     if spec.source:
         read_source(spec.source, named_at=spec.table.span("source"))

@@ -10,11 +10,11 @@ from typing import Any
 
 from splicer.support import limits
 from splicer.support.errors import Diagnostic, Refused, SpliceError
+from splicer.support.file_names import PROBE_FILE
 from splicer.support.files import read_bytes
 from splicer.support.gpus import TOO_MUCH_SHARED, Gpu
 from splicer.support.locks import locked
 from splicer.support.outputs import Inputs, sha256_of, write_outputs
-from splicer.verify.names import PROBE_FILE
 
 REPORT_FILE = "report.json"
 VERDICT_FILE = "verdict.json"

@@ -11,7 +11,7 @@ from splicer.ir.graph import Callee, Program, Value
 from splicer.ir.ops import TYPE_OF_WIDTH
 from splicer.ir.ops.boundary import Argument, LocalArray, Probe, Return
 from splicer.plan import Cut, Slot
-from splicer.plan.stages import Stage
+from splicer.plan.probes.stages import Stage
 from splicer.ptx import Function, Instruction, Operand, Register, Variable
 from splicer.support.errors import Refused
 from splicer.translate.calls import callee_number, give, registers_of, take

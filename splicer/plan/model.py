@@ -13,10 +13,10 @@ from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape, Uniformity
 from splicer.analysis.windows import implied_variables
 from splicer.launch import Launch
-from splicer.plan.records import SLOT, Record
+from splicer.plan.probes.records import SLOT, Record
+from splicer.plan.probes.stages import Stage, stages_of
 from splicer.plan.scalars import scalar_signature
 from splicer.plan.signature import Signature, lay_out
-from splicer.plan.stages import Stage, stages_of
 from splicer.ptx import Register, Variable
 from splicer.recipe import CutSpec, KernelFile, Recipe
 from splicer.support.errors import Diagnostic, Refused

@@ -15,7 +15,7 @@ from splicer.plan.resolve import resolve_range
 from splicer.plan.rewrites import match_rewrites, rewrite_problems, rewrite_warnings
 from splicer.plan.shared_memory import shared_memory_warnings
 from splicer.plan.signature import SYMBOL_PREFIX
-from splicer.plan.templates import check_template
+from splicer.plan.swin.matching import check_template
 from splicer.plan.traps import trap_warnings
 from splicer.ptx import Module
 from splicer.recipe import CutSpec, KernelFile, Recipe

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 
-from splicer.analysis.alignment_values import Dataflow, Names
 from splicer.analysis.ranges import Range
 from splicer.ptx import Effect, Register
+from splicer.rebase.value_names import Dataflow, Names
 
 _SEEN_OUTSIDE = Effect.STORE | Effect.IMAGE_WRITE | Effect.BARRIER | Effect.CALL
 

@@ -4,13 +4,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from splicer.analysis.alignment import Alignment, Mismatch
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import visible_registers
 from splicer.plan.resolve import resolve_range
 from splicer.ptx import Register
+from splicer.rebase.alignment import Alignment, Mismatch
 from splicer.rebase.bodies import behaviour
 from splicer.rebase.places import phase_in_new, phases_in_new, position_in_new, range_in_new
 from splicer.recipe import CutSpec, StageSpec

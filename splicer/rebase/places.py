@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from splicer.analysis.alignment import Alignment, Mismatch
-from splicer.analysis.alignment_values import is_copy, is_landmark
 from splicer.analysis.ranges import Range
 from splicer.analysis.safety import nearest_safe
 from splicer.ptx import Instruction, Label, Register, Statement
+from splicer.rebase.alignment import Alignment, Mismatch
+from splicer.rebase.value_names import is_copy, is_landmark
 
 
 def phases_in_new(alignment: Alignment, first: int, last: int) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from splicer.launch import Image, Launch
-from splicer.verify.oracle import StageReport
+from splicer.oracle.report import StageReport
 from splicer.verify.verdict import Verdict
 
 SHADES = 5

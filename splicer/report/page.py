@@ -5,13 +5,13 @@ from typing import Any
 
 from splicer import __version__
 from splicer.diff import Diff
+from splicer.oracle.report import StageReport
 from splicer.plan import Plan
 from splicer.ptx import Edit
 from splicer.report.columns import in_columns
 from splicer.report.heat import SHADES, heat_maps
 from splicer.report.kernel_map import map_kernel
 from splicer.support.templates import render
-from splicer.verify.oracle import StageReport
 from splicer.verify.verdict import Verdict
 
 Json = Mapping[str, Any]

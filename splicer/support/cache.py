@@ -14,6 +14,8 @@ from splicer.support.bundled import PACKAGE, TEMPLATES
 from splicer.support.cache_space import CHECKSUM_BYTES, count_stored, size_limit, size_on_disk
 from splicer.support.files import encode
 
+_SOURCE_SUFFIXES = (".py", ".lark", ".c", ".cpp", ".h")
+
 
 def cache_folder() -> Path:
     return Path(os.environ.get("SPLICE_CACHE_DIR") or user_cache_path("ptx-splicer", appauthor=False))
@@ -31,7 +33,8 @@ def digest(*parts: str | bytes) -> str:
 @cache
 def own_code() -> str:
     """A digest of this package's code and templates. A version number would miss an edit in a checkout."""
-    return digest_files(sorted({*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.lark"), *TEMPLATES.rglob("*.*")}))
+    sources = {path for path in PACKAGE.rglob("*.*") if path.suffix in _SOURCE_SUFFIXES}
+    return digest_files(sorted(sources.union(TEMPLATES.rglob("*.*"))))
 
 
 def digest_files(paths: Iterable[Path]) -> str:

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from splicer.support.bundled import TEMPLATES
+from splicer.support.bundled import INCLUDE, TEMPLATES
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -32,7 +32,7 @@ def is_in_headers(name: str) -> bool:
 
 @cache
 def _header_words() -> frozenset[str]:
-    text = "\n".join(path.read_text(encoding="utf-8") for path in (TEMPLATES / "include").rglob("*.h"))
+    text = "\n".join(path.read_text(encoding="utf-8") for path in (INCLUDE / "splice").rglob("*.h"))
     return frozenset(re.findall(r"\w+", re.sub(r"//.*", "", text)))
 
 

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from splicer.emit.headers import INCLUDE_FOLDER, generated_headers
+from splicer.numerics.fragments import renaming
 from splicer.support import cache, reads
+from splicer.support.bundled import INCLUDE
 from splicer.support.errors import SpliceError
 from splicer.support.gpus import Gpu
+from splicer.support.templates import render
 from splicer.toolchain.includes import note_headers_in, note_includes, searched_by_environment
 from splicer.toolchain.overlay import Overlay
 from splicer.toolchain.zig import run_zig, step_key, zig_folder
@@ -42,7 +44,7 @@ def compile_hip(
     hint: str | None = None,
 ) -> str:
     """The IR's text. `main`, and the header `first` that precedes it, are among `files` or are absolute paths."""
-    files = {**generated_headers(gpu), **files}
+    files = {"splice_target.h": render("hip/target.h.j2", gpu=gpu, renaming=renaming(gpu.generation)), **files}
     # Links stay in the paths, so that the record of what was read leads through them.
     searched = [("-I", folder.absolute()) for folder in include]
     overlay = Overlay(main)
@@ -55,7 +57,9 @@ def compile_hip(
         "-isystem",
         str(zig_folder() / "lib" / "include"),
     ]
-    flags += [f"{flag}{folder}" for flag, folder in [("-I", Path()), ("-I", INCLUDE_FOLDER), *searched]]
+    # For a Swin template the user's folders come first, so that a copy of one of its headers can stand in for it.
+    ordered = [("-I", INCLUDE), *searched] if isinstance(main, Path) else [*searched, ("-I", INCLUDE)]
+    flags += [f"{flag}{folder}" for flag, folder in [("-I", Path()), *ordered]]
     flags += [f"-D{name}={value}" for name, value in (defines or {}).items()]
     flags += ["-include", first] if first else []
     flags += [] if optimise else ["-Xclang", "-disable-llvm-passes"]

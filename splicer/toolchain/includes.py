@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from splicer.support import reads
-from splicer.support.bundled import TEMPLATES
+from splicer.support.bundled import INCLUDE
 from splicer.support.files import read_source
 from splicer.toolchain.zig import zig_folder
 
@@ -58,7 +58,7 @@ def note_headers_in(folders: Sequence[Path]) -> None:
 
 
 def _is_users(path: Path) -> bool:
-    return path.is_absolute() and not path.is_relative_to(TEMPLATES) and not path.is_relative_to(zig_folder())
+    return path.is_absolute() and not path.is_relative_to(INCLUDE) and not path.is_relative_to(zig_folder())
 
 
 def _unescaped(name: bytes) -> str:

@@ -10,7 +10,7 @@ from splicer.toolchain.process import ToolError
 
 
 def compile_wmma(gpu: Gpu) -> None:
-    source = render("selftest/wmma.hip.j2", gpu=gpu, salt=secrets.token_hex(8))
+    source = render("hip/selftest.hip.j2", gpu=gpu, salt=secrets.token_hex(8))
     code = generate(compile_hip("selftest.hip", {"selftest.hip": source}, gpu), [], gpu)
     if code.cost()["wmma"] != 1 or not code_object(code, gpu).startswith(b"\x7fELF"):
         raise ToolError(f"the compiler made no WMMA kernel for {gpu.name}", hint="reinstall ptx-splicer")

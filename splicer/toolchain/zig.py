@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from splicer.support.bundled import PACKAGE
 from splicer.support.cache import digest, digest_files
 from splicer.support.files import encode
 from splicer.toolchain.process import ToolError, run_tool
@@ -32,13 +33,13 @@ def tool_versions() -> str:
 
 
 def step_key(*inputs: str | bytes) -> str:
-    """The cache key of one step. It covers the tools, and this package's code, which holds their flags."""
+    """The cache key of one step. It covers the tools, and the code that holds their flags."""
     return digest(tool_versions(), _toolchain_code(), *inputs)
 
 
 @cache
 def _toolchain_code() -> str:
-    return digest_files(sorted(Path(__file__).parent.glob("*.py")))
+    return digest_files(sorted([*PACKAGE.glob("toolchain/*.py"), *PACKAGE.glob("link/*.py")]))
 
 
 def run_zig(

@@ -18,9 +18,9 @@ from splicer.launch import Image, Launch
 from splicer.numerics.formats import FORMATS, is_nan
 from splicer.ptx import TYPE_BITS, Address, Instruction, Module, Register, is_float
 from splicer.run import Fault, Options, Visits, Watch, begin
-from splicer.verify.memory import Bytes, Memory, pieces
+from splicer.verify.buffers import Bytes, Memory, pieces
+from splicer.verify.register_types import certain_float_type, elements, lanes_of
 from splicer.verify.together import PART_BYTES
-from splicer.verify.values import certain_float_type, elements, lanes_of
 from splicer.verify.verdict import Difference
 
 # What was stored to a byte is kept as a set of bits: one for each float type, and one for anything else.

@@ -10,9 +10,9 @@ from splicer.emit.spliced import Spliced
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import open_scopes, visible_registers
 from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, Symbol, apply_edits, parse_module
+from splicer.retarget import Flavor, Retargeted, merge, retarget
 from splicer.run import Watch
 from splicer.support.source import Source
-from splicer.toolchain.retarget import Flavor, Retargeted, merge, retarget
 
 SPLICED_NAME = "spliced.ptx"
 

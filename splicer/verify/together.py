@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from splicer.launch import Launch
 from splicer.run import Fault, Options, Outcome, begin
+from splicer.run.served import served_launches
 from splicer.support.limits import MIB
-from splicer.verify.registers import LiveOuts
-from splicer.verify.served import served_launches
+from splicer.verify.live_outs import LiveOuts
 from splicer.verify.sides import Side
 
 if TYPE_CHECKING:

@@ -10,10 +10,10 @@ from splicer.launch import Buffer, Image, Launch, Pointer
 from splicer.launch.contents import contents
 from splicer.numerics.formats import FORMATS, decode, ulp_distance
 from splicer.plan import Plan
-from splicer.plan.templates import PARAMETERS
+from splicer.plan.swin.matching import PARAMETERS
 from splicer.recipe.template import TemplateSpec
 from splicer.support.errors import Diagnostic
-from splicer.verify.memory import Bytes
+from splicer.verify.buffers import Bytes
 from splicer.verify.verdict import Distance, Verdict
 
 Numbers = NDArray[np.float64]

@@ -10,9 +10,9 @@ from splicer.plan import Cut, Plan
 from splicer.ptx import Effect, Form
 from splicer.run import Fault, Finding, Options, Outcome
 from splicer.support.errors import Diagnostic
-from splicer.verify.memory import memory_differences, weigh_outputs
+from splicer.verify.buffers import memory_differences, weigh_outputs
+from splicer.verify.live_outs import LiveOuts, judge_live_outs
 from splicer.verify.nans import NanTracer
-from splicer.verify.registers import LiveOuts, judge_live_outs
 from splicer.verify.sides import Side, Splice, original_side, served_side, spliced_side
 from splicer.verify.together import SpliceFault, run_together
 from splicer.verify.verdict import Difference, Verdict

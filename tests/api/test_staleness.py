@@ -2,8 +2,8 @@
 
 import pytest
 
+from splicer.link import bodies
 from splicer.support.gpus import Gpu
-from splicer.toolchain import bitcode
 from splicer.toolchain.clang import compile_hip
 from tests.api.halving import body, recipe
 from tests.helpers import needs_symlinks
@@ -78,7 +78,7 @@ def test_other_variables_do_not_reach_clang(tmp_path, monkeypatch):
 
 def test_our_flags_are_in_the_key_of_a_link(monkeypatch):
     module = "define void @f() {\n  ret void\n}\n"
-    bitcode.link_modules(module, [], Gpu())
-    monkeypatch.setattr(bitcode, "COMMON_FLAGS", ("--no-such-flag",))
-    with pytest.raises(bitcode.SpliceError, match="no-such-flag"):
-        bitcode.link_modules(module, [], Gpu())
+    bodies.link_modules(module, [], Gpu())
+    monkeypatch.setattr(bodies, "COMMON_FLAGS", ("--no-such-flag",))
+    with pytest.raises(bodies.SpliceError, match="no-such-flag"):
+        bodies.link_modules(module, [], Gpu())

@@ -14,8 +14,8 @@ from splicer.api.options import BuildOptions
 from splicer.launch import Buffer, Launch, Pointer
 from splicer.numerics.formats import FORMATS, is_nan
 from splicer.ptx import parse_module
+from splicer.retarget import merge, retarget
 from splicer.run import execute
-from splicer.toolchain.retarget import merge, retarget
 from splicer.translate.refusals import unliftable
 from tests.helpers import write_recipe
 from tests.run.hardware import forms

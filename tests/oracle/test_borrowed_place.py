@@ -10,9 +10,9 @@ import pytest
 from splicer.api.compare import compare
 from splicer.api.oracle import OracleOptions, oracle
 from splicer.launch import Buffer
+from splicer.oracle.probe_file import read_probe_file
 from splicer.run import execute
 from splicer.support.errors import SpliceError
-from splicer.verify.probe_file import read_probe_file
 from splicer.verify.sides import Splice
 from tests.oracle.kernels import BODY, PROBE, changed, codes, toy_recipe
 

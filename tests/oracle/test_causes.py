@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from splicer.api.oracle import OracleOptions, oracle
-from splicer.verify.causes import find_causes
+from splicer.oracle.causes import find_causes
 from tests.oracle.kernels import sample_recipe
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from splicer.api.oracle import OracleOptions, oracle
+from splicer.oracle import runs
 from splicer.run import execute
-from splicer.verify import probed_runs
 from tests.oracle.kernels import codes, sample_recipe
 
 # The start of the SHA-256 of mlp's stages, from `--device cuda` on an H100 80GB HBM3.
@@ -24,7 +24,7 @@ def modelled_gpu(monkeypatch):
         on_cpu = replace(options, device="cpu", numerics="hopper") if options.device == "cuda" else options
         return execute(module, launch, on_cpu)
 
-    monkeypatch.setattr(probed_runs, "execute", run)
+    monkeypatch.setattr(runs, "execute", run)
 
 
 def test_hopper_stages_are_the_h100s(tmp_path):

@@ -6,8 +6,8 @@ import pytest
 
 from splicer.api.build import BuildOptions, prepare
 from splicer.emit.kernel import calling_kernel
+from splicer.link import rocm, rocm_folder
 from splicer.support.gpus import Gpu
-from splicer.toolchain import rocm, rocm_folder
 from splicer.toolchain.codegen import generate
 from tests.helpers import write_recipe
 from tests.rewrites.support import kernel, planned, using

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from splicer.launch import Buffer, Image, Launch, Pointer, Redirect, Surface, read_launch
+from splicer.link.bodies import disassemble
 from splicer.run import Options, execute
 from splicer.support.errors import SpliceError
-from splicer.toolchain.bitcode import disassemble
 from tests.helpers import CASES, assemble, cases, write_recipe
 from tests.rewrites.support import Sides, kernel, planned, using
 

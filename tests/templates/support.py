@@ -18,8 +18,8 @@ def template_recipe(folder, layer="dec0", cut="", *, more="", ptx=None, template
 
 
 def planted(folder, header, right, wrong):
-    """The line of a cut that makes it use a changed copy of one of templates/swin."""
-    text = (ROOT / "templates" / "swin" / header).read_text()
+    """The line of a cut that makes it use a changed copy of one of splicer/include/swin."""
+    text = (ROOT / "splicer" / "include" / "swin" / header).read_text()
     assert text.count(right) == 1
     (folder / "own" / "swin").mkdir(parents=True, exist_ok=True)
     (folder / "own" / "swin" / header).write_text(text.replace(right, wrong))

@@ -10,13 +10,13 @@ from splicer.api.build import BuildOptions, prepare
 from splicer.api.check import load_plan
 from splicer.launch import Buffer, Launch, Pointer
 from splicer.plan.exports import prep_name, weights_name
-from splicer.plan.packing import packing_of
+from splicer.plan.swin.packing import packing_of
 from splicer.ptx import parse_module
 from splicer.recipe.template import TemplateSpec
+from splicer.retarget import retarget
 from splicer.run import execute
 from splicer.support.gpus import Gpu
 from splicer.support.source import Source
-from splicer.toolchain.retarget import retarget
 from tests.helpers import TARGETS
 
 # Each thread copies one word of the module's packed weights to a buffer.

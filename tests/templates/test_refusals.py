@@ -2,7 +2,7 @@
 
 import pytest
 
-from splicer.plan.templates import PARAMETERS
+from splicer.plan.swin.matching import PARAMETERS
 from tests.helpers import HEADER, SAMPLES, write_recipe
 from tests.templates.support import template_recipe
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from extracted.samples.regenerate import compile_sample
-from splicer.toolchain.rocm_folder import find_device_libraries
+from splicer.link.rocm_folder import find_device_libraries
 from tests.helpers import SAMPLES, TARGETS, assemble
 from tests.templates.support import planted, template_recipe, write_launch
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from splicer.link.bodies import link_modules
 from splicer.support.gpus import Gpu
-from splicer.toolchain.bitcode import link_modules
 from splicer.toolchain.clang import compile_hip
 from splicer.toolchain.codegen import generate
 from splicer.toolchain.zig import run_zig

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 import pytest
 
 from splicer.emit.sources import BodySource
+from splicer.link.bodies import link_bodies
+from splicer.link.d4r_emit import check_optimised
 from splicer.plan import Signature
 from splicer.plan.signature import lay_out
 from splicer.ptx import Register
 from splicer.support.errors import Refused
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
-from splicer.toolchain.bitcode import link_bodies
 from splicer.toolchain.codegen import generate
 from splicer.toolchain.llvm_jobs import optimised_ir
 from splicer.toolchain.process import isolated
-from splicer.toolchain.zluda import check_optimised
 from tests.helpers import OUTSIDE, needs_outside_data
 
 GFX12, GFX11 = Gpu.named("gfx1201"), Gpu.named("gfx1100")

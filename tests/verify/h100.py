@@ -25,11 +25,11 @@ from splicer.api.options import BuildOptions
 from splicer.launch import read_launch
 from splicer.launch.contents import contents
 from splicer.ptx import parse_module
+from splicer.retarget import Flavor
 from splicer.run import Options, execute
-from splicer.toolchain.retarget import Flavor
 from splicer.verify.sides import Splice
 from tests.helpers import CASES, DATA, ROOT, TARGETS, case_recipe, read_case, write_recipe
-from tests.toolchain.retarget import probes
+from tests.retarget import probes
 
 RECORD = DATA / "h100" / "retargeted.json"
 NETWORKS = ("relu-chain", "image-f16", "window-attention")

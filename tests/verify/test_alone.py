@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from splicer.numerics.formats import decode
-from splicer.verify.operands import REGIMES, made_up
-from splicer.verify.values import elements
+from splicer.verify.register_types import elements
+from splicer.verify.seeded_values import REGIMES, made_up
 from tests.verify.kernels import EXCHANGE, SCALE, SCALE_BODY, plant
 
 

@@ -10,9 +10,9 @@ from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.safety import nearest_safe
 from splicer.ptx import Effect, read_module
+from splicer.retarget import Flavor
 from splicer.run import Options, execute
-from splicer.toolchain.retarget import Flavor
-from splicer.verify import device
+from splicer.verify import gpu_check
 from tests.helpers import CASES, ROOT, SAMPLES, TARGETS, case_recipe, write_recipe
 from tests.verify import h100
 from tests.verify.kernels import SCALE, SCALE_BODY, plant
@@ -83,7 +83,7 @@ def stand_in_gpu(monkeypatch):
             outcome.memory["out"][0] ^= gpu.flips
         return outcome
 
-    monkeypatch.setattr(device, "execute", run)
+    monkeypatch.setattr(gpu_check, "execute", run)
     return gpu
 
 

@@ -86,7 +86,7 @@ class Helpers:
     def _make(
         self, name: str, text: str, inputs: list[Register], outputs: list[Register], spec: RewriteSpec
     ) -> Cut | str:
-        ptx = render("rewrites/helper.ptx.j2", name=name, instruction=text, inputs=inputs, outputs=outputs)
+        ptx = render("ptx/helper.ptx.j2", name=name, instruction=text, inputs=inputs, outputs=outputs)
         kernel = Kernel(parse_module(Source(ptx, name)).entry(name))
         instruction = next(i for i in kernel.body.instructions if i.text == text)
         span = Range(kernel, instruction.position, instruction.position + 1)

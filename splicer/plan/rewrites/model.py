@@ -20,7 +20,7 @@ class Call:
 
 @dataclass(frozen=True)
 class Expansion:
-    """Other PTX: the macro of this name in `templates/rewrites/expansions.ptx.j2`, and its arguments."""
+    """Other PTX: the macro of this name in `templates/ptx/expansions.ptx.j2`, and its arguments."""
 
     macro: str
     values: Mapping[str, object]

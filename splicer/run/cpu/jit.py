@@ -41,9 +41,10 @@ class Compiler:
         llvm.initialize_native_asmprinter()
         self.triple = llvm.get_process_triple()
         self.cpu, self.flags = _host(self.triple, portable)
-        self.templates = {path.name: path.read_bytes() for path in sorted((TEMPLATES / "run").iterdir())}
+        paths = [*Path(__file__).with_name("runtime").iterdir(), *(TEMPLATES / "run").iterdir()]
+        self.files = {path.name: path.read_bytes() for path in sorted(paths)}
         settings = (tool_versions(), self.triple, self.cpu, *self.flags, _FLAGS, repr((abi.CONSTANTS, abi.RECORDS)))
-        sources = [text for name, text in self.templates.items() if name[-2:] != ".c"]
+        sources = [text for name, text in self.files.items() if name[-2:] != ".c"]
         self.version = disk.digest(*settings, *sources, Path(__file__).read_bytes())
         self._engines: dict[str, Any] = {}  # by the key of the object that each holds
         self._addresses: dict[str, int] = {}
@@ -75,7 +76,7 @@ class Compiler:
         self._addresses.update({name: self._engines[home].get_function_address(name) for name, home in homes.items()})
 
     def _library(self, routine: Routine) -> bytes:
-        return self.templates[f"{routine.library}.c"]
+        return self.files[f"{routine.library}.c"]
 
     def _home(self, symbol: str, code: Code) -> str:
         """The key of the object that holds a symbol, or "" for a loop that was never compiled."""
@@ -92,7 +93,7 @@ class Compiler:
         return key in self._engines
 
     def _build(self, units: Mapping[str, bytes]) -> None:
-        headers = {name: text for name, text in self.templates.items() if name.endswith(".h")}
+        headers = {name: text for name, text in self.files.items() if name.endswith(".h")}
         headers["abi.h"] = render("run/abi.h.j2", constants=abi.CONSTANTS, records=abi.RECORDS).encode()
         arguments = ["-target", self.triple, *self.flags, *_FLAGS.split()]
 

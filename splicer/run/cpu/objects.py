@@ -1,7 +1,7 @@
 """The texture and surface objects that ZLUDA's handles point to, as far as code reads them.
 
 Words 2 and 8 to 10 are where ROCm's library looks for the height, the channels and the width. Words 0, 1 and 11 are
-the model's own, for templates/retarget/images.h. The rest of the descriptors is zero.
+the model's own, for splicer/retarget/shims/images.h. The rest of the descriptors is zero.
 """
 
 import numpy as np

@@ -7,7 +7,7 @@ from string import ascii_lowercase
 
 @dataclass(frozen=True, eq=False)
 class Routine:
-    """A function of one of the C files in templates/run. It deals with unset bits itself."""
+    """A function of one of the C files in splicer/run/cpu/runtime. It deals with unset bits itself."""
 
     library: str
     name: str

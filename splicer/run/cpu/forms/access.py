@@ -1,4 +1,4 @@
-"""Loads, stores, atomics and asynchronous copies. The routines are in templates/run/memory.c."""
+"""Loads, stores, atomics and asynchronous copies. The routines are in splicer/run/cpu/runtime/memory.c."""
 
 from collections.abc import Sequence
 

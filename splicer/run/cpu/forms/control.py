@@ -1,4 +1,4 @@
-"""Branches and barriers. The scheduler, templates/run/scheduler.c, runs these itself."""
+"""Branches and barriers. The scheduler, splicer/run/cpu/runtime/scheduler.c, runs these itself."""
 
 from splicer.analysis.flow import jump_targets
 from splicer.ptx import Form, Function, Immediate, Instruction, Sink

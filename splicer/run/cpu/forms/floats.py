@@ -1,4 +1,4 @@
-"""Float arithmetic. The meanings are in templates/run/floats.h and functions.h."""
+"""Float arithmetic. The meanings are in splicer/run/cpu/runtime/floats.h and functions.h."""
 
 from splicer.ptx import Form
 from splicer.run.cpu.builder import Emit, Unsupported

@@ -1,4 +1,4 @@
-"""2D textures and surfaces, by handle. The routines are in templates/run/images.c."""
+"""2D textures and surfaces, by handle. The routines are in splicer/run/cpu/runtime/images.c."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""`mma`. The routines are in templates/run/matrix.c."""
+"""`mma`. The routines are in splicer/run/cpu/runtime/matrix.c."""
 
 from splicer.ptx import TYPE_BITS, Form, Instruction, Operand
 from splicer.run.cpu.abi import Element, OpKind, ProductFlag

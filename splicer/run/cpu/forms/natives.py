@@ -1,7 +1,7 @@
 """Functions that a module only declares, and the executor runs in one step under the active mask.
 
 Retargeted AMD code calls them for what PTX cannot say. Results and arguments are flat runs of 32-bit words, however
-they are declared. To add one, write its routine in templates/run and list it in NATIVES.
+they are declared. To add one, write its routine in splicer/run/cpu/runtime and list it in NATIVES.
 """
 
 from collections.abc import Callable, Sequence

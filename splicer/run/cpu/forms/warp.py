@@ -1,4 +1,4 @@
-"""Instructions that read other lanes. The routines are in templates/run/registers.c."""
+"""Instructions that read other lanes. The routines are in splicer/run/cpu/runtime/registers.c."""
 
 from collections.abc import Sequence
 

@@ -1,0 +1,68 @@
+"""ROCm's device libraries, which hold the image functions. ZLUDA links its own; our code objects need a copy."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from splicer.link.bodies import assemble
+from splicer.link.rocm_folder import find_device_libraries
+from splicer.support import reads
+from splicer.support.errors import Diagnostic
+from splicer.support.gpus import Gpu
+from splicer.support.templates import render
+from splicer.toolchain.process import ToolError
+
+_FILES = {"__ockl_": "ockl.bc", "__ocml_": "ocml.bc"}
+
+
+@dataclass(frozen=True)
+class Libraries:
+    """What to link after some code. With symbols `missing`, that serves to measure the code but not to ship it."""
+
+    bitcodes: tuple[bytes, ...] = ()
+    missing: tuple[str, ...] = ()
+
+    def explain(self, consequence: str) -> Diagnostic:
+        names = ", ".join(f"`{name}`" for name in self.missing)
+        if files := _files_for(self.missing).values():
+            message = f"{consequence}: it needs {names} from ROCm's device libraries ({', '.join(files)}), not found"
+            hint = "install rocm-device-libs or the HIP SDK and set ROCM_PATH or HIP_PATH, or use `--zluda d4r_emit`"
+        else:
+            message, hint = f"{consequence}: it needs {names}, which only ZLUDA has", "use `--zluda d4r_emit`"
+        return Diagnostic("missing-library", message, hint=hint)
+
+
+def libraries_for(symbols: Collection[str], gpu: Gpu) -> Libraries:
+    """`symbols` are those that the code leaves undefined."""
+    if not symbols:
+        return Libraries()
+    folder = find_device_libraries()
+    wanted = _files_for(symbols)
+    for path in [folder / file for file in wanted.values()] if folder else []:
+        reads.note_file(path)
+    found = {prefix: _read(folder / file) for prefix, file in wanted.items() if folder and (folder / file).is_file()}
+    missing = tuple(sorted(name for name in symbols if not name.startswith(("__oclc_", *found))))
+    bitcodes = [*reversed(found.values()), assemble(render("llvm/rocm_settings.ll.j2", gpu=gpu), gpu)]
+    if "__ockl_" in wanted and "__ockl_" not in found:
+        bitcodes.append(image_stand_ins(gpu))
+    return Libraries(tuple(bitcodes), missing)
+
+
+def image_stand_ins(gpu: Gpu) -> bytes:
+    """Each image function as its one instruction, so that code is not measured as if it made calls."""
+    return assemble(render("llvm/image_stand_ins.ll.j2"), gpu)
+
+
+def _files_for(symbols: Collection[str]) -> dict[str, str]:
+    return {prefix: file for prefix, file in _FILES.items() if any(name.startswith(prefix) for name in symbols)}
+
+
+def _read(path: Path) -> bytes:
+    hint = "reinstall ROCm's device libraries, or point ROCM_PATH at another copy"
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise ToolError(f"cannot read {path}: {error.strerror}", hint=hint) from None
+    if not data.startswith((b"BC\xc0\xde", b"\xde\xc0\x17\x0b")):
+        raise ToolError(f"{path} is not LLVM bitcode", hint=hint)
+    return data

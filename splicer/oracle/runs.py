@@ -1,0 +1,47 @@
+"""Running an oracle's pair, and each of the two without probes, since a probe can change what it watches."""
+
+from dataclasses import dataclass, replace
+
+from splicer.launch import Launch
+from splicer.launch.contents import contents
+from splicer.oracle.payload import Payload
+from splicer.oracle.probe_file import SIDES, ProbeFile
+from splicer.ptx import Module
+from splicer.run import Options, execute
+from splicer.support.errors import Diagnostic
+from splicer.verify.buffers import Memory, memory_differences
+from splicer.verify.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class ProbedRun:
+    """`outputs` is of the run without probes."""
+
+    payload: Payload
+    outputs: Memory
+    device: str
+
+
+def run_side(
+    verdict: Verdict, probes: ProbeFile, side: int, modules: tuple[Module, Module], launch: Launch, options: Options
+) -> ProbedRun:
+    """`modules` is one side without probes and with them. If their outputs differ, the verdict gains a doubt."""
+    place, name = probes.place, f"the {SIDES[side]} kernel"
+    plain, probed = execute(modules[0], launch, options), execute(modules[1], place.launch(launch), options)
+    memory, here = dict(probed.memory), slice(place.start, place.end)
+    payload = probes.payload(side, memory[place.buffer][here][: probes.layout.size].copy(), name)
+    if not place.is_own:
+        memory[place.buffer] = memory[place.buffer].copy()
+        memory[place.buffer][here] = contents(launch.buffers[place.buffer])[here]
+    for change in memory_differences(launch, plain.memory, memory):
+        message = f"the probes change what {name} computes: with them, {change.message}"
+        hint = "a probe can stop a compiler from fusing operations; pin their rounding, or probe other stages"
+        verdict.doubts.append(Diagnostic("probes-change-outputs", message, hint=hint))
+    return ProbedRun(payload, plain.memory, probed.device)
+
+
+def compare_outputs(verdict: Verdict, launch: Launch, original: ProbedRun, spliced: ProbedRun) -> None:
+    """A fault after the last stage shows only here."""
+    lead = "" if verdict.differences else "no probed stage differs, but "
+    differences = memory_differences(launch, original.outputs, spliced.outputs)
+    verdict.differences += (replace(difference, message=lead + difference.message) for difference in differences)

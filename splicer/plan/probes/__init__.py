@@ -1,0 +1,1 @@
+"""The oracle's stages, and where their records go."""

@@ -1,0 +1,1 @@
+"""Swin templates: matching one to a kernel, and packing its weights."""

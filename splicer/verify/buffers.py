@@ -1,0 +1,121 @@
+"""Comparing every buffer and image, and telling when their agreement proves nothing."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from splicer.launch import Buffer, Image, Launch
+from splicer.launch.contents import contents
+from splicer.numerics.formats import FORMATS, is_nan
+from splicer.ptx import Form
+from splicer.support.errors import Diagnostic
+from splicer.support.limits import MIB
+from splicer.verify.register_types import contrast, hexadecimal, ulps_apart
+from splicer.verify.verdict import Difference, Verdict
+
+Bytes = NDArray[np.uint8]
+Memory = Mapping[str, Bytes]
+
+
+def memory_differences(launch: Launch, expected: Memory, found: Memory) -> Iterator[Difference]:
+    """The first difference in each buffer or image."""
+    for name, item in launch.memory.items():
+        differs = expected[name] != found[name]
+        if not differs.any():
+            continue
+        type_name = element_type(item, int(differs.argmax()))
+        size = FORMATS[type_name].bits // 8 if type_name else 4
+        offset = int(differs.argmax()) // size * size
+        wanted, got = (
+            int.from_bytes(side[name][offset : offset + size].tobytes(), "little") for side in (expected, found)
+        )
+        count = int(np.count_nonzero(differs))
+        yield Difference(
+            "memory",
+            f"`{name}` holds {contrast(wanted, got, 8 * size, type_name)}, at {_place(item, offset)}; "
+            f"{count:,} of its {item.size:,} bytes differ",
+            buffer=name,
+            offset=offset,
+            expected=hexadecimal(wanted, 8 * size),
+            found=hexadecimal(got, 8 * size),
+            ulps=ulps_apart(wanted, got, 8 * size, type_name),
+            count=count,
+        )
+
+
+def element_type(item: Buffer | Image, offset: int) -> str | None:
+    """The float type at a byte, if the image's format or one of the buffer's fills tells."""
+    if isinstance(item, Image):
+        return f"f{item.pixel.bits}" if item.pixel.kind == "f" else None
+    for fill in reversed(item.fills):
+        size = FORMATS[fill.type].bits // 8 if fill.type in FORMATS else 0
+        end = item.size if fill.count is None else fill.offset + size * fill.count
+        if size and fill.offset <= offset < end and fill.offset % size == 0:
+            return fill.type
+    return None
+
+
+def weigh_outputs(verdict: Verdict, launch: Launch, final: Memory, forms: Iterable[Form]) -> None:
+    """Count what the original wrote, and doubt a run in which that was nothing, or only NaN."""
+    named = {name.removesuffix("x2").replace("tf32", "f32") for form in forms for name in form.types}
+    written, only_nan = [], []
+    for name, item in launch.memory.items():
+        first = contents(item)
+        changed = np.not_equal(final[name], first, out=first.view(np.bool_))
+        verdict.memory_bytes += item.size
+        verdict.written_bytes += int(np.count_nonzero(changed))
+        if changed.any():
+            written.append(name)
+            types = [f"f{item.pixel.bits}"] if isinstance(item, Image) and item.pixel.kind == "f" else named
+            if _is_all_nan(final[name], changed, FORMATS.keys() & types):
+                only_nan.append(name)
+    span = launch.spans.get("params")
+    if not written:
+        message = "the original changed no byte of any buffer or image, so there are no outputs to compare"
+        verdict.doubts.append(Diagnostic("untouched", message, span, "check the launch's sizes and inputs"))
+    if only_nan:
+        message = f"all that the original wrote to {', '.join(f'`{name}`' for name in only_nan)} is NaN"
+        found = verdict.doubts if only_nan == written else verdict.warnings
+        found.append(Diagnostic("all-nan", message, span, "use inputs that stay finite"))
+
+
+def _is_all_nan(data: Bytes, changed: NDArray[np.bool_], types: Collection[str]) -> bool:
+    """A buffer has no type, so this asks whether one of the kernel's reads every changed element as NaN.
+
+    An infinity of one type can look like a NaN of another, so a reading as infinities comes first.
+    """
+    if any(_holds_for_all(_is_infinite, data, changed, name) for name in types):
+        return False
+    return any(_holds_for_all(is_nan, data, changed, name) for name in types)
+
+
+def _is_infinite(codes: NDArray[Any], type_name: str) -> NDArray[np.bool_]:
+    form = FORMATS[type_name]
+    return np.asarray((codes & form.nan == form.largest + 1) & form.has_infinity)
+
+
+def _holds_for_all(
+    test: Callable[[NDArray[Any], str], NDArray[np.bool_]], data: Bytes, changed: NDArray[np.bool_], type_name: str
+) -> bool:
+    """Of the changed elements, of which there must be one."""
+    dtype, has_any = FORMATS[type_name].dtype, False
+    for piece in pieces(len(data) // dtype.itemsize * dtype.itemsize):
+        codes = data[piece].view(dtype)[changed[piece].view(dtype) != 0]
+        if not test(codes, type_name).all():
+            return False
+        has_any = has_any or len(codes) > 0
+    return has_any
+
+
+def pieces(size: int) -> Iterator[slice]:
+    """For going through a buffer without temporaries of its size. No piece parts an aligned element."""
+    return (slice(start, min(size, start + MIB)) for start in range(0, size, MIB))
+
+
+def _place(item: Buffer | Image, offset: int) -> str:
+    if isinstance(item, Buffer):
+        return f"byte {offset:,}"
+    y, x = divmod(offset // item.pixel.size, item.width)
+    return f"pixel ({x}, {y}), byte {offset:,}"

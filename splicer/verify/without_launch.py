@@ -1,0 +1,124 @@
+"""Trying a cut with no launch file: the rest of the kernel is blanked out, and made-up values arrive in its live-ins.
+
+A body may count on what the plan knows of them. So those that derive from ids, constants and parameters get their
+true values, and those that are the same in all lanes of a warp stay so.
+"""
+
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from splicer.analysis.uniformity import WARP_LANES, BlockShape
+from splicer.emit.call_site import recomputation
+from splicer.launch import Buffer, Launch, Pointer, Scalar
+from splicer.launch.model import Field
+from splicer.plan import Cut
+from splicer.ptx import Edit, Effect, Function, Register, parse_module
+from splicer.run.arguments import check_parameter_sizes
+from splicer.support.errors import Diagnostic, Inconclusive
+from splicer.support.source import Span
+from splicer.support.templates import macros
+from splicer.verify.register_types import read_type, written_type
+from splicer.verify.seeded_values import REGIMES, made_up
+from splicer.verify.sides import Splice, compared_registers, original_side, spliced_side
+from splicer.verify.trial import Trial
+
+GRID = (4, 3, 2)
+_USUAL_BLOCK = (32, 2, 2)
+_MEMORY = Effect.LOAD | Effect.STORE | Effect.IMAGE_READ | Effect.IMAGE_WRITE | Effect.CALL
+_HINT = "give a launch file, with `--launch` or `launch = ...` in the recipe"
+
+
+def trial_alone(splice: Splice, cut: Cut) -> Trial:
+    _require_registers_only(cut)
+    check_parameter_sizes(splice.plan.kernel.function)
+    plan, statements = splice.plan, cut.range.statements
+    loaded = [register for register in cut.range.live_in if register not in cut.recomputable_in]
+    prologue = macros("ptx/without_launch.ptx.j2").prologue(loaded, recomputation(cut.recomputable_in))
+    spliced_entry = parse_module(splice.spliced.text).entry(plan.kernel.name)
+    in_original = _isolate(plan.kernel.function, statements[0].start, statements[-1].end, prologue)
+    in_spliced = _isolate(spliced_entry, *splice.spliced.sites[cut.name], prologue)
+    sides = original_side(plan, [cut], list(in_original)), spliced_side(splice, [cut], list(in_spliced))
+    return Trial(plan, [cut], *sides, _launch(cut, loaded), alone=True)
+
+
+def _require_registers_only(cut: Cut) -> None:
+    for instruction in cut.range.instructions:
+        if instruction.form.effects & _MEMORY and instruction.form.space != "param":
+            message = f"`{cut.name}` touches memory or calls a function, so it cannot be verified on its own"
+            raise Inconclusive(message, instruction.span, hint=_HINT, code="needs-launch")
+    if not compared_registers(cut):
+        message = f"`{cut.name}` has no live-outs, so on its own there is nothing to compare"
+        raise Inconclusive(message, cut.spec.table.span(), hint=_HINT, code="needs-launch")
+
+
+def unseen_alone(cut: Cut) -> Iterator[Diagnostic]:
+    """What a body could get wrong with every compared register right. Only the memory of a launch would show it."""
+    compared = compared_registers(cut)
+    for register in (register for register in cut.range.live_out if register not in compared):
+        message = f"`{cut.name}` gives {register}, whose {register.bits} bits are judged only by what they do to memory"
+        yield Diagnostic("needs-launch", message, cut.spec.table.span(), _HINT)
+    if barrier := next((i for i in cut.range.instructions if i.form.effects & Effect.BARRIER), None):
+        message = f"`{cut.name}` holds a barrier, and on its own nothing would show that a body had lost it"
+        yield Diagnostic("needs-launch", message, barrier.span, _HINT)
+
+
+def _isolate(entry: Function, start: int, end: int, prologue: str) -> Iterator[Edit]:
+    """Edits that leave only the instructions between two offsets, after the prologue."""
+    yield _in_place_of(
+        entry.header_span, macros("ptx/without_launch.ptx.j2").header(entry.name, entry.parameter_offsets)
+    )
+    yield Edit(start, start, " ".join(prologue.split()))
+    yield from (_in_place_of(i.span, "") for i in entry.body.instructions if not start <= i.start < end)
+
+
+def _in_place_of(span: Span, text: str) -> Edit:
+    return Edit(span.start, span.end, " ".join(text.split()) + "\n" * span.text.count("\n"))
+
+
+def _launch(cut: Cut, loaded: list[Register]) -> Launch:
+    function, block = cut.range.kernel.function, _block(cut)
+    shape = (prod(GRID), -(-prod(block) // WARP_LANES), WARP_LANES)
+    columns = [_takes_part(cut, shape), *(_values(cut, register, shape, seed) for seed, register in enumerate(loaded))]
+    records = np.stack(columns, -1).reshape(shape[0], -1, len(columns))[:, : prod(block)]
+    parameters = [_parameter(variable.size, seed) for seed, variable in enumerate(function.parameter_offsets)]
+    buffers = {"registers": Buffer.of(records.astype("<u8").tobytes())}
+    return Launch(function.name, GRID, block, buffers=buffers, params=(*parameters, {0: Pointer("registers")}))
+
+
+def _block(cut: Cut) -> BlockShape:
+    x, y, z = (*cut.range.kernel.function.header.tuning.get("maxntid", _USUAL_BLOCK), 1, 1)[:3]
+    return cut.facts.shape or (x, y, z)
+
+
+def _values(cut: Cut, register: Register, shape: tuple[int, int, int], seed: int) -> NDArray[np.uint64]:
+    """[block, warp, lane]. The blocks take the regimes in turn."""
+    kernel, position = cut.range.kernel, cut.entry_position
+    type_name = read_type(kernel, register, position) or written_type(kernel, register, position)
+    values = np.stack(
+        [
+            made_up(type_name, register.bits, REGIMES[block % len(REGIMES)], prod(shape[1:]), seed * shape[0] + block)
+            for block in range(shape[0])
+        ]
+    ).reshape(shape)
+    return np.broadcast_to(values[..., :1], shape) if cut.is_uniform(register) else values
+
+
+def _takes_part(cut: Cut, shape: tuple[int, int, int]) -> NDArray[np.uint64]:
+    """If the kernel may make the call under divergence, some lanes of the last blocks stay away."""
+    present = np.ones(shape, np.uint64)
+    is_collective = cut.range.effects & (Effect.WARP | Effect.BARRIER)
+    if not is_collective and not cut.facts.uniformity.is_convergent(cut.entry_position):
+        last = present[-len(REGIMES) :]
+        last[:] = made_up(None, 1, "any", last.size, seed=-1).reshape(last.shape)
+    return present
+
+
+def _parameter(size: int, seed: int) -> dict[int, Field]:
+    """Small whole numbers, which suit a count or a size, and some moderate floats."""
+    count = -(-size // 4)
+    small, floats = made_up("u32", 32, "moderate", count, -2 - seed), made_up("f32", 32, "moderate", count, -2 - seed)
+    data = np.where(small % 4 == 0, floats, small).astype("<u4").tobytes()[:size]
+    return {offset: Scalar("u8", byte) for offset, byte in enumerate(data)}
