@@ -1,1 +1,1 @@
-"""A range of PTX becomes HIP source. docs/lifter.md explains how."""
+"""A range of PTX becomes HIP source. docs/internals/lifter.md explains how."""

@@ -2,7 +2,7 @@
 //
 // NVIDIA's lane is the bits (g2 g1 g0 t1 t0). A body either lets each hardware lane be itself (UnchangedLanes), or has
 // it play the NVIDIA lane whose bits are a permutation of its own (RenamedLanes), chosen so that mma's fragments are one
-// cheap exchange away from WMMA's. Renaming needs all 32 lanes to be active. docs/lifter.md has the derivation.
+// cheap exchange away from WMMA's. Renaming needs all 32 lanes to be active. See docs/internals/lifter.md.
 #pragma once
 #include "types.h"
 
