@@ -48,10 +48,13 @@ class Origins:
     def _source(self, operand: Operand, position: int) -> tuple[Operand, list[Instruction]]:
         while isinstance(operand, Register):
             writers = self.kernel.definitions.reaching(operand, position)
-            is_copy = len(writers) == 1 and writers[0].form.opcode == "mov" and len(writers[0].atoms) == 2
-            if not is_copy or not writers[0].always_writes or writers[0].position >= position:
+            if len(writers) != 1:
                 return operand, writers
-            operand, position = writers[0].atoms[1], writers[0].position
+            [writer] = writers
+            if not writer.is_copy or not writer.always_writes or writer.position >= position:
+                return operand, writers
+            operand = writer.atoms[1]
+            position = writer.position
         return operand, []
 
     def _origin(self, operand: Operand, position: int) -> Origin:

@@ -45,6 +45,11 @@ class MatrixForm:
         return replace(self, a=self.b, b=self.a)
 
 
+def is_mma(form: Form) -> bool:
+    """Whether it is an `mma`, dense or sparse: what phases are made of. A `wmma` is not."""
+    return form.opcode == "mma"
+
+
 @cache
 def matrix_shape(form: Form) -> tuple[int, int, int] | None:
     """m, n and k, of a product or of a `wmma` load or store."""

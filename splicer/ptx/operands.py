@@ -32,6 +32,11 @@ class Register(Operand):
     def bits(self) -> int:
         return TYPE_BITS[self.type]
 
+    @property
+    def words(self) -> int:
+        """The 32-bit words that hold it. A narrower register takes a whole one."""
+        return -(-TYPE_BITS[self.type] // 32)
+
     def __str__(self) -> str:
         return self.name
 

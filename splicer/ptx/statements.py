@@ -58,6 +58,11 @@ class Instruction(Statement):
         return tuple(build(self.atoms) for build in self.shape.builders)
 
     @property
+    def is_copy(self) -> bool:
+        """Whether it is a `mov` of one atom, `atoms[1]`, which packs and unpacks nothing. It may have a guard."""
+        return self.shape.pattern == "#,#" and self.shape.form.opcode == "mov"
+
+    @property
     def always_writes(self) -> bool:
         return self.guard is None and self.shape.form.is_known
 

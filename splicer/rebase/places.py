@@ -6,7 +6,7 @@ from splicer.analysis.ranges import Range
 from splicer.analysis.safety import nearest_safe
 from splicer.ptx import Instruction, Label, Register, Statement
 from splicer.rebase.alignment import Alignment, Mismatch
-from splicer.rebase.value_names import is_copy, is_landmark
+from splicer.rebase.value_names import always_copies, is_landmark
 
 
 def phases_in_new(alignment: Alignment, first: int, last: int) -> tuple[int, int]:
@@ -31,7 +31,7 @@ def phase_in_new(alignment: Alignment, index: int) -> int:
 
 def range_in_new(alignment: Alignment, old: Range) -> Range:
     """The safe range that holds the same landmarks and no others, with what it can of the arithmetic at its ends."""
-    work = [instruction for instruction in old.instructions if not is_copy(instruction)]
+    work = [instruction for instruction in old.instructions if not always_copies(instruction)]
     if not work:
         raise Mismatch("it holds only copies, which have no identity of their own", old.instructions[0])
     marks = [instruction for instruction in work if is_landmark(instruction.form)] or work
@@ -48,7 +48,7 @@ def range_in_new(alignment: Alignment, old: Range) -> Range:
 def position_in_new(alignment: Alignment, position: int, registers: Sequence[Register]) -> int:
     """The end of the line that does what the one before `position` did, or of a later one that the registers need."""
     old, new = alignment.old.kernel.statements, alignment.new.kernel.statements
-    anchor = next((s for s in reversed(old[:position]) if isinstance(s, Instruction) and not is_copy(s)), None)
+    anchor = next((s for s in reversed(old[:position]) if isinstance(s, Instruction) and not always_copies(s)), None)
     if anchor is None:
         raise Mismatch("nothing is computed before it")
     made = (origin for r in registers for origin in alignment.old.origins(r, position) if isinstance(origin, tuple))
@@ -91,14 +91,14 @@ def _reach(alignment: Alignment, old: Range, margin: Sequence[Statement], outwar
                 break
             taken = count if partner else taken
     # Past the last instruction that has an identity come copies, labels and braces.
-    known = (count for count, s in enumerate(margin, 1) if isinstance(s, Instruction) and not is_copy(s))
+    known = (count for count, s in enumerate(margin, 1) if isinstance(s, Instruction) and not always_copies(s))
     return taken + _alike(margin[max(known, default=0) :], outwards[taken:])
 
 
 def _alike(old: Sequence[Statement], new: Sequence[Statement]) -> int:
     """How many statements at the start are of the same kinds, where `old` has no instructions but copies."""
     for count, (before, after) in enumerate(zip(old, new, strict=False)):
-        if type(before) is not type(after) or (isinstance(after, Instruction) and not is_copy(after)):
+        if type(before) is not type(after) or (isinstance(after, Instruction) and not always_copies(after)):
             return count
     return min(len(old), len(new))
 

@@ -37,7 +37,7 @@ class Dataflow:
             pending, seen = [(register, position)], set()
             for held, at in pending:
                 for writer in reaching(held, at):
-                    source = writer.atoms[-1] if is_copy(writer) else (writer, writer.writes.index(held))
+                    source = writer.atoms[-1] if always_copies(writer) else (writer, writer.writes.index(held))
                     if inside is not None and writer.position not in inside:
                         found.add(held)
                     elif not isinstance(source, Register):
@@ -56,7 +56,7 @@ class Dataflow:
             for reader in self._readers.get(held, ()):
                 if reader in seen or writers.isdisjoint(reaching(held, reader.position)):
                     continue
-                if is_copy(reader):
+                if always_copies(reader):
                     seen.add(reader)
                     pending.append((reader.writes[0], {reader}))
                     continue
@@ -106,7 +106,7 @@ class Names:
         self.of_instruction: dict[Instruction, int] = {}
         self._results: dict[Instruction, Hashable] = {}
         self._looked_ahead = False
-        chosen = [i for i in flow.instructions if not is_copy(i) and (inside is None or i.position in inside)]
+        chosen = [i for i in flow.instructions if not always_copies(i) and (inside is None or i.position in inside)]
         # A value that comes round a loop is named as the round before left it, which tells apart loops that differ.
         for _ in range(_LOOP_ROUNDS):
             for instruction in chosen:
@@ -150,8 +150,8 @@ class Names:
         return "label" if isinstance(origin, Target) else str(origin)
 
 
-def is_copy(instruction: Instruction) -> bool:
-    return instruction.shape.pattern == "#,#" and instruction.form.opcode == "mov" and instruction.guard is None
+def always_copies(instruction: Instruction) -> bool:
+    return instruction.is_copy and instruction.guard is None
 
 
 @cache
