@@ -8,7 +8,7 @@ from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions, load_launch
 from splicer.ptx import read_module
-from splicer.run import Options, Outcome, execute
+from splicer.run import Options, Outcome, device_named, execute
 from splicer.run.interface import DEFAULT_STEP_LIMIT
 from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike
@@ -32,16 +32,17 @@ class Ran:
         return launch_assumptions(self.launch)
 
     def to_json(self) -> dict[str, object]:
-        outcome, on_cpu = self.outcome, self.options.device == "cpu"
+        outcome = self.outcome
+        device = device_named(self.options.device)
         return {
             "ok": True,
             "entry": self.launch.entry,
             "device": outcome.device,
-            "numerics": self.options.numerics if on_cpu else None,
+            "numerics": None if device.is_hardware else self.options.numerics,
             "checks": self.options.checks,
             "blocks": len(self.options.blocks or range(self.launch.block_count)),
-            "warp_instructions": outcome.warp_instructions if on_cpu else None,
-            "thread_instructions": outcome.thread_instructions if on_cpu else None,
+            "warp_instructions": outcome.warp_instructions if device.can_count else None,
+            "thread_instructions": outcome.thread_instructions if device.can_count else None,
             "seconds": outcome.seconds,
             "files": {name: str(path) for name, path in self.files.items()},
             "warnings": [warning.to_json() for warning in self.warnings],

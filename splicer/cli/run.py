@@ -47,11 +47,13 @@ def run(
 
 
 def _show(result: "Ran") -> None:
+    from splicer.run import device_named
+
     outcome = result.outcome
     show_diagnostics(result.warnings, "warning")
     for assumption in result.assumptions:
         say(f"assumed: {assumption}", "dim")
-    if result.options.device == "cpu":
+    if device_named(result.options.device).can_count:
         work = f"{outcome.thread_instructions:,} thread-instructions, {result.options.numerics} numerics"
         say(f"ran {result.launch.entry} in {outcome.seconds:.2f} s: {work}")
     else:

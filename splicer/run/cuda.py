@@ -29,8 +29,6 @@ _ARRAY_FORMATS = {
 
 
 def run_on_gpu(module: Module, launches: Sequence[Launch], main: int, options: Options) -> Outcome:
-    if options.watches or options.checks or options.count_statements or options.blocks is not None:
-        raise SpliceError("a GPU runs the whole grid, without checks", hint="use `--device cpu` for these options")
     entries = [checked_entry(module, launch) for launch in launches]
     with ExitStack() as cleanup:
         gpu = _Gpu(cleanup)

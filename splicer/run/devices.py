@@ -1,15 +1,77 @@
-"""The ways in: `execute` for a whole run, and `begin` for one in parts."""
+"""The table of devices, and the ways in: `execute` for a whole run, and `begin` for one in parts.
 
-from collections.abc import Sequence
+Other code asks a row what its device can do, and never tests a device's name.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from splicer.launch import Launch
 from splicer.ptx import Module
-from splicer.run.interface import DEVICES, NUMERICS, Options, Outcome
+from splicer.run.interface import DEFAULT_DEVICE, NUMERICS, Options, Outcome
 from splicer.support.errors import SpliceError, suggest
 
 if TYPE_CHECKING:
     from splicer.run.cpu.device import CpuRun
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    # For each kind of code that it accepts, the function that runs it. Only its name is here, because each device
+    # imports packages that the others must do without.
+    runners: Mapping[type, str]
+    # How a real GPU rounds, whatever is asked for. A model has none of its own, and follows `numerics`.
+    own_numerics: str | None = None
+    can_watch: bool = False
+    can_check: bool = False
+    can_count: bool = False
+    can_choose_blocks: bool = False
+
+    @property
+    def is_hardware(self) -> bool:
+        return self.own_numerics is not None
+
+    def check(self, options: Options) -> None:
+        needs = (
+            (bool(options.watches), self.can_watch),
+            (options.checks, self.can_check),
+            (options.count_statements, self.can_count),
+            (options.blocks is not None, self.can_choose_blocks),
+        )
+        if any(is_asked and not is_able for is_asked, is_able in needs):
+            hint = f"use `--device {CPU.name}` for these options"
+            raise SpliceError("a GPU runs the whole grid, without checks", hint=hint)
+
+
+CPU = Device(
+    DEFAULT_DEVICE,
+    {Module: "splicer.run.cpu.device:run_on_cpu"},
+    can_watch=True,
+    can_check=True,
+    can_count=True,
+    can_choose_blocks=True,
+)
+CUDA = Device("cuda", {Module: "splicer.run.cuda:run_on_gpu"}, own_numerics="hopper")
+DEVICES = {device.name: device for device in (CPU, CUDA)}
+
+
+def device_named(name: str) -> Device:
+    _check_choice("device", name, DEVICES)
+    return DEVICES[name]
+
+
+def check_choices(numerics: str, device: str, other_devices: Collection[str] = ()) -> None:
+    """`other_devices` are names that a command accepts, though nothing here runs on them."""
+    _check_choice("numerics", numerics, NUMERICS)
+    _check_choice("device", device, [*DEVICES, *other_devices])
+
+
+def _check_choice(what: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise SpliceError(f"unknown {what} `{value}`", hint=suggest(value, choices))
 
 
 def execute(
@@ -26,18 +88,12 @@ def execute(
     by name. Watches and the choice of blocks apply to `launch` alone.
     """
     options = options or Options()
-    for what, value, choices in (("numerics", options.numerics, NUMERICS), ("device", options.device, DEVICES)):
-        if value not in choices:
-            raise SpliceError(f"unknown {what} `{value}`", hint=suggest(value, choices))
-    launches = [*before, launch, *after]
-    # Each device imports packages that the other must do without.
-    if options.device == "cuda":
-        from splicer.run.cuda import run_on_gpu
-
-        return run_on_gpu(module, launches, len(before), options)
-    from splicer.run.cpu.device import run_on_cpu
-
-    return run_on_cpu(module, launches, len(before), options)
+    check_choices(options.numerics, options.device)
+    device = DEVICES[options.device]
+    device.check(options)
+    run = resolve_name(device.runners[type(module)])
+    outcome: Outcome = run(module, [*before, launch, *after], len(before), options)
+    return outcome
 
 
 def begin(module: Module, launch: Launch, options: Options, *, before: Sequence[Launch] = ()) -> "CpuRun":

@@ -10,7 +10,7 @@ from splicer.ptx import Register
 from splicer.support.errors import Diagnostic, Refused
 
 NUMERICS = ("amd", "hopper")
-DEVICES = ("cpu", "cuda")
+DEFAULT_DEVICE = "cpu"
 DEFAULT_STEP_LIMIT = 100_000_000
 
 
@@ -29,7 +29,7 @@ class Watch:
 @dataclass(frozen=True)
 class Options:
     numerics: str = "amd"
-    device: str = "cpu"
+    device: str = DEFAULT_DEVICE
     checks: bool = False  # the costly ones: races and unset values. Faults are always caught
     blocks: Sequence[int] | None = None  # run only these, numbered from 0 with x fastest
     step_limit: int = DEFAULT_STEP_LIMIT  # warp instructions in one block
@@ -87,7 +87,7 @@ class Outcome:
     # With `count_statements`: for each function that could be reached, how many warps ran each of its statements.
     statement_counts: Mapping[str, NDArray[np.uint64]] = field(default_factory=dict)
     seconds: float = 0.0  # of the kernels alone
-    device: str = "cpu"  # or the GPU's name
+    device: str = DEFAULT_DEVICE  # or the GPU's name
     places: Sequence[tuple[str, int]] = ()  # on the CPU, each array's name and address. Scopes may repeat a name
 
 
