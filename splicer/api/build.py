@@ -12,7 +12,7 @@ from splicer.api.inputs import inputs_of
 from splicer.api.options import BUILDS
 from splicer.api.options import BuildOptions as BuildOptions
 from splicer.emit.kernel import calling_kernel
-from splicer.emit.sources import BodySource, body_source
+from splicer.emit.sources import BodySource, body_sources
 from splicer.emit.spliced import Spliced, splice_module
 from splicer.emit.swin import WAVES
 from splicer.install.builds import REPORT_FILE, as_json, code_object_name, write_build
@@ -239,11 +239,7 @@ def build(
 
 def prepare(plan: Plan, options: BuildOptions) -> Build:
     plan.require_safe()
-    bodies = {
-        cut.name: body_source(cut, options.gpu, accuracy=options.accuracy)
-        for cut in (*plan.cuts, *plan.helpers)
-        if cut.spec.body != "ptx"
-    }
+    bodies = body_sources(plan, options.gpu, accuracy=options.accuracy)
     kind = TemplateBuild if plan.recipe.template else Build
     return kind(plan, options, splice_module(plan), bodies)
 

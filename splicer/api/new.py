@@ -9,7 +9,8 @@ from splicer.api.check import Checked, check
 from splicer.launch import read_launch
 from splicer.plan.resolve import resolve_range
 from splicer.ptx import Function, Module, read_module
-from splicer.recipe.model import FORMAT, GENERATED_BODIES
+from splicer.recipe.bodies import BODIES_BY_WORD
+from splicer.recipe.model import FORMAT
 from splicer.recipe.names import name_problem
 from splicer.recipe.registers import as_runs
 from splicer.support.errors import Diagnostic, Refused, SpliceError, suggest
@@ -17,8 +18,6 @@ from splicer.support.files import PathLike, relative
 from splicer.support.outputs import Inputs, told_on_failure, write_output
 from splicer.support.templates import render
 from splicer.translate.refusals import unliftable
-
-_BODIES = (*GENERATED_BODIES, "ptx")
 
 
 @dataclass(frozen=True)
@@ -50,15 +49,15 @@ def new(
         raise SpliceError("give exactly one of --lines, --phases and --whole", code="usage")
     if problem := name_problem(name):
         raise SpliceError(problem, code="usage", hint="choose another --name")
-    if body not in _BODIES:
-        raise SpliceError(f"unknown body `{body}`", code="usage", hint=suggest(body, _BODIES))
+    if body not in BODIES_BY_WORD:
+        raise SpliceError(f"unknown body `{body}`", code="usage", hint=suggest(body, BODIES_BY_WORD))
     module = read_module(ptx)
     loaded = read_launch(Path(launch)) if launch else None
     launched = loaded.entry if loaded else None
     kernel = Kernel(module.entry(entry or launched or "") if entry or launched else _only_entry(module))
     bounds = (1, max(1, len(kernel.phases))) if isinstance(phases, str) else phases
     resolved = resolve_range(kernel, bounds, lines, None)
-    if problems := resolved.problems or (unliftable(resolved.range) if body in GENERATED_BODIES else []):
+    if problems := resolved.problems or (unliftable(resolved.range) if BODIES_BY_WORD[body].is_generated else []):
         raise Refused.because(problems)
     text = render(
         "recipe/new.toml.j2",

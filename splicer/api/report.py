@@ -10,6 +10,7 @@ from splicer.api.build import Build, prepare
 from splicer.api.diff import diff_spliced
 from splicer.oracle.report import StageReport
 from splicer.plan import Cut
+from splicer.recipe.bodies import Generated
 from splicer.report.page import build_page, index_page
 from splicer.support import reads
 from splicer.support.errors import Diagnostic, SpliceError
@@ -33,11 +34,11 @@ def write_report(
 
 def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
     """The cost of the same cut with `body = "gather"`, or why it has none."""
-    if cut.spec.body == "ptx":
+    if not cut.spec.body.is_native:
         return "its body stays PTX, so it has no machine code of its own"
     if problems := unliftable(cut.range):
         return problems[0].message
-    spec = replace(cut.spec, body="gather", source=None, template=None, live_in=None, live_out=None, scalars=None)
+    spec = replace(cut.spec, body=Generated(gathers=True), live_in=None, live_out=None)
     gathered = Cut(spec, cut.facts, cut.range, cut.range.live_in, cut.range.live_out)
     plan = replace(build.plan, cuts=[gathered if other is cut else other for other in build.plan.cuts])
     if cut.spec.template:  # or the baseline would be built as a template, which defines its own kernel

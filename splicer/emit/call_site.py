@@ -43,7 +43,7 @@ def call_site(cut: Cut) -> str:
         kept_before=[*declarations, *(label for label in labels if label.position < cut.entry_position)],
         kept_after=[label for label in labels if label.position > cut.entry_position],
         hoisted=_hoisted(cut, {statement.position for statement in outermost}),
-        pins_denormals=cut.spec.body != "ptx",
+        pins_denormals=cut.spec.body.is_native,
         is_uniform=uniformity.is_convergent(cut.entry_position),
         recomputed=recomputation(cut.recomputed_out),
         returns=bool(cut.range.effects & Effect.EXIT),

@@ -6,6 +6,7 @@ from pathlib import Path
 from splicer.emit.sources import cut_header
 from splicer.lift.pipeline import lift
 from splicer.plan import Plan
+from splicer.recipe.bodies import HandWritten
 from splicer.recipe.editing import as_text, editable
 from splicer.support.errors import Diagnostic
 from splicer.support.gpus import Gpu
@@ -24,7 +25,7 @@ def lifted_files(plan: Plan, gpu: Gpu, folder: Path) -> tuple[dict[str, str], li
             raise cut.spec.table.error("convention", "a lifted body takes arrays of words", "remove `convention`")
         source = f"{cut.name}.hip"
         # The signature is a hand-written body's, so that the file needs nothing of its recipe but `source`.
-        spec = replace(cut.spec, body="source", source=folder / source, template=None)
+        spec = replace(cut.spec, body=HandWritten(folder / source))
         by_hand = replace(cut, spec=spec, stages=cut.known_stages)
         lifted = lift(by_hand, gpu)
         files |= {source: lifted.text, f"{cut.name}.h": cut_header(by_hand)}

@@ -25,7 +25,8 @@ def helper_declarations(plan: Plan) -> Iterator[Edit]:
 
 def rewrite_edits(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edit]:
     """For all but the statements that move into a PTX function with their cut."""
-    moved = {instruction for cut in plan.cuts if cut.spec.body == "ptx" for instruction in cut.range.instructions}
+    kept = [cut for cut in plan.cuts if not cut.spec.body.is_native]
+    moved = {instruction for cut in kept for instruction in cut.range.instructions}
     return (Edit(old.start, old.end, text) for old, text in rewritten.items() if old not in moved)
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from splicer.emit.swin import template_assumptions, template_source
 from splicer.lift.pipeline import lift
-from splicer.plan import Cut, Signature
+from splicer.plan import Cut, Plan, Signature
 from splicer.plan.probes.records import FACTOR, SHIFT
+from splicer.recipe.bodies import D4rSource, Generated, HandWritten, KeptPtx, SwinTemplate
 from splicer.support.errors import Diagnostic
 from splicer.support.files import read_source
 from splicer.support.gpus import Gpu
@@ -34,23 +35,48 @@ def cut_header(cut: Cut) -> str:
     return render(template, signature=cut.signature, lines=cut.range.lines, **probes)
 
 
+def body_sources(plan: Plan, gpu: Gpu, *, accuracy: bool = False) -> dict[str, BodySource]:
+    """By name, for each native cut and each helper of a rewrite."""
+    native = [cut for cut in (*plan.cuts, *plan.helpers) if cut.spec.body.is_native]
+    return {cut.name: body_source(cut, gpu, accuracy=accuracy) for cut in native}
+
+
 def body_source(cut: Cut, gpu: Gpu, *, accuracy: bool = False) -> BodySource:
-    header, spec = f"{cut.name}.h", cut.spec
-    if spec.template:
-        main, text = f"{cut.name}.hip", template_source(spec.template, cut.range.kernel.name, gpu)
-        assumed = template_assumptions(spec.template)
-        return BodySource(cut.signature, "", main, {main: text}, spec.include, assumptions=assumed)
-    files = {header: cut_header(cut)}
-    if spec.source:
-        read_source(spec.source, named_at=spec.table.span("source"))
-        defines = (_d4r_defines(cut, gpu, accuracy) if spec.scalars else {}) | spec.defines
-        return BodySource(cut.signature, header, spec.source.resolve(), files, spec.include, defines)
-    lifted = lift(cut, gpu)
+    match cut.spec.body:
+        case Generated():
+            return _lifted_source(cut, gpu)
+        case D4rSource() as body:
+            return _written_source(cut, body, _d4r_defines(cut, gpu, accuracy) | body.defines)
+        case HandWritten() as body:
+            return _written_source(cut, body, body.defines)
+        case SwinTemplate() as body:
+            return _swin_source(cut, body, gpu)
+        case KeptPtx():
+            raise ValueError(f"`{cut.name}` stays PTX, and has no source")
+
+
+def _lifted_source(cut: Cut, gpu: Gpu) -> BodySource:
+    header = f"{cut.name}.h"
     main = f"{cut.name}.hip"
+    files = {header: cut_header(cut)}
+    lifted = lift(cut, gpu)
     files[main] = lifted.text
     return BodySource(
         cut.signature, header, main, files, lanes=lifted.lanes, notes=lifted.notes, assumptions=lifted.assumptions
     )
+
+
+def _written_source(cut: Cut, body: HandWritten, defines: dict[str, str]) -> BodySource:
+    header = f"{cut.name}.h"
+    files = {header: cut_header(cut)}
+    read_source(body.path, named_at=cut.spec.table.span("source"))
+    return BodySource(cut.signature, header, body.path.resolve(), files, body.include, defines)
+
+
+def _swin_source(cut: Cut, body: SwinTemplate, gpu: Gpu) -> BodySource:
+    main = f"{cut.name}.hip"
+    files = {main: template_source(body.template, cut.range.kernel.name, gpu)}
+    return BodySource(cut.signature, "", main, files, body.include, assumptions=template_assumptions(body.template))
 
 
 def _d4r_defines(cut: Cut, gpu: Gpu, accuracy: bool) -> dict[str, str]:

@@ -48,9 +48,9 @@ def _replacement(cut: Cut) -> str:
 def _declarations(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edit]:
     at = plan.kernel.function.span.start
     for cut in plan.cuts:
-        if cut.spec.body == "ptx":
+        if not cut.spec.body.is_native:
             yield Edit(at, at, ptx_function(cut, rewritten))
-        elif not cut.spec.template:
+        elif cut.spec.body.is_called:
             yield Edit(at, at, render("ptx/extern.ptx.j2", signature=cut.signature))
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from splicer.plan import Cut
 from splicer.ptx import Effect, Instruction, is_float
+from splicer.recipe.bodies import Generated
 from splicer.support.errors import Diagnostic
 
 
@@ -18,7 +19,7 @@ class LaneChoice:
 def choose_lanes(cut: Cut) -> LaneChoice:
     if not cut.range.mma_count:
         return LaneChoice("unchanged")
-    if cut.spec.body == "gather":
+    if cut.spec.body == Generated(gathers=True):
         return LaneChoice("gathered")
     doubt = cut.facts.uniformity.doubt_about_full_warps(cut.range)
     doubt = doubt or _shared_locals(cut) or _ordered_atomics(cut) or _ids_in_callees(cut)

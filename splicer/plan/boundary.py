@@ -15,7 +15,7 @@ from splicer.support.errors import Diagnostic
 
 
 def boundary_warnings(cut: Cut) -> Iterator[Diagnostic]:
-    if cut.spec.body == "ptx" or not cut.range.mma_count or _pays(cut.facts, cut.range):
+    if not cut.spec.body.is_native or not cut.range.mma_count or _pays(cut.facts, cut.range):
         return
     crossing, kept = _crossing_words(cut.facts, cut.range), _kept_words(cut.range)
     message = (

@@ -106,7 +106,7 @@ class Cut:
         named += self.range.variables_of_functions
         environment = [v for v in dict.fromkeys([*named, *self.extra_environment]) if self._must_be_passed(v)]
         environment.sort(key=lambda variable: (variable.space != "param", variable.span.start, self._rank(variable)))
-        if self.spec.body != "ptx":
+        if self.spec.body.is_native:
             environment += [v for v in implied_variables(self.range) if v not in environment]
         window = self._window
         return Signature(
@@ -119,7 +119,7 @@ class Cut:
         )
 
     def _window(self, register: Register, position: int) -> str | None:
-        if register.bits < 64 and (self.spec.scalars or self.spec.body == "ptx"):
+        if register.bits < 64 and (self.spec.scalars or not self.spec.body.is_native):
             return None
         return self.facts.addresses.window(register, position)
 
@@ -127,7 +127,7 @@ class Cut:
         if variable.space == "param" and variable.declared_at >= 0:  # an argument of a call inside the cut
             return False
         # A PTX function sees the module's variables for itself.
-        return self.spec.body != "ptx" or self.facts.kernel.module.variables.get(variable.name) is not variable
+        return self.spec.body.is_native or self.facts.kernel.module.variables.get(variable.name) is not variable
 
     def _rank(self, variable: Variable) -> int:
         return self.facts.kernel.function.parameter_offsets.get(variable, 0)

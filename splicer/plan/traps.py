@@ -18,7 +18,7 @@ _DIRECTED_ROUNDING = re.compile(r"\.r[zmp]\b")
 
 def surviving_instructions(plan: Plan) -> list[Instruction]:
     """The entry's instructions that ZLUDA will still translate."""
-    native = {i for cut in plan.cuts if cut.spec.body != "ptx" for i in cut.range.instructions}
+    native = {i for cut in plan.cuts if cut.spec.body.is_native for i in cut.range.instructions}
     return [instruction for instruction in plan.kernel.body.instructions if instruction not in native]
 
 

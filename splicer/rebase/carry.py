@@ -18,7 +18,6 @@ from splicer.support.errors import Diagnostic, Refused
 
 Value = int | str | Sequence[int] | Sequence[str]
 
-_HAND_WRITTEN = ("source", "template")
 _HINT = "find the place with `splice phases` or `splice diff`, and write this anchor anew"
 
 
@@ -74,7 +73,7 @@ class _Carrier:
     def cut(self, cut: Cut) -> None:
         spec, new = cut.spec, self._range(cut)
         # A hand-written body relies on the words' order even where the recipe leaves it to the analysis.
-        is_by_hand = spec.body in _HAND_WRITTEN
+        is_by_hand = spec.body.is_hand_written
         inputs = self._words(cut, new, "live_in") if is_by_hand or spec.live_in is not None else {}
         outputs = self._words(cut, new, "live_out") if is_by_hand or spec.live_out is not None else {}
         if spec.environment:
@@ -148,12 +147,14 @@ class _Carrier:
 
         if agree(in_full=True):
             return
-        with _anchor(cut.spec, cut.spec.body):
+        with _anchor(cut.spec, cut.spec.body.word):
             if not agree(in_full=False):
                 raise Mismatch("lines {} to {} of the new build compute something else".format(*new.lines))
         message = f"the new build works out the addresses or branches in `{cut.name}` differently"
         hint = "its body was written for the old ones, so run `splice verify` on the new recipe"
-        self.carried.warnings.append(Diagnostic("body-unproven", message, cut.spec.table.span(cut.spec.body), hint))
+        self.carried.warnings.append(
+            Diagnostic("body-unproven", message, cut.spec.table.span(cut.spec.body.word), hint)
+        )
 
     def _move(self, spec: CutSpec | StageSpec, key: str, old: Value, new: Value) -> None:
         self.carried.moves.append(Moved(_kind(spec), spec.name, key, old, new))

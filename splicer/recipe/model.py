@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from splicer.recipe.bodies import CutBody, D4rSource, HandWritten, SwinTemplate
 from splicer.recipe.scalars import ScalarSpec
 from splicer.recipe.template import TemplateSpec
 from splicer.recipe.tolerance import Tolerance
@@ -10,14 +11,13 @@ from splicer.support import bundled
 from splicer.support.tables import Table
 
 FORMAT = 1
-GENERATED_BODIES = ("auto", "gather")
 STAGE_TYPES = ("e4m3", "e5m2", "f16", "bf16", "f32", "f64")
 REWRITES = ("surface-stores", "e4m3", "roundf", "upstream")
 
 
 @dataclass(frozen=True)
 class CutSpec:
-    """Exactly one of `phases`, `lines` and `whole` is set. `body` is auto, gather, ptx, source or template."""
+    """Exactly one of `phases`, `lines` and `whole` is set."""
 
     table: Table = field(repr=False)
     name: str
@@ -27,16 +27,31 @@ class CutSpec:
     live_in: tuple[str, ...] | None
     live_out: tuple[str, ...] | None
     environment: tuple[str, ...]
-    body: str
-    source: Path | None
-    template: TemplateSpec | None
-    include: tuple[Path, ...]
-    defines: dict[str, str]
-    scalars: ScalarSpec | None = None  # set for a body in d4r's convention
+    body: CutBody
 
     @property
     def is_generated(self) -> bool:
-        return self.body in GENERATED_BODIES
+        return self.body.is_generated
+
+    @property
+    def source(self) -> Path | None:
+        return self.body.path if isinstance(self.body, HandWritten) else None
+
+    @property
+    def template(self) -> TemplateSpec | None:
+        return self.body.template if isinstance(self.body, SwinTemplate) else None
+
+    @property
+    def scalars(self) -> ScalarSpec | None:
+        return self.body.scalars if isinstance(self.body, D4rSource) else None
+
+    @property
+    def include(self) -> tuple[Path, ...]:
+        return self.body.include if isinstance(self.body, HandWritten | SwinTemplate) else ()
+
+    @property
+    def defines(self) -> dict[str, str]:
+        return self.body.defines if isinstance(self.body, HandWritten | SwinTemplate) else {}
 
 
 @dataclass(frozen=True)

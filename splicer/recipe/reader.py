@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from splicer.recipe.bodies import BODIES_BY_WORD, CutBody, D4rSource, HandWritten, SwinTemplate
 from splicer.recipe.model import (
     FORMAT,
-    GENERATED_BODIES,
     REWRITES,
     STAGE_TYPES,
     CutSpec,
@@ -87,13 +87,24 @@ def _cut(table: Table) -> CutSpec:
         live_in=read_registers(table, "live_in"),
         live_out=read_registers(table, "live_out"),
         environment=tuple(table.list_of("environment", str)) if "environment" in table else (),
-        body=table.choice("body", [*GENERATED_BODIES, "ptx"], "auto") if kind == "body" else kind,
-        source=_path(table, "source"),
-        template=read_template(table),
-        include=tuple(map(table.path, table.list_of("include", str))) if "include" in table else (),
-        defines=_defines(table.table("defines")),
-        scalars=read_scalars(table),
+        body=_body(table),
     )
+
+
+def _body(table: Table) -> CutBody:
+    word = table.choice("body", list(BODIES_BY_WORD), "auto")
+    source = _path(table, "source")
+    template = read_template(table)
+    include = tuple(map(table.path, table.list_of("include", str))) if "include" in table else ()
+    defines = _defines(table.table("defines"))
+    scalars = read_scalars(table)
+    if template:
+        return SwinTemplate(template, include, defines)
+    if source and scalars:
+        return D4rSource(source, include, defines, scalars=scalars)
+    if source:
+        return HandWritten(source, include, defines)
+    return BODIES_BY_WORD[word]
 
 
 def _rewrite(table: Table) -> RewriteSpec:

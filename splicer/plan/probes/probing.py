@@ -91,7 +91,7 @@ def _chosen(plan: Plan, names: Sequence[str]) -> list[Stage]:
 
 
 def _is_by_hand(cut: Cut | None) -> bool:
-    return cut is not None and not cut.spec.is_generated and cut.spec.body != "ptx"
+    return cut is not None and cut.spec.body.is_hand_written
 
 
 def _reporter(plan: Plan, stage: Stage) -> Cut | None:

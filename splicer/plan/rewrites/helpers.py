@@ -21,6 +21,7 @@ from splicer.ptx import (
     parse_module,
 )
 from splicer.recipe import CutSpec, RewriteSpec
+from splicer.recipe.bodies import Generated
 from splicer.support.source import Source
 from splicer.support.templates import render
 from splicer.translate.refusals import unliftable
@@ -94,7 +95,7 @@ class Helpers:
             return problems[0].message
         registers = {register.name: register for register in kernel.body.registers}
         live_in, live_out = (tuple(register.name for register in side) for side in (inputs, outputs))
-        cut = CutSpec(spec.table, name, None, span.lines, False, live_in, live_out, (), "gather", None, None, (), {})
+        cut = CutSpec(spec.table, name, None, span.lines, False, live_in, live_out, (), Generated(gathers=True))
         return Cut(cut, Facts(kernel, None), span, [registers[r] for r in live_in], [registers[r] for r in live_out])
 
 

@@ -83,4 +83,4 @@ def _cut_at(plan: Plan, kernel: Kernel, instruction: Instruction) -> Cut | None:
 
 
 def _is_native(cut: Cut | None) -> bool:
-    return cut is not None and cut.spec.body != "ptx"
+    return cut is not None and cut.spec.body.is_native
