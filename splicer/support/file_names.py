@@ -1,3 +1,24 @@
-"""The files that an oracle adds to a build. They are named apart, so that `install` need not import NumPy."""
+"""The files in a build's folder."""
 
-PROBE_FILE, PAYLOAD_FILE = "probes.json", "probes.bin"
+SPLICED_FILE = "spliced.ptx"
+BITCODE_FILE = "extra.bc"
+SHIPPED_FILES = (SPLICED_FILE, BITCODE_FILE)  # what ZLUDA is given, and what a verdict is about
+REPORT_FILE = "report.json"
+VERDICT_FILE = "verdict.json"
+# An oracle adds these.
+PROBE_FILE = "probes.json"
+PAYLOAD_FILE = "probes.bin"
+
+CODE_OBJECT_SUFFIX = ".hsaco"
+
+
+def code_object_name(entry: str) -> str:
+    return entry[:200] + CODE_OBJECT_SUFFIX
+
+
+def source_name(cut: str) -> str:
+    return f"{cut}.hip"
+
+
+def header_name(cut: str) -> str:
+    return f"{cut}.h"
