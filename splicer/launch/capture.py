@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 
-from splicer.launch.capture_manifest import Line, Manifest, read_manifest
+from splicer.launch.capture_manifest import CaptureManifest, ManifestLine, read_manifest
 from splicer.launch.dump_files import DumpFile, binary_files, launches_in
 from splicer.launch.model import ADDRESS_MODES, FILTERS, Buffer, Field, Image, Launch, Pointer, Scalar, Surface, Texture
 from splicer.launch.reader import read_launch
@@ -64,7 +64,8 @@ def launch_assumptions(launch: Launch | None) -> tuple[str, ...]:
 def read_capture(capture: Capture, module: Module) -> CapturedLaunch:
     reads.note_unknown()  # which files a capture has depends on its folders' listings
     manifest = read_manifest(Path(capture.folder))
-    named, shape = manifest.one("kernel"), manifest.one("launch")
+    named = manifest.one("kernel")
+    shape = manifest.one("launch")
     function = module.entry(named.words[0], named_at=named.span)
     gx, gy, gz, bx, by, bz, shared = shape.numbers
     if not prod((gx, gy, gz, bx, by, bz)):
@@ -73,7 +74,8 @@ def read_capture(capture: Capture, module: Module) -> CapturedLaunch:
     limits.BLOCK_THREADS.check(bx * by * bz, shape.span)
     limits.SHARED_BYTES.check(shared, shape.span)
 
-    buffers, images = _buffers(manifest), _images(manifest, capture)
+    buffers = _buffers(manifest)
+    images = _images(manifest, capture)
     total = sum(buffer.size for buffer in buffers.values()) + sum(image.size for image in images.values())
     limits.BUFFER_BYTES.check(total, of=str(capture.folder))
     sampled = _sampled(manifest, images)
@@ -92,8 +94,9 @@ def read_capture(capture: Capture, module: Module) -> CapturedLaunch:
     )
 
 
-def _buffers(manifest: Manifest) -> dict[str, Buffer]:
-    sizes, buffers = binary_files(manifest.path.parent), {}
+def _buffers(manifest: CaptureManifest) -> dict[str, Buffer]:
+    sizes = binary_files(manifest.path.parent)
+    buffers = {}
     for line in manifest.every("alloc"):
         index, _, size = line.numbers
         path = manifest.path.with_name(f"alloc-{index}.bin")
@@ -106,7 +109,9 @@ def _buffers(manifest: Manifest) -> dict[str, Buffer]:
     return buffers
 
 
-def _params(manifest: Manifest, buffers: Mapping[str, Buffer], function: Function) -> tuple[dict[int, Field], ...]:
+def _params(
+    manifest: CaptureManifest, buffers: Mapping[str, Buffer], function: Function
+) -> tuple[dict[int, Field], ...]:
     stated = manifest.one("args")
     data = read_bytes(manifest.path.with_name("args.bin"), limits.ARGUMENT_BYTES, named_at=stated.span)
     extents = [(start, start + parameter.size) for parameter, start in function.parameter_offsets.items()]
@@ -125,10 +130,13 @@ def _params(manifest: Manifest, buffers: Mapping[str, Buffer], function: Functio
         if not all(isinstance(fields.pop(byte, None), Scalar) for byte in range(offset, offset + _HANDLE_BYTES)):
             raise line.error(f"the argument at {offset} overlaps an earlier one")
         fields[offset] = _resource(line, buffers)
-    return tuple({at - start: fields[at] for at in range(start, end) if at in fields} for start, end in extents)
+    params = []
+    for start, end in extents:
+        params.append({at - start: fields[at] for at in range(start, end) if at in fields})
+    return tuple(params)
 
 
-def _resource(line: Line, buffers: Mapping[str, Buffer]) -> Field:
+def _resource(line: ManifestLine, buffers: Mapping[str, Buffer]) -> Field:
     if line.keyword != "pointer":
         return (Texture if line.keyword == "texture" else Surface)(_image_name(line))
     _, index, delta = line.numbers
@@ -140,11 +148,11 @@ def _resource(line: Line, buffers: Mapping[str, Buffer]) -> Field:
     return Pointer(name, delta)
 
 
-def _image_name(line: Line) -> str:
+def _image_name(line: ManifestLine) -> str:
     return f"arg{line.numbers[0]:03}"
 
 
-def _images(manifest: Manifest, capture: Capture) -> dict[str, Image]:
+def _images(manifest: CaptureManifest, capture: Capture) -> dict[str, Image]:
     lines = manifest.every("surface", "texture")
     if not lines:
         return {}
@@ -167,7 +175,7 @@ def _images(manifest: Manifest, capture: Capture) -> dict[str, Image]:
     return images
 
 
-def _dumped_launch(manifest: Manifest, folder: Path) -> list[DumpFile]:
+def _dumped_launch(manifest: CaptureManifest, folder: Path) -> list[DumpFile]:
     """A capture and a dump of one run share the launch's number."""
     named = manifest.one("kernel")
     launches = {files[0].launch: files for files in launches_in(binary_files(folder)).get(named.words[0], [])}
@@ -180,11 +188,12 @@ def _dumped_launch(manifest: Manifest, folder: Path) -> list[DumpFile]:
     raise named.error(message, "use the dump of the same run, or a folder with the files of one launch")
 
 
-def _sampled(manifest: Manifest, images: Mapping[str, Image]) -> dict[str, Image]:
+def _sampled(manifest: CaptureManifest, images: Mapping[str, Image]) -> dict[str, Image]:
     path = manifest.path.with_name(SAMPLING)
     if not path.exists():
         return {}
-    table, sampled = read_table(path), {}
+    table = read_table(path)
+    sampled = {}
     table.allow([_image_name(line) for line in manifest.every("texture")])
     for name in table:
         item = table.table(name)
@@ -198,7 +207,7 @@ def _sampled(manifest: Manifest, images: Mapping[str, Image]) -> dict[str, Image
     return sampled
 
 
-def _assumptions(manifest: Manifest, sampled: Mapping[str, Image]) -> Iterator[str]:
+def _assumptions(manifest: CaptureManifest, sampled: Mapping[str, Image]) -> Iterator[str]:
     textures = [_image_name(line) for line in manifest.every("texture")]
     if textures:
         yield "the textures were the same before the captured launch as in the dump taken after it"

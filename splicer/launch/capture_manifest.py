@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[0-9]{1,20}|0[xX][0-9a-fA-F]{1,16}")
 
 
 @dataclass(frozen=True)
-class Line:
+class ManifestLine:
     keyword: str
     words: list[str]
     span: Span
@@ -37,20 +37,20 @@ class Line:
 
 
 @dataclass
-class Manifest:
+class CaptureManifest:
     path: Path
-    lines: list[Line] = field(default_factory=list)
+    lines: list[ManifestLine] = field(default_factory=list)
 
-    def every(self, *keywords: str) -> list[Line]:
+    def every(self, *keywords: str) -> list[ManifestLine]:
         return [line for line in self.lines if line.keyword in keywords]
 
-    def one(self, keyword: str) -> Line:
+    def one(self, keyword: str) -> ManifestLine:
         return self.every(keyword)[0]
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> CaptureManifest:
     """Every line has its keyword's form, and `kernel`, `launch` and `args` are there once each."""
-    manifest = Manifest(folder / MANIFEST)
+    manifest = CaptureManifest(folder / MANIFEST)
     if not manifest.path.exists():
         inner = sorted(path.parent for path in folder.glob(f"*/{MANIFEST}"))
         hint = f"name one launch's folder, such as {inner[0]}" if inner else "give a launch file, or a replay-* folder"
@@ -58,7 +58,7 @@ def read_manifest(folder: Path) -> Manifest:
     source = read_source(manifest.path)
     for number in range(1, source.line_count + 1):
         if words := source.line_text(number).split():
-            manifest.lines.append(_checked(Line(words[0], words[1:], source.line_span(number))))
+            manifest.lines.append(_checked(ManifestLine(words[0], words[1:], source.line_span(number))))
     for keyword in _ONCE:
         found = manifest.every(keyword)
         if not found:
@@ -69,7 +69,7 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def _checked(line: Line) -> Line:
+def _checked(line: ManifestLine) -> ManifestLine:
     if line.keyword not in _FORMS:
         raise line.error(
             f"unknown line {line.keyword!r:.40} in a capture's manifest", suggest(line.keyword[:40], _FORMS)

@@ -61,7 +61,8 @@ def _elements(fill: Fill, count: int, indices: NDArray[np.uint64]) -> NDArray[An
 
 def _bell_sums(seed: int, indices: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """Sums of eight random 16-bit numbers, which are close to normal and end at 4.9 deviations."""
-    first, second = _random_words(seed, 2 * indices), _random_words(seed, 2 * indices + 1)
+    first = _random_words(seed, 2 * indices)
+    second = _random_words(seed, 2 * indices + 1)
     pairs = sum((words & _ALTERNATE) + (words >> 16 & _ALTERNATE) for words in (first, second))
     return np.asarray(pairs * 0x1_0000_0001 >> 32)
 

@@ -38,7 +38,8 @@ class DumpFile:
 
     @property
     def pixel_format(self) -> str | None:
-        channels, channel_type = _CHANNEL_NAMES.get(self.shape[2]), _CHANNEL_TYPES.get(self.format)
+        channels = _CHANNEL_NAMES.get(self.shape[2])
+        channel_type = _CHANNEL_TYPES.get(self.format)
         return channels + channel_type if channels and channel_type else None
 
     @property
@@ -59,7 +60,8 @@ def binary_files(folder: Path) -> dict[Path, int]:
         limits.DUMP_FILES.check(len(paths), of=str(folder))
         return {path: path.stat().st_size for path in sorted(paths) if not path.is_dir()}
     except (OSError, ValueError) as error:
-        place, reason = getattr(error, "filename", None) or folder, getattr(error, "strerror", None) or error
+        place = getattr(error, "filename", None) or folder
+        reason = getattr(error, "strerror", None) or error
         raise SpliceError(f"cannot read {place}: {reason}", code="unreadable", hint="check the path") from None
 
 

@@ -20,6 +20,7 @@ ADDRESS_MODES = ("clamp", "wrap", "mirror", "border")
 
 _PIXEL_FORMAT = re.compile(r"(rgba|rg|r)(8|16|32)(f|u|i|unorm|snorm)")
 _NO_SUCH_CHANNEL = (("8", "f"), ("32", "unorm"), ("32", "snorm"))
+_FIRST_CUDA_FORMATS = {("unorm", 8): 192, ("unorm", 16): 195, ("snorm", 8): 198, ("snorm", 16): 201}
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,8 @@ class PixelFormat:
     @property
     def cuda_format(self) -> int | None:
         """The `CUarray_format` of a normalized format."""
-        first = {"unorm": 192, "snorm": 198}.get(self.kind)
-        return first and first + 3 * (self.bits == 16) + self.channels // 2
+        first = _FIRST_CUDA_FORMATS.get((self.kind, self.bits))
+        return None if first is None else first + self.channels // 2
 
 
 @dataclass(frozen=True)
@@ -177,7 +178,8 @@ class Launch:
     @property
     def files(self) -> list[Path]:
         """Every file that the launch is read from."""
-        return [path for path in (self.path, *(item.file for item in self.memory.values())) if path]
+        paths = [self.path, *(item.file for item in self.memory.values())]
+        return [path for path in paths if path]
 
     def block_at(self, index: int) -> tuple[int, int, int]:
         """The coordinates of a block, given its number. Blocks are numbered from 0, x fastest."""

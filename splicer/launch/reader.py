@@ -4,6 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 
 from splicer.launch.model import (
@@ -40,7 +41,8 @@ def read_launch(path: Path, *, named_at: Span | None = None) -> Launch:
     if table.get("format", int, 1) != 1:
         raise table.error("format", "this launch format is not known", "this version reads `format = 1`")
     entry = table.require("entry", str)
-    grid, block = _extent(table, "grid", limits.GRID_BLOCKS), _extent(table, "block", limits.BLOCK_THREADS)
+    grid = _extent(table, "grid", limits.GRID_BLOCKS)
+    block = _extent(table, "block", limits.BLOCK_THREADS)
     shared = _whole(table, "shared", 0, default=0)
     limits.SHARED_BYTES.check(shared, table.span("shared"))
 
@@ -112,7 +114,9 @@ def _image(table: Table, buffers: dict[str, Buffer]) -> Image:
     table.allow(
         ("width", "height", "format", "file", "fill", "filter", "normalized", "address", "cuda_format", "redirect")
     )
-    width, height, name = _whole(table, "width", 1), _whole(table, "height", 1), table.require("format", str)
+    width = _whole(table, "width", 1)
+    height = _whole(table, "height", 1)
+    name = table.require("format", str)
     pixel = PixelFormat.named(name.strip().lower())
     if pixel is None:
         hint = "write r, rg or rgba, then one of 16f, 32f, 8u, 16u, 32u, 8i, 16i, 32i, 8unorm, 16unorm, 8snorm, 16snorm"
@@ -146,7 +150,8 @@ def _redirect(table: Table, width: int, height: int, buffers: dict[str, Buffer])
     name = table.require("buffer", str)
     if name not in buffers:
         raise table.error("buffer", f"there is no buffer `{name}`", suggest(name, buffers))
-    pitch, offset = _whole(table, "pitch", 8 * width, default=8 * width), _whole(table, "offset", 0, default=0)
+    pitch = _whole(table, "pitch", 8 * width, default=8 * width)
+    offset = _whole(table, "offset", 0, default=0)
     if pitch % 8 or offset % 8 or pitch >= 8 << 16:
         raise table.error(None, "a redirect's `pitch` and `offset` are multiples of 8, and its pitch is under 512 KiB")
     if (end := offset + pitch * (height - 1) + 8 * width) > buffers[name].size:
@@ -161,9 +166,9 @@ def _fills(table: Table, size: int) -> tuple[Fill, ...]:
 
 
 def _fill(table: Table, size: int) -> Fill:
-    table.allow(("type", "seed", "offset", "count", *(key for keys in _DISTRIBUTIONS for key in keys)))
+    table.allow(("type", "seed", "offset", "count", *chain(*_DISTRIBUTIONS)))
     type_name = table.choice("type", FILL_BYTES)
-    chosen = [keys for keys in _DISTRIBUTIONS if any(key in table for key in keys)]
+    chosen = [keys for keys in _DISTRIBUTIONS if not set(keys).isdisjoint(table)]
     if len(chosen) > 1:
         raise table.error(None, "this fill has two distributions", "keep `mean` and `std`, `min` and `max`, or `value`")
     keys = [key for key in chosen[0] if key in table or key in ("min", "max")] if chosen else []
@@ -194,7 +199,8 @@ def _fields(param: Table, buffers: dict[str, Buffer], images: Collection[str]) -
     for key in param:
         if not re.fullmatch(r"[0-9]{1,9}", key):
             raise param.error(key, f"`{key}` is not a byte offset", 'write, for example, `8 = { buffer = "a" }`')
-    fields, end = {}, 0
+    fields = {}
+    end = 0
     for key in sorted(param, key=int):
         if int(key) < end:
             raise param.error(key, f"the field at {key} overlaps the one before it", f"that one ends at byte {end}")

@@ -35,6 +35,10 @@ class FloatFormat:
         """The code of the largest finite number."""
         return self.nan - (1 << self.fraction_bits if self.has_infinity else 1)
 
+    @property
+    def last_before_nan(self) -> int:
+        return self.largest + 1 if self.has_infinity else self.largest
+
 
 FORMATS = {
     "e4m3": FloatFormat(4, 3, has_infinity=False),
@@ -71,22 +75,25 @@ def encode(values: ArrayLike, type_name: str, *, saturate: bool = False) -> NDAr
     exponent = np.frexp(np.maximum(size, 2.0 ** (1 - form.bias)))[1] - 1
     steps = np.rint(np.ldexp(size, form.fraction_bits - exponent)).astype(np.int64)
     magnitude = steps + ((exponent.astype(np.int64) + form.bias - 1) << form.fraction_bits)
-    magnitude = np.minimum(magnitude, form.largest + (form.has_infinity and not saturate))
-    codes = np.where(np.isnan(numbers), form.nan, magnitude + np.signbit(numbers) * (form.nan + 1))
+    magnitude = np.minimum(magnitude, form.largest if saturate else form.last_before_nan)
+    sign = np.where(np.signbit(numbers), form.nan + 1, 0)
+    codes = np.where(np.isnan(numbers), form.nan, sign + magnitude)
     return codes.astype(form.dtype)
 
 
 def is_nan(codes: ArrayLike, type_name: str) -> NDArray[np.bool_]:
     form = FORMATS[type_name]
-    return np.asarray((np.asarray(codes).astype(form.dtype) & form.nan) > form.largest + form.has_infinity)
+    return np.asarray((np.asarray(codes).astype(form.dtype) & form.nan) > form.last_before_nan)
 
 
 def ulp_distance(first: ArrayLike, second: ArrayLike, type_name: str) -> NDArray[np.float64]:
     """How many steps lie between two bit patterns. Both zeros are one place; NaN is infinitely far from a number."""
     form = FORMATS[type_name]
     a, b = (np.asarray(codes).astype(form.dtype).astype(np.uint64) for codes in (first, second))
-    size_a, size_b = a & form.nan, b & form.nan
+    size_a = a & form.nan
+    size_b = b & form.nan
     same_side = np.maximum(size_a, size_b) - np.minimum(size_a, size_b)
     steps = np.where((a > form.nan) == (b > form.nan), same_side, size_a + size_b).astype(np.float64)
-    nan_a, nan_b = is_nan(a, type_name), is_nan(b, type_name)
+    nan_a = is_nan(a, type_name)
+    nan_b = is_nan(b, type_name)
     return np.where(nan_a | nan_b, np.where(nan_a & nan_b, 0.0, np.inf), steps)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 
-from splicer.numerics.layouts import Layout
+from splicer.numerics.layouts import BitLayout
 
 # NVIDIA's lane is (g2 g1 g0 t1 t0): g picks a row of A or D, or a column of B, and t a place along it.
 T0, T1, G0, G1, G2 = range(5)
@@ -11,33 +11,35 @@ HALF_WAVE_BIT = 4
 _BANK_BITS = (2, 3)  # DPP can write just the lanes that have one of these bits set
 
 
-def mma_fragment(matrix: str, k: int, element_bits: int) -> Layout:
+def mma_fragment(matrix: str, k: int, element_bits: int) -> BitLayout:
     """Matrix "a" (axes m, k), "b" (k, n), or "c" and "d" (m, n) of an m16n8 mma, as the PTX ISA lays it out."""
     in_word = (32 // element_bits).bit_length() - 1
     if matrix in "cd":
         columns = ("n0",)
-        return Layout(columns[:in_word], ("n1", "n2", "m0", "m1", "m2"), (*columns[in_word:], "m3"))
+        return BitLayout(columns[:in_word], ("n1", "n2", "m0", "m1", "m2"), (*columns[in_word:], "m3"))
     depth = tuple(f"k{bit}" for bit in range(k.bit_length() - 1))
-    elements, along, words = depth[:in_word], depth[in_word : in_word + 2], depth[in_word + 2 :]
+    elements = depth[:in_word]
+    along = depth[in_word : in_word + 2]
+    words = depth[in_word + 2 :]
     if matrix == "a":
-        return Layout(elements, (*along, "m0", "m1", "m2"), ("m3", *words))
-    return Layout(elements, (*along, "n0", "n1", "n2"), words)
+        return BitLayout(elements, (*along, "m0", "m1", "m2"), ("m3", *words))
+    return BitLayout(elements, (*along, "n0", "n1", "n2"), words)
 
 
-def wmma_result(generation: int) -> Layout:
+def wmma_result(generation: int) -> BitLayout:
     """The f32 accumulator of a 16x16x16 WMMA: axes r and c."""
     if generation == 11:
-        return Layout.of(lanes="c0 c1 c2 c3 r0", words="r1 r2 r3")
-    return Layout.of(lanes="c0 c1 c2 c3 r3", words="r0 r1 r2")
+        return BitLayout.of(lanes="c0 c1 c2 c3 r0", words="r1 r2 r3")
+    return BitLayout.of(lanes="c0 c1 c2 c3 r3", words="r0 r1 r2")
 
 
-def wmma_operand(generation: int, element_bits: int) -> Layout:
+def wmma_operand(generation: int, element_bits: int) -> BitLayout:
     """Either operand: axis x is the result's row for the first, and its column for the second."""
     if generation == 11:
-        return Layout.of(elements="k0", lanes="x0 x1 x2 x3 _", words="k1 k2 k3")
+        return BitLayout.of(elements="k0", lanes="x0 x1 x2 x3 _", words="k1 k2 k3")
     if element_bits == 8:
-        return Layout.of(elements="k0 k1", lanes="x0 x1 x2 x3 k3", words="k2")
-    return Layout.of(elements="k0", lanes="x0 x1 x2 x3 k2", words="k1 k3")
+        return BitLayout.of(elements="k0 k1", lanes="x0 x1 x2 x3 k3", words="k2")
+    return BitLayout.of(elements="k0", lanes="x0 x1 x2 x3 k2", words="k1 k3")
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,10 @@ class MatrixForm:
     def c_words(self) -> int:
         return _words(self.m * self.n, self.c)
 
+    @property
+    def d_words(self) -> int:
+        return _words(self.m * self.n, self.d)
+
     def with_factors_swapped(self) -> "MatrixForm":
         return replace(self, a=self.b, b=self.a)
 

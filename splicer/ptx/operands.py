@@ -4,7 +4,7 @@ import math
 import struct
 from dataclasses import dataclass, field
 
-from splicer.ptx.types import TYPE_BITS
+from splicer.ptx.types import TYPE_BITS, type_words
 from splicer.support.source import Span
 
 
@@ -34,8 +34,7 @@ class Register(Operand):
 
     @property
     def words(self) -> int:
-        """The 32-bit words that hold it. A narrower register takes a whole one."""
-        return -(-TYPE_BITS[self.type] // 32)
+        return type_words(self.type)
 
     def __str__(self) -> str:
         return self.name

@@ -29,6 +29,11 @@ TYPE_BITS = {
 }
 
 
+def type_words(type_name: str) -> int:
+    """The 32-bit words that hold a value. A narrower one takes a whole word."""
+    return -(-TYPE_BITS[type_name] // 32)
+
+
 def is_integer(type_name: str) -> bool:
     """True of signed, unsigned and untyped bits."""
     return type_name[0] in "bus" and type_name[1].isdigit()

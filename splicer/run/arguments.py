@@ -18,7 +18,8 @@ def check_parameter_sizes(entry: Function) -> None:
 def checked_entry(module: Module, launch: Launch) -> Function:
     entry = module.entry(launch.entry, named_at=launch.spans.get("entry"))
     check_parameter_sizes(entry)
-    parameters, header = list(entry.parameter_offsets), [(entry.header_span, "the entry")]
+    parameters = list(entry.parameter_offsets)
+    header = [(entry.header_span, "the entry")]
     if len(launch.params) != len(parameters):
         raise SpliceError(
             f"the launch gives {len(launch.params)} parameters, and `{entry.name}` takes {len(parameters)}",

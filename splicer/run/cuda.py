@@ -48,7 +48,8 @@ def _for_gpu(module: Module, capability: int) -> bytes:
     def lowered(target: re.Match[str]) -> str:
         return target[0] if int(target[1]) <= capability else f"sm_{capability}"
 
-    text, end = module.source.text, module.header_end
+    text = module.source.text
+    end = module.header_end
     return encode(re.sub(r"\bsm_(\d{1,4})[a-z]?\b", lowered, text[:end]) + text[end:])
 
 
@@ -72,7 +73,8 @@ class _Gpu:
     """The first GPU. All that is made on it is freed by `cleanup`, even after a fault."""
 
     def __init__(self, cleanup: ExitStack) -> None:
-        self.driver, self.cleanup = _driver(), cleanup
+        self.driver = _driver()
+        self.cleanup = cleanup
         device = self.call("cuDeviceGet", 0)
         self.name = self.call("cuDeviceGetName", 128, device).partition(b"\0")[0].decode()
         major, minor = (
@@ -101,7 +103,8 @@ class _Gpu:
         return made
 
     def load(self, module: Module) -> Any:
-        log, option = bytearray(_LOG_BYTES), self.driver.CUjit_option
+        log = bytearray(_LOG_BYTES)
+        option = self.driver.CUjit_option
         names = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
         text = np.frombuffer(_for_gpu(module, self.capability) + b"\0", np.uint8)
         status, loaded = self.driver.cuModuleLoadDataEx(text.ctypes.data, len(names), names, [log, len(log)])
@@ -118,7 +121,8 @@ class _Gpu:
                 continue
             data = self.arrays[name] = contents(item)
             if isinstance(item, Image):
-                self.images[name], self.places[name] = item, self._array(item)
+                self.images[name] = item
+                self.places[name] = self._array(item)
                 self._copy_image(name, "src", "dst")
             else:
                 self.places[name] = self.make("cuMemAlloc", "cuMemFree", max(1, data.size))
@@ -149,34 +153,45 @@ class _Gpu:
         self.call("cuFuncSetAttribute", function, most_shared, launch.shared)
         data = ctypes.create_string_buffer(block)
         pointers = (ctypes.c_void_p * len(offsets))(*(ctypes.addressof(data) + offset for offset in offsets))
-        parameters, start = ctypes.addressof(pointers) if offsets else 0, time.perf_counter()
+        parameters = ctypes.addressof(pointers) if offsets else 0
+        start = time.perf_counter()
         self.call("cuLaunchKernel", function, *launch.grid, *launch.block, launch.shared, 0, parameters, 0)
         (status,) = self.driver.cuCtxSynchronize()
         if status:
-            message, hint = f"`{launch.entry}` failed on the GPU: {status.name}", "`--device cpu` may name the line"
+            message = f"`{launch.entry}` failed on the GPU: {status.name}"
+            hint = "`--device cpu` may name the line"
             raise Fault(message, code="device-fault", hint=hint)
         return time.perf_counter() - start
 
     def _array(self, image: Image) -> Any:
-        pixel, described = image.pixel, self.driver.CUDA_ARRAY3D_DESCRIPTOR()
+        pixel = image.pixel
+        described = self.driver.CUDA_ARRAY3D_DESCRIPTOR()
         name = _ARRAY_FORMATS.get(pixel.kind) or ("HALF" if pixel.bits == 16 else "FLOAT")
         described.Format = getattr(self.driver.CUarray_format, f"CU_AD_FORMAT_{name.format(**vars(pixel))}")
-        described.Width, described.Height, described.NumChannels = image.width, image.height, pixel.channels
+        described.Width = image.width
+        described.Height = image.height
+        described.NumChannels = pixel.channels
         described.Flags = self.driver.CUDA_ARRAY3D_SURFACE_LDST
         return self.make("cuArray3DCreate", "cuArrayDestroy", described)
 
     def _sampler(self, image: Image) -> Any:
-        driver, sampler = self.driver, self.driver.CUDA_TEXTURE_DESC()
+        driver = self.driver
+        sampler = self.driver.CUDA_TEXTURE_DESC()
         sampler.addressMode = [getattr(driver.CUaddress_mode, f"CU_TR_ADDRESS_MODE_{image.address.upper()}")] * 3
         sampler.filterMode = getattr(driver.CUfilter_mode, f"CU_TR_FILTER_MODE_{image.filter.upper()}")
-        as_integers = driver.CU_TRSF_READ_AS_INTEGER * (image.pixel.kind in ("u", "i"))
-        sampler.flags = as_integers | driver.CU_TRSF_NORMALIZED_COORDINATES * image.normalized
+        if image.pixel.kind in ("u", "i"):
+            sampler.flags |= driver.CU_TRSF_READ_AS_INTEGER
+        if image.normalized:
+            sampler.flags |= driver.CU_TRSF_NORMALIZED_COORDINATES
         return sampler
 
     def _copy_image(self, name: str, host: str, device: str) -> None:
         """`host` and `device` say which end of the copy each is: src or dst."""
-        image, copy, kinds = self.images[name], self.driver.CUDA_MEMCPY2D(), self.driver.CUmemorytype
-        copy.WidthInBytes, copy.Height = image.width * image.pixel.size, image.height
+        image = self.images[name]
+        copy = self.driver.CUDA_MEMCPY2D()
+        kinds = self.driver.CUmemorytype
+        copy.WidthInBytes = image.width * image.pixel.size
+        copy.Height = image.height
         for field, value in {
             f"{host}MemoryType": kinds.CU_MEMORYTYPE_HOST,
             f"{host}Host": self.arrays[name].ctypes.data,

@@ -49,13 +49,14 @@ _PREFIXES: dict[str, Any] = {
     "SURFACE_": SurfaceMode,
 }
 CONSTANTS: dict[str, int] = {
-    **{prefix + member.name: member.value for prefix, members in _PREFIXES.items() for member in members},
     "SPARE_SLOTS": SPARE_SLOTS,
     "NO_GUARD": NO_GUARD,
     "REGION_SHIFT": REGION_SHIFT,
     "PARAM_START": PARAM_START,
     "WARNING_KINDS": len(WarningKind),
 }
+for _prefix, _members in _PREFIXES.items():
+    CONSTANTS.update({_prefix + member.name: member.value for member in _members})
 
 RECORDS: dict[str, dict[str, str]] = {}
 _TYPES: dict[str, Any] = {"u8": ctypes.c_uint8, "u16": ctypes.c_uint16, "u32": ctypes.c_uint32, "u64": ctypes.c_uint64}

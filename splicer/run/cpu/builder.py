@@ -1,10 +1,10 @@
 """The program under construction: ops are appended to it, and it turns operands into slots."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from splicer.ptx import (
-    TYPE_BITS,
     Function,
     Immediate,
     Indexed,
@@ -18,13 +18,13 @@ from splicer.ptx import (
     Symbol,
     Variable,
 )
+from splicer.ptx.types import type_words
 from splicer.run.cpu.abi import NO_GUARD, PARAM_START, SLOT, SPARE_SLOTS, OpKind, Window
 from splicer.run.cpu.callgraph import function_address
-from splicer.run.cpu.layout import Layout
+from splicer.run.cpu.layout import VariablePlaces
 from splicer.run.cpu.memory import Memory, window_start
 from splicer.run.cpu.routines import COPY, Code, Loop
-from splicer.run.cpu.slots import Slots
-from splicer.run.cpu.specials import BLOCK_INDICES, PER_THREAD
+from splicer.run.cpu.slots import BLOCK_INDICES, PER_THREAD, Slots
 
 WORD = 0xFFFFFFFF
 
@@ -46,7 +46,7 @@ Emit = Callable[["Builder", Instruction], None]
 
 
 @dataclass
-class Program:
+class OpProgram:
     # For each op: its code, the code that tracks unset bits, the index and count of its operands, its guard, its kind,
     # and how many operands are outputs.
     ops: list[tuple[Code | None, Code | None, int, int, int, int, int]] = field(default_factory=list)
@@ -62,9 +62,11 @@ class Program:
 
 
 class Builder:
-    def __init__(self, layout: Layout, memory: Memory, numerics: str) -> None:
-        self.layout, self.memory, self.numerics = layout, memory, numerics
-        self.program = Program(slot_bytes=layout.local_bytes // 4 * SLOT)
+    def __init__(self, layout: VariablePlaces, memory: Memory, numerics: str) -> None:
+        self.layout = layout
+        self.memory = memory
+        self.numerics = numerics
+        self.program = OpProgram(slot_bytes=layout.local_bytes // 4 * SLOT)
         self.function = layout.calls.functions[0]
         self.slots: dict[Register, Slots] = {}  # of the function in hand
         self.frames: dict[Function, dict[Register, Slots]] = {}
@@ -73,7 +75,8 @@ class Builder:
         self.stack = 0  # its first slot, once a recursive call needs one
         self.program.spare_slots = self.take(SPARE_SLOTS)[0]
         self.program.block_slots = self.take(len(BLOCK_INDICES))[0]
-        self.zero, (self.discard,) = self.constant(0), self.take(1)
+        self.zero = self.constant(0)
+        self.discard = self.take(1)[0]
         self._temporaries: list[int] = []
         self._temporaries_used = 0
         self._labels: dict[Hashable, int] = {}
@@ -84,8 +87,11 @@ class Builder:
     def start(self, instruction: Instruction | None) -> None:
         """The ops that follow belong to this instruction, and run under its guard."""
         self._temporaries_used = 0
-        guard = instruction and instruction.guard
-        self.guard = self.slots[guard][0] + instruction.negated if instruction and guard else NO_GUARD
+        self.guard = NO_GUARD
+        if instruction and instruction.guard:
+            self.guard = self.slots[instruction.guard][0]
+            if instruction.negated:
+                self.guard ^= 1
 
     def emit(
         self,
@@ -110,7 +116,8 @@ class Builder:
 
     def guarded(self, emit: Callable[[], None]) -> None:
         """Turn the guard into a branch round some ops, for those that the scheduler has to know of."""
-        guard, after = self.guard, object()
+        guard = self.guard
+        after = object()
         if guard != NO_GUARD:
             self.guard ^= 1
             self.jump(OpKind.BRANCH, (), (after, after))
@@ -130,10 +137,12 @@ class Builder:
             raise BadOperands(f"{len(sources)} words do not fit {len(destinations)}")
         if len(sources) > 1 and not set(destinations).isdisjoint(sources):
             staged = self.temporary(len(sources))
-            destinations, sources = (*staged, *destinations), (*sources, *staged)
-        self.emit(COPY, [len(sources), *(slot for pair in zip(destinations, sources, strict=True) for slot in pair)])
+            destinations = (*staged, *destinations)
+            sources = (*sources, *staged)
+        pairs = zip(destinations, sources, strict=True)
+        self.emit(COPY, [len(sources), *chain.from_iterable(pairs)])
 
-    def finish(self) -> Program:
+    def finish(self) -> OpProgram:
         for index, name in self._references:
             self.program.operands[index] = self._labels[name]
         return self.program
@@ -161,7 +170,7 @@ class Builder:
         return tuple(self.constant(value >> 32 * index & WORD) for index in range(words))
 
     def source(self, operand: Operand, type_name: str) -> Slots:
-        words = (TYPE_BITS[type_name] + 31) // 32
+        words = type_words(type_name)
         if type(operand) is Register:
             slots = self.slots[operand]
             return slots if len(slots) == words else self._low_words(operand, words)
@@ -191,6 +200,18 @@ class Builder:
             return (self.discard,) * words
         raise BadOperands(f"`{operand}` cannot be written")
 
+    def sources(self, operands: Iterable[Operand], type_name: str) -> list[int]:
+        slots: list[int] = []
+        for operand in operands:
+            slots += self.source(operand, type_name)
+        return slots
+
+    def destinations(self, operands: Iterable[Operand], words: int) -> list[int]:
+        slots: list[int] = []
+        for operand in operands:
+            slots += self.destination(operand, words)
+        return slots
+
     def address_of(self, variable: Variable) -> int:
         """An offset for shared and local variables. Others have a generic address whose low word is their offset."""
         if variable in self.layout.shared:
@@ -216,13 +237,16 @@ class Builder:
     def _offset(self, operand: Offset, type_name: str, words: int) -> Slots:
         if isinstance(operand.base, Variable):
             return self.number(self.address_of(operand.base) + operand.offset, words)
-        result, base = self.temporary(2), (*self.source(operand.base, type_name), self.zero)[:2]
+        result = self.temporary(2)
+        base = (*self.source(operand.base, type_name), self.zero)[:2]
         self.emit(_SUM, (*result, *base, *self.number(operand.offset, 2)), _SUM_UNSET)
         return result[:words]
 
     def _indexed(self, operand: Indexed) -> Slots:
-        size, bits = operand.array.element_size, operand.index.bits
-        result, index = self.temporary(2), (*self.slots[operand.index], self.zero)[:2]
+        size = operand.array.element_size
+        bits = operand.index.bits
+        result = self.temporary(2)
+        index = (*self.slots[operand.index], self.zero)[:2]
         start = self.number(self.address_of(operand.array) + operand.offset * size, 2)
         cast = "s32" if operand.is_signed else f"u{max(bits, 8)}"
         scaled_sum = Loop(((f"({cast})(a * {size}) + b", 2),), ("u64", "u64"))

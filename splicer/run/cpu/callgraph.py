@@ -36,7 +36,10 @@ class CallGraph:
 
     @property
     def has_recursion(self) -> bool:
-        return any(self.leads_back(callee, caller) for caller, callees in self._callees.items() for callee in callees)
+        for caller, callees in self._callees.items():
+            if any(self.leads_back(callee, caller) for callee in callees):
+                return True
+        return False
 
 
 def _can_run(function: Function) -> bool:
@@ -46,8 +49,11 @@ def _can_run(function: Function) -> bool:
 def _with_address_taken(entry: Function) -> list[Function]:
     module = entry.module
     defined = [function for function in module.functions.values() if _can_run(function)]
-    others = (item for f in (entry, *defined) for item in f.body.instructions if item.shape.form.opcode != "call")
-    names = {atom.name for item in others for atom in item.atoms if type(atom) is Symbol}
-    items = (item for variable in module.variables.values() for item in initial_values(variable))
-    names.update(str(item.place.base) for item in items if isinstance(item, AddressItem))
+    names: set[str] = set()
+    for function in (entry, *defined):
+        for instruction in function.body.instructions:
+            if instruction.shape.form.opcode != "call":
+                names.update(atom.name for atom in instruction.atoms if type(atom) is Symbol)
+    for variable in module.variables.values():
+        names.update(str(item.place.base) for item in initial_values(variable) if isinstance(item, AddressItem))
     return [function for function in defined if function.name in names]

@@ -16,7 +16,7 @@ from splicer.run.cpu.layout import lay_out
 from splicer.run.cpu.lower import lower
 from splicer.run.cpu.memory import Memory
 from splicer.run.cpu.watches import read_logs
-from splicer.run.cpu.workers import Crew, Job, Worker
+from splicer.run.cpu.workers import Crew, LoadedLaunch
 from splicer.run.interface import Finding, Options, Outcome, Visits
 from splicer.support.exhaustion import OutOfMemory
 
@@ -70,7 +70,10 @@ class CpuRun:
     def advance(self, log_bytes: int, until: int | None = None) -> list[Visits]:
         """Run whole blocks until the watches have seen about `log_bytes`, or `until` blocks are done."""
         self._run(self._main, self._main.block_count if until is None else until, log_bytes)
-        return read_logs(self._options.watches, (log for worker in self._main.workers for log in worker.take_logs()))
+        logs = []
+        for worker in self._main.workers:
+            logs += worker.take_logs()
+        return read_logs(self._options.watches, logs)
 
     def finish(self) -> Outcome:
         """Call it once, when no blocks are left. The outcome has no visits."""
@@ -104,25 +107,23 @@ class CpuRun:
             raise Reporter(crew.job, self._memory).fault(min(faults, key=lambda event: event.block))
 
     def _tally(self, crew: Crew) -> None:
-        tables = [worker.arrays["warnings"] for worker in crew.workers if crew.job.options.checks]
-        events = (abi.Event(*row) for table in tables for row in table[table["kind"] != 0].tolist())
-        self._warnings += Reporter(crew.job, self._memory).findings(events)
-        self._thread_instructions += _count(crew.job, crew.workers, self._counts)
+        self._warnings += Reporter(crew.job, self._memory).findings(crew.warnings())
+        self._thread_instructions += _count(crew, self._counts)
 
 
-def _job(memory: Memory, launch: Launch, options: Options) -> Job:
+def _job(memory: Memory, launch: Launch, options: Options) -> LoadedLaunch:
     entry = checked_entry(memory.module, launch)
     layout = lay_out(entry, launch.shared)
     program = lower(layout, memory, options.numerics, options.watches)
     regions = memory.table(parameter_block(entry, launch, memory.value_of), layout.shared_bytes, layout.local_bytes)
-    return Job(program, layout, launch, regions, options)
+    return LoadedLaunch(program, layout, launch, regions, options)
 
 
-def _count(job: Job, workers: Sequence[Worker], counts: dict[str, NDArray[np.uint64]]) -> int:
+def _count(crew: Crew, counts: dict[str, NDArray[np.uint64]]) -> int:
     """Adds to how many warps ran each statement, and returns the number of thread-instructions."""
-    warps, threads = (
-        np.sum([worker.arrays["tallies"][name] for worker in workers], axis=0).cumsum() for name in ("warps", "threads")
-    )
+    job = crew.job
+    warps = crew.runs_by_op("warps")
+    threads = crew.runs_by_op("threads")
     for function, ops in job.program.first_ops.items():
         by_statement = counts.setdefault(function.name, np.zeros(len(function.body.statements), np.uint64))
         by_statement[[instruction.position for instruction in function.body.instructions]] += warps[ops]

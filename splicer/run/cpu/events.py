@@ -7,7 +7,7 @@ from typing import Any
 from splicer.ptx import Function, Instruction
 from splicer.run.cpu.abi import PARAM_START, REGION_SHIFT, FaultKind, WarningKind, Window
 from splicer.run.cpu.memory import Memory
-from splicer.run.cpu.workers import Job
+from splicer.run.cpu.workers import LoadedLaunch
 from splicer.run.interface import Fault, Finding
 from splicer.support import limits
 from splicer.support.errors import Diagnostic
@@ -65,15 +65,18 @@ _WARNINGS = {
 
 
 class Reporter:
-    def __init__(self, job: Job, memory: Memory) -> None:
-        self.job, self.memory = job, memory
+    def __init__(self, job: LoadedLaunch, memory: Memory) -> None:
+        self.job = job
+        self.memory = memory
 
     def fault(self, event: Any) -> Fault:
         """`event` is an abi.Event."""
         code, template, hint = _FAULTS[FaultKind(event.kind)]
-        op, related = event.op, []
+        op = event.op
+        related = []
         if event.kind == FaultKind.BARRIER_BYPASSED:
-            op, related = event.detail, [(self._span(event.op), "and go on to store here")]
+            op = event.detail
+            related = [(self._span(event.op), "and go on to store here")]
         elif event.kind == FaultKind.BARRIER_SPLIT and event.detail != op:
             related = [(self._span(event.detail), "the others are here")]
         message = template.format(
@@ -86,7 +89,9 @@ class Reporter:
             limit=self.job.options.step_limit,
         )
         fault = Fault(message + self._thread(event), self._span(op), code=code, hint=hint, related=related)
-        fault.block, fault.warp, fault.lane = self.job.launch.block_at(event.block), event.warp, event.lane
+        fault.block = self.job.launch.block_at(event.block)
+        fault.warp = event.warp
+        fault.lane = event.lane
         fault.function = self._statement(op)[0].name
         return fault
 
@@ -96,7 +101,8 @@ class Reporter:
         for event in sorted(events, key=lambda event: (event.block, event.op, event.kind)):
             function, instruction = self._statement(event.op)
             code, template, hint = _WARNINGS[WarningKind(event.kind)]
-            address, related = event.subject, []
+            address = event.subject
+            related = []
             if event.kind == WarningKind.RACE:
                 address = Window.SHARED << REGION_SHIFT | event.subject & 0xFFFFFFFF
                 related = [(self._span(event.detail), f"warp {event.subject >> 32} is here")]
@@ -127,7 +133,8 @@ class Reporter:
             return region.name, f"byte {offset:,} of `{region.name}` ({region.data.size:,} bytes)"
         if not 1 <= index <= len(Window):
             return "", f"address {address:#x}"
-        window, size = Window(index), self.job.regions[index].size
+        window = Window(index)
+        size = self.job.regions[index].size
         offset = (offset + (1 << 31)) % (1 << 32) - (1 << 31) - (PARAM_START if window == Window.PARAM else 0)
         arrays = self.job.layout.shared if window == Window.SHARED else {}
         holders = [variable for variable, start in arrays.items() if start <= offset < start + (variable.size or size)]

@@ -23,7 +23,8 @@ from splicer.support.limits import MIB
 from splicer.support.templates import render
 from splicer.toolchain.zig import run_zig, tool_versions
 
-_OBJECTS, _HOMES = "executor-objects", "executor-loops"
+_OBJECTS = "executor-objects"
+_HOMES = "executor-loops"
 _X86_64_V3 = ("avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe")
 _LOOPS_A_BATCH = 48
 _ROOM_FOR_LLVM = 64 * MIB
@@ -118,7 +119,8 @@ def _host(triple: str, portable: bool) -> tuple[str, list[str]]:
             return "x86-64-v3", ["-march=x86-64-v3", "-DHOST_CONVERTS_HALVES"]
         return "x86-64", ["-march=x86-64"]
     if triple.startswith(("aarch64", "arm64")):  # clang's default for Apple names features that later LLVM has dropped
-        return "", ["-mcpu=generic", "-mno-outline-atomics", *["-DHOST_CONVERTS_HALVES"] * (not portable)]
+        flags = ["-mcpu=generic", "-mno-outline-atomics"]
+        return "", flags if portable else [*flags, "-DHOST_CONVERTS_HALVES"]
     return "", []
 
 

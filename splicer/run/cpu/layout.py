@@ -10,7 +10,7 @@ from splicer.support import limits
 
 
 @dataclass
-class Layout:
+class VariablePlaces:
     """Frames are static: every function has one place in each thread's local memory."""
 
     calls: CallGraph
@@ -21,25 +21,30 @@ class Layout:
     stack_pointer: int = 0  # its place in local memory, if there is recursion
 
 
-def lay_out(entry: Function, dynamic_shared: int) -> Layout:
-    layout = Layout(CallGraph(entry))
+def lay_out(entry: Function, dynamic_shared: int) -> VariablePlaces:
+    layout = VariablePlaces(CallGraph(entry))
     for function in layout.calls.functions:
         _place_frame(layout, function)
     if layout.calls.has_recursion:
-        layout.stack_pointer, layout.local_bytes = layout.local_bytes, layout.local_bytes + 4
+        layout.stack_pointer = layout.local_bytes
+        layout.local_bytes += 4
     _place_shared(layout, entry)
     layout.shared_bytes += dynamic_shared
     return layout
 
 
-def _place_shared(layout: Layout, entry: Function) -> None:
+def _place_shared(layout: VariablePlaces, entry: Function) -> None:
     """As ptxas does: the arrays in use, functions' own before the module's, and then those of unstated size."""
-    functions = layout.calls.functions
-    atoms = (atom for function in functions for item in function.body.instructions for atom in item.atoms)
-    used = {atom for atom in atoms if type(atom) is Variable and atom.space == "shared"}
+    used: set[Variable] = set()
+    own: list[Variable] = []
+    for function in layout.calls.functions:
+        own += function.body.variables
+        for instruction in function.body.instructions:
+            for atom in instruction.atoms:
+                if type(atom) is Variable and atom.space == "shared":
+                    used.add(atom)
     if not used:
         return
-    own = [variable for function in functions for variable in function.body.variables]
     declared = [variable for variable in (*own, *entry.module.variables.values()) if variable.space == "shared"]
     for variable in declared:
         if variable.count and variable in used:
@@ -57,9 +62,11 @@ def _place_shared(layout: Layout, entry: Function) -> None:
                 layout.shared[variable] = layout.shared_bytes = offset
 
 
-def _place_frame(layout: Layout, function: Function) -> None:
+def _place_frame(layout: VariablePlaces, function: Function) -> None:
     """Scopes that follow each other share space, as a body may have thousands, each with one call's parameters."""
-    body, end, outer_ends = function.body, layout.local_bytes, []
+    body = function.body
+    end = layout.local_bytes
+    outer_ends: list[int] = []
     formals = () if function.is_entry else (*body.results, *body.parameters)
     for item in (*formals, *(statement for statement in body.statements if type(statement) is not Instruction)):
         if isinstance(item, ScopeOpen):

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from splicer.analysis.flow import Flow
-from splicer.ptx import Function, Instruction, Register
+from splicer.ptx import Function, Instruction, Operand, Register
 from splicer.ptx.body import collector_paused
 from splicer.run.cpu.abi import OpKind
-from splicer.run.cpu.builder import WORD, BadOperands, Builder, Program, Unsupported
+from splicer.run.cpu.builder import WORD, BadOperands, Builder, OpProgram, Unsupported
 from splicer.run.cpu.forms import emitter
-from splicer.run.cpu.layout import Layout
+from splicer.run.cpu.layout import VariablePlaces
 from splicer.run.cpu.memory import Memory
 from splicer.run.cpu.routines import FORGET, WATCH
 from splicer.run.cpu.slots import assign_slots
@@ -19,7 +19,7 @@ from splicer.support.errors import Diagnostic, Inconclusive, SpliceError
 _MOST_REFUSALS = 20
 
 
-def lower(layout: Layout, memory: Memory, numerics: str, watches: Sequence[Watch]) -> Program:
+def lower(layout: VariablePlaces, memory: Memory, numerics: str, watches: Sequence[Watch]) -> OpProgram:
     builder = Builder(layout, memory, numerics)
     refusals: dict[str, Diagnostic] = {}
     with collector_paused():
@@ -33,13 +33,22 @@ def lower(layout: Layout, memory: Memory, numerics: str, watches: Sequence[Watch
     return builder.finish()
 
 
+def _registers(formals: Sequence[Operand]) -> list[Register]:
+    registers: list[Register] = []
+    for formal in formals:
+        registers += [leaf for leaf in formal.leaves() if isinstance(leaf, Register)]
+    return registers
+
+
 class _Lowering:
     """Labels are a function, for its first op, or a function and a position in its body."""
 
     def __init__(
         self, builder: Builder, function: Function, watches: Sequence[Watch], refusals: dict[str, Diagnostic]
     ) -> None:
-        self.builder, self.function, self.refusals = builder, function, refusals
+        self.builder = builder
+        self.function = function
+        self.refusals = refusals
         body = function.body
         self.flow = Flow(body)
         self.watches: defaultdict[int, list[tuple[int, Watch]]] = defaultdict(list)
@@ -47,18 +56,21 @@ class _Lowering:
             if not 0 <= watch.position <= len(body.statements):
                 raise ValueError(f"`{function.name}` has no statement {watch.position}")
             self.watches[watch.position].append((number, watch))
-        results, parameters = (
-            [leaf for formal in formals for leaf in formal.leaves() if isinstance(leaf, Register)]
-            for formals in (body.results, body.parameters)
-        )
-        watched = [register for watch in watches for register in watch.registers]
-        builder.frames[function], self.to_forget = assign_slots(self.flow, parameters, results + watched, builder.take)
+        kept = _registers(body.results)
+        for watch in watches:
+            kept += watch.registers
+        parameters = _registers(body.parameters)
+        builder.frames[function], self.to_forget = assign_slots(self.flow, parameters, kept, builder.take)
 
     def emit(self) -> None:
-        builder, function, flow = self.builder, self.function, self.flow
-        builder.function, builder.slots = function, builder.frames[function]
+        builder = self.builder
+        function = self.function
+        flow = self.flow
+        builder.function = function
+        builder.slots = builder.frames[function]
         first_ops = builder.program.first_ops[function] = []
-        statements, ops = function.body.statements, builder.program.ops
+        statements = function.body.statements
+        ops = builder.program.ops
         meetings = {flow.post_dominator[block] for block in flow.blocks if len(block.successors) > 1}
         builder.start(None)
         builder.label(function)
@@ -97,5 +109,8 @@ class _Lowering:
         builder = self.builder
         builder.start(None)
         for number, watch in self.watches.get(position, ()):
-            words = [(slot, WORD >> max(0, 32 - r.bits)) for r in watch.registers for slot in builder.slots[r][:2]]
-            builder.emit(WATCH, [number, len(words), *(item for word in words for item in word)])
+            slots_and_bits = []
+            for register in watch.registers:
+                for slot in builder.slots[register][:2]:
+                    slots_and_bits += [slot, WORD >> max(0, 32 - register.bits)]
+            builder.emit(WATCH, [number, len(slots_and_bits) // 2, *slots_and_bits])

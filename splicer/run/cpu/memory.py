@@ -21,7 +21,7 @@ from splicer.support.exhaustion import reporting_exhaustion
 
 
 @dataclass
-class Region:
+class NamedRegion:
     name: str
     data: NDArray[np.uint8]
     image: Any = None  # an abi.Image; `data` then holds the objects that its handles point to
@@ -41,14 +41,14 @@ class Memory:
     def __init__(self, module: Module, launches: Iterable[Launch]) -> None:
         self.module = module
         self.arrays: dict[str, NDArray[np.uint8]] = {}
-        self.regions: dict[int, Region] = {}
+        self.regions: dict[int, NamedRegion] = {}
         self._addresses: dict[str | Variable, int] = {}
         self._constants = bytearray(16)  # so that no constant has the address 0
         for launch in launches:
             for name, item in launch.memory.items():
                 if name not in self.arrays:
                     data = self.arrays[name] = contents(item)
-                    self._addresses[name] = self._add(Region(name, data))
+                    self._addresses[name] = self._add(NamedRegion(name, data))
                     if isinstance(item, Image):
                         to = item.redirect
                         base = self._addresses[to.buffer] + to.offset if to else 0
@@ -58,7 +58,9 @@ class Memory:
     def value_of(self, field: Pointer | Texture | Surface) -> int:
         if isinstance(field, Pointer):
             return self._addresses[field.buffer] + field.offset
-        return self._addresses[field.image] + SURFACE_OFFSET * isinstance(field, Surface)
+        if isinstance(field, Surface):
+            return self._addresses[field.image] + SURFACE_OFFSET
+        return self._addresses[field.image]
 
     def address_of(self, variable: Variable) -> int:
         """The generic address of a `.global` or `.const` variable, which is set up when first named."""
@@ -76,7 +78,7 @@ class Memory:
         else:
             limits.VARIABLE_BYTES.check(variable.size + sum(other.size for other in self.variables), variable.span)
             with reporting_exhaustion(f"for the {variable.size:,} bytes of `{variable}`"):
-                region = Region(variable.name, np.zeros(variable.size, np.uint8))
+                region = NamedRegion(variable.name, np.zeros(variable.size, np.uint8))
             self._addresses[variable] = self._add(region)
             data = self._initial_bytes(variable)
             region.data[: len(data)] = np.frombuffer(data, np.uint8)
@@ -100,7 +102,7 @@ class Memory:
             table[index] = abi.Region(region.data.ctypes.data, image, region.data.size, is_writable=not image)
         return table
 
-    def _add(self, region: Region) -> int:
+    def _add(self, region: NamedRegion) -> int:
         index = len(Window) + 1 + len(self.regions)
         self.regions[index] = region
         return index << REGION_SHIFT
@@ -125,7 +127,7 @@ class Memory:
         return (address & item.mask) // (item.mask & -item.mask) if item.mask else address
 
 
-def _image_region(name: str, image: Image, pixels: NDArray[np.uint8], objects: NDArray[np.uint8]) -> Region:
+def _image_region(name: str, image: Image, pixels: NDArray[np.uint8], objects: NDArray[np.uint8]) -> NamedRegion:
     pixel = image.pixel
     described = abi.Image(
         data=pixels.ctypes.data,
@@ -138,4 +140,4 @@ def _image_region(name: str, image: Image, pixels: NDArray[np.uint8], objects: N
         address=abi.AddressMode[image.address.upper()],
         is_normalized=image.normalized,
     )
-    return Region(name, objects, described)
+    return NamedRegion(name, objects, described)

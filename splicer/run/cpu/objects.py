@@ -23,7 +23,8 @@ _CHANNEL_TYPES = {
 
 def image_objects(image: Image, pixels: int, redirect_base: int) -> NDArray[np.uint8]:
     """Both objects of an image, given the addresses of its pixels and of the memory that it is redirected to."""
-    pixel, words = image.pixel, np.zeros((2, SURFACE_OFFSET // 4), np.uint32)
+    pixel = image.pixel
+    words = np.zeros((2, SURFACE_OFFSET // 4), np.uint32)
     cuda_format = (pixel.cuda_format or 0) if image.cuda_format is None else image.cuda_format
     # ZLUDA keeps a normalized CUDA format in an integer image, and its stores do the scaling.
     stored = {"unorm": "u", "snorm": "i"}[pixel.kind] if cuda_format == pixel.cuda_format else pixel.kind

@@ -10,10 +10,10 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from splicer.run.cpu.slots import word_count
 from splicer.run.interface import Visits, Watch
 
-_HEAD, _WORD = 4, 33
+_HEAD = 4
+_WORD = 33
 
 
 def record_size(watch: Watch) -> int:
@@ -22,7 +22,10 @@ def record_size(watch: Watch) -> int:
 
 def read_logs(watches: Sequence[Watch], logs: Iterable[NDArray[np.uint32]]) -> list[Visits]:
     log = np.concatenate([np.zeros(0, np.uint32), *logs])
-    sizes, numbers, found, at = [record_size(watch) for watch in watches], log.data, [], 0
+    sizes = [record_size(watch) for watch in watches]
+    numbers = log.data
+    found = []
+    at = 0
     while at < len(log):
         found.append(at)
         at += sizes[numbers[at]]
@@ -30,14 +33,16 @@ def read_logs(watches: Sequence[Watch], logs: Iterable[NDArray[np.uint32]]) -> l
     # One thread runs all of a block, so a stable sort keeps each warp's records in their order.
     warps = log[starts + 1].astype(np.int64) * 32 + log[starts + 2]
     order = np.argsort(warps, kind="stable")
-    starts, warps = starts[order], warps[order]
-    sequence, owners = _rank_among_equals(warps), log[starts]
+    starts = starts[order]
+    warps = warps[order]
+    sequence = _rank_among_equals(warps)
+    owners = log[starts]
     masks = (owners == number for number in range(len(watches)))
     return [_visits(w, log, starts[m], warps[m], sequence[m]) for w, m in zip(watches, masks, strict=True)]
 
 
 def _widths(watch: Watch) -> list[int]:
-    return [min(2, word_count(register)) for register in watch.registers]
+    return [min(2, register.words) for register in watch.registers]
 
 
 def _rank_among_equals(ordered: NDArray[np.int64]) -> NDArray[np.uint32]:
@@ -51,14 +56,18 @@ def _visits(
     warps: NDArray[np.int64],
     sequence: NDArray[np.uint32],
 ) -> Visits:
-    widths, size = _widths(watch), record_size(watch)
+    widths = _widths(watch)
+    size = record_size(watch)
     rows = (
         np.lib.stride_tricks.sliding_window_view(log, size)[starts] if len(starts) else np.zeros((0, size), np.uint32)
     )
     words = rows[:, _HEAD:].reshape(len(rows), sum(widths), _WORD)
     lows = list(accumulate(widths, initial=0))[:-1]
-    values, unset = words[:, lows, 1:].astype(np.uint64), words[:, lows, 0]
-    for index in (index for index, width in enumerate(widths) if width == 2):
+    values = words[:, lows, 1:].astype(np.uint64)
+    unset = words[:, lows, 0]
+    for index, width in enumerate(widths):
+        if width == 1:
+            continue
         values[:, index] |= words[:, lows[index] + 1, 1:].astype(np.uint64) << 32
         unset[:, index] |= words[:, lows[index] + 1, 0]
     block, warp, mask = rows[:, 1:_HEAD].T.copy()

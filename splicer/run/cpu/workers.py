@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from splicer.launch import Launch
 from splicer.run.cpu import abi, jit
 from splicer.run.cpu.abi import SLOT, zeros
-from splicer.run.cpu.builder import Program
-from splicer.run.cpu.layout import Layout
+from splicer.run.cpu.builder import OpProgram
+from splicer.run.cpu.layout import VariablePlaces
 from splicer.run.cpu.routines import RUN_BLOCKS, STATE_SIZE
-from splicer.run.cpu.specials import PER_THREAD
+from splicer.run.cpu.slots import PER_THREAD
 from splicer.run.cpu.watches import record_size
 from splicer.run.interface import Options
 from splicer.support import limits
@@ -30,11 +30,16 @@ _MOST_THREADS = 1024
 _RunBlocks = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint64)
 
 
-class Job:
+class LoadedLaunch:
     """A program linked to its machine code and its memory."""
 
-    def __init__(self, program: Program, layout: Layout, launch: Launch, regions: Any, options: Options) -> None:
-        self.program, self.layout, self.launch, self.options = program, layout, launch, options
+    def __init__(
+        self, program: OpProgram, layout: VariablePlaces, launch: Launch, regions: Any, options: Options
+    ) -> None:
+        self.program = program
+        self.layout = layout
+        self.launch = launch
+        self.options = options
         runs, tracks, *numbers = zip(*program.ops, strict=True)
         tracks = tracks if options.checks else (None,) * len(runs)
         codes = dict.fromkeys((RUN_BLOCKS, STATE_SIZE, *runs, *tracks))
@@ -42,8 +47,10 @@ class Job:
         self.run_blocks = _RunBlocks(address[RUN_BLOCKS])
         self.state_size = ctypes.CFUNCTYPE(ctypes.c_uint64)(address[STATE_SIZE])()
 
-        self.ops, self.regions = np.zeros(len(runs), abi.Op), regions
-        self.ops["run"], self.ops["track"] = [address[code] for code in runs], [address[code] for code in tracks]
+        self.ops = np.zeros(len(runs), abi.Op)
+        self.regions = regions
+        self.ops["run"] = [address[code] for code in runs]
+        self.ops["track"] = [address[code] for code in tracks]
         for name, column in zip(("operands", "count", "guard", "kind", "outputs"), numbers, strict=True):
             self.ops[name] = column
         self.operands = np.array(program.operands, np.uint32)
@@ -66,8 +73,10 @@ class Job:
 
 
 class Worker:
-    def __init__(self, job: Job) -> None:
-        options, op_count, shared_bytes = job.options, len(job.ops), job.layout.shared_bytes
+    def __init__(self, job: LoadedLaunch) -> None:
+        options = job.options
+        op_count = len(job.ops)
+        shared_bytes = job.layout.shared_bytes
         log_size = max((_LOG_WORDS + record_size(watch) for watch in options.watches), default=0)
         self.arrays = {
             "state": zeros(job.state_size),
@@ -84,9 +93,10 @@ class Worker:
         self.record = abi.Worker(**{name: array.ctypes.data for name, array in self.arrays.items()}, log_size=log_size)
         self._logs: list[NDArray[np.uint32]] = []
 
-    def work(self, job: Job, queue: Any, stop: threading.Event) -> None:
+    def work(self, job: LoadedLaunch, queue: Any, stop: threading.Event) -> None:
         """Run blocks from an abi.Queue until it is empty, the log is long enough, or some thread has faulted."""
-        record, turn = self.record, max(1, _OPS_A_TURN // (len(job.ops) * job.launch.warps))
+        record = self.record
+        turn = max(1, _OPS_A_TURN // (len(job.ops) * job.launch.warps))
         callback = ctypes.CFUNCTYPE(None)(self._empty_log_if_possible)
         record.empty_log = ctypes.cast(callback, ctypes.c_void_p).value
         while queue.next < queue.end and record.logged < queue.enough and not stop.is_set():
@@ -96,7 +106,8 @@ class Worker:
 
     def take_logs(self) -> list[NDArray[np.uint32]]:
         self._empty_log()
-        logs, self._logs = self._logs, []
+        logs = self._logs
+        self._logs = []
         self.record.logged = 0
         return logs
 
@@ -110,8 +121,9 @@ class Worker:
             self._empty_log()
 
 
-def _first_slots(job: Job) -> Any:
-    program, warps = job.program, job.launch.warps
+def _first_slots(job: LoadedLaunch) -> Any:
+    program = job.program
+    warps = job.launch.warps
     slots = zeros(warps * program.slot_bytes // 4, np.uint32).reshape(warps, -1, 32)
     slots[:, [slot // SLOT for slot in program.constants.values()]] = np.array([*program.constants])[:, None]
     threads = np.arange(32 * warps, dtype=np.int64).reshape(warps, 32)
@@ -126,7 +138,7 @@ class Crew:
     So the blocks that have run are always the first few, and the lowest one that faults is always found.
     """
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: LoadedLaunch) -> None:
         self.job = job
         self.block_count = job.launch.block_count
         self._queue = abi.Queue()
@@ -162,8 +174,20 @@ class Crew:
             finally:
                 stop.set()
 
+    def warnings(self) -> list[Any]:
+        """Each is an abi.Event."""
+        events = []
+        for worker in self.workers if self.job.options.checks else ():
+            table = worker.arrays["warnings"]
+            events += [abi.Event(*row) for row in table[table["kind"] != 0].tolist()]
+        return events
 
-def _thread_count(job: Job, block_count: int) -> int:
+    def runs_by_op(self, unit: str) -> Any:
+        """How many "warps" or "threads" ran each op."""
+        return np.sum([worker.arrays["tallies"][unit] for worker in self.workers], axis=0).cumsum()
+
+
+def _thread_count(job: LoadedLaunch, block_count: int) -> int:
     if job.program.needs_one_thread:
         return 1
     count = job.options.threads or usable_cores()

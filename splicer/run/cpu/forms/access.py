@@ -15,6 +15,7 @@ from splicer.ptx import (
     is_float,
     is_signed,
 )
+from splicer.ptx.types import type_words
 from splicer.run.cpu.abi import AccessFlag, AtomicKind, Element, OpKind, Window
 from splicer.run.cpu.builder import WORD, BadOperands, Builder, Emit, Unsupported
 from splicer.run.cpu.forms.floats import element_of
@@ -26,8 +27,10 @@ from splicer.run.cpu.forms.registry import (
     PerLane,
     choice,
     do_nothing,
+    flags_where,
     handles,
     items_of,
+    memory_and_registers,
     must_be,
     operands_of,
     type_of,
@@ -40,14 +43,17 @@ _SCOPES = "cta cluster gpu sys"
 _HINTS = " ".join(
     [
         "weak nc ca cg cs lu cv wb wt L1::no_allocate L2::cache_hint L2::64B L2::128B L2::256B",
-        *(f"{level}::evict_{policy}" for level in ("L1", "L2") for policy in ("normal", "unchanged", "first", "last")),
+        "L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last",
+        "L2::evict_normal L2::evict_unchanged L2::evict_first L2::evict_last",
     ]
 )
 _PLAIN = f"{SPACES} {_ORDERS} {_SCOPES} {_HINTS} v2 v4 v8 b8 u8 s8 {BITS} b128 {INTEGERS} f32 f64"
 _OPERATIONS = [kind.name.lower() for kind in AtomicKind]
 
-LOAD, STORE = Routine("memory", "load"), Routine("memory", "store")
-_ATOMIC, _COPY_ASYNC = Routine("memory", "atomic"), Routine("memory", "copy_async")
+LOAD = Routine("memory", "load")
+STORE = Routine("memory", "store")
+_ATOMIC = Routine("memory", "atomic")
+_COPY_ASYNC = Routine("memory", "copy_async")
 _MATRICES = {"ldmatrix": Routine("memory", "load_matrix"), "stmatrix": Routine("memory", "store_matrix")}
 _SIZE_UNLESS = PerLane([("u32", "a ? 0 : b")], ["pred", "u32"])
 
@@ -59,7 +65,9 @@ def access(builder: Builder, operand: Operand, space: str, flags: int, element_b
     if variable := address.variable:
         space = "local" if variable in builder.layout.local else variable.space
     slots = (*builder.slots[base], builder.zero)[:2] if type(base) is Register else builder.source(base, "u64")
-    window, flags = Window.__members__.get(space.upper(), 0), flags | AccessFlag.GLOBAL * (space == "global")
+    window = Window.__members__.get(space.upper(), 0)
+    if space == "global":
+        flags |= AccessFlag.GLOBAL
     return [*slots, address.offset & WORD, address.offset >> 32 & WORD, window, flags, element_bytes, count]
 
 
@@ -76,20 +84,21 @@ def _as_slots(builder: Builder, operand: Operand, element_bytes: int, count: int
 
 @handles("ld ldu st", _PLAIN)
 def _load_or_store(form: Form, _: str) -> Emit:
-    type_name, is_store, is_ordered = type_of(form), form.opcode == "st", bool(form.pick(*_ORDERS.split()))
-    words, element_bytes = (TYPE_BITS[type_name] + 31) // 32, min(4, TYPE_BITS[type_name] // 8)
-    flags = AccessFlag.SIGNED * is_signed(type_name) | AccessFlag.ATOMIC * is_ordered
-    routine, kind = STORE if is_store else LOAD, OpKind.POLL if is_ordered and not is_store else OpKind.PLAIN
+    type_name = type_of(form)
+    is_store = form.opcode == "st"
+    is_ordered = bool(form.pick(*_ORDERS.split()))
+    words = type_words(type_name)
+    element_bytes = min(4, TYPE_BITS[type_name] // 8)
+    flags = flags_where({AccessFlag.SIGNED: is_signed(type_name), AccessFlag.ATOMIC: is_ordered})
+    routine = STORE if is_store else LOAD
+    kind = OpKind.POLL if is_ordered and not is_store else OpKind.PLAIN
     if words * form.vector > 16:
         raise Unsupported
 
     def emit(builder: Builder, instruction: Instruction) -> None:
-        operands = operands_of(instruction, 2, 3)
-        address, items = operands[not is_store], items_of(operands[is_store], form.vector)
-        if is_store:
-            values = [slot for item in items for slot in builder.source(item, type_name)]
-        else:
-            values = [slot for item in items for slot in builder.destination(item, words)]
+        address, registers = memory_and_registers(operands_of(instruction, 2, 3), is_store)
+        items = items_of(registers, form.vector)
+        values = builder.sources(items, type_name) if is_store else builder.destinations(items, words)
         if slots := _as_slots(builder, address, element_bytes, len(values)):
             builder.copy(*((slots, values) if is_store else (values, slots)))
         else:
@@ -105,13 +114,16 @@ def _load_or_store(form: Form, _: str) -> Emit:
     "atom red", f"{SPACES} {_ORDERS} {_SCOPES} L2::cache_hint noftz {BITS} {INTEGERS} {FLOATS} {' '.join(_OPERATIONS)}"
 )
 def _atomic(form: Form, numerics: str) -> Emit:
-    type_name, operation = type_of(form), AtomicKind[choice(form, *_OPERATIONS).upper()]
-    size, inputs = TYPE_BITS[type_name] // 8, 2 if operation == AtomicKind.CAS else 1
-    flags = AccessFlag.ATOMIC | AccessFlag.SIGNED * is_signed(type_name) | AccessFlag.HOPPER * (numerics == "hopper")
+    type_name = type_of(form)
+    operation = AtomicKind[choice(form, *_OPERATIONS).upper()]
+    size = TYPE_BITS[type_name] // 8
+    inputs = 2 if operation == AtomicKind.CAS else 1
+    flags = flags_where({AccessFlag.SIGNED: is_signed(type_name), AccessFlag.HOPPER: numerics == "hopper"})
+    flags |= AccessFlag.ATOMIC
     float_type = Element[element_of(type_name)] if is_float(type_name) else 0
 
     def emit(builder: Builder, instruction: Instruction) -> None:
-        count = inputs + 1 + form.has_destination
+        count = inputs + 2 if form.has_destination else inputs + 1
         operands = operands_of(instruction, count, count + 1)
         result, address, *sources = operands if form.has_destination else (Sink(), *operands)
         slots = [*builder.destination(result, (size + 3) // 4), builder.discard][:2]
@@ -141,20 +153,22 @@ def _sleep(_form: Form, _: str) -> Emit:
 @handles("createpolicy", f"fractional range cvt L2 global b64 {_HINTS}")
 def _policy(_form: Form, _: str) -> Emit:
     """A cache policy is opaque, and only hints read it."""
-    return lambda builder, item: builder.copy(builder.destination(item.operands[0], 2), builder.number(0, 2))
+    return lambda builder, item: builder.copy(builder.destination(operands_of(item, 1, 5)[0], 2), builder.number(0, 2))
 
 
 @handles("cp", f"async ca cg shared shared::cta global {_HINTS}")
 def _copy_async(form: Form, _: str) -> Emit:
     def emit(builder: Builder, instruction: Instruction) -> None:
-        has_policy = "L2::cache_hint" in form
-        to, source, whole, *rest = operands_of(instruction, 3 + has_policy, 4 + has_policy)
-        size, wanted = must_be(whole, Immediate).value, rest[0] if len(rest) > has_policy else whole
+        policies = 1 if "L2::cache_hint" in form else 0
+        to, source, whole, *rest = operands_of(instruction, 3 + policies, 4 + policies)
+        size = must_be(whole, Immediate).value
+        wanted = rest[0] if len(rest) > policies else whole
         if size not in (4, 8, 16):
             raise BadOperands("it copies 4, 8 or 16 bytes")
         slots = builder.source(wanted, "u32")
         if any(isinstance(leaf, Register) and leaf.type == "pred" for leaf in wanted.leaves()):
-            ignores, slots = slots, builder.temporary(1)
+            ignores = slots
+            slots = builder.temporary(1)
             builder.emit(_SIZE_UNLESS.loop, (*slots, *ignores, builder.constant(size)), _SIZE_UNLESS.track)
         ends = access(builder, source, "global", 0, 4, size // 4) + access(builder, to, "shared", 0, 4, size // 4)
         builder.emit(_COPY_ASYNC, [*ends, *slots])
@@ -164,14 +178,15 @@ def _copy_async(form: Form, _: str) -> Emit:
 
 @handles("ldmatrix stmatrix", "sync aligned m8n8 x1 x2 x4 trans shared shared::cta b16")
 def _matrices(form: Form, _: str) -> Emit:
-    count, is_store = int(choice(form, "x1", "x2", "x4")[1]), form.opcode == "stmatrix"
+    count = int(choice(form, "x1", "x2", "x4")[1])
+    is_store = form.opcode == "stmatrix"
 
     def emit(builder: Builder, instruction: Instruction) -> None:
-        operands = operands_of(instruction, 2)
-        items = items_of(operands[is_store], count)
-        slots = [(builder.source(item, "b32") if is_store else builder.destination(item, 1))[0] for item in items]
-        flags = AccessFlag.TRANSPOSED * ("trans" in form)
-        described = access(builder, operands[not is_store], form.space, flags, 4, count)
+        address, registers = memory_and_registers(operands_of(instruction, 2), is_store)
+        items = items_of(registers, count)
+        slots = builder.sources(items, "b32") if is_store else builder.destinations(items, 1)
+        flags = AccessFlag.TRANSPOSED if "trans" in form else 0
+        described = access(builder, address, form.space, flags, 4, count)
         builder.emit(_MATRICES[form.opcode], described + slots, kind=OpKind.ALIGNED)
 
     return emit

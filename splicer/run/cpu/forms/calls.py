@@ -1,17 +1,48 @@
 """`call`: direct, recursive, through a pointer, or of a function that the executor has itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain, product
 
 from splicer.ptx import Arguments, Form, Function, Immediate, Instruction, Operand, Register, Variable
-from splicer.run.cpu.abi import SLOT, OpKind
+from splicer.run.cpu.abi import SLOT, Element, OpKind
 from splicer.run.cpu.builder import BadOperands, Builder, Emit, Unsupported
 from splicer.run.cpu.callgraph import callee_of
-from splicer.run.cpu.forms.natives import NATIVES
 from splicer.run.cpu.forms.registry import handles, operands_of
 from splicer.run.cpu.routines import Routine
 
-_PUSH, _POP = Routine("registers", "push"), Routine("registers", "pop")
+_PUSH = Routine("registers", "push")
+_POP = Routine("registers", "pop")
 _STACK_WORDS = 8192  # in each thread, for recursion
+
+Native = Callable[[Builder, Sequence[int], Sequence[int]], None]  # given the slots of the results and the arguments
+
+
+def _native(routine: Routine, results: int, arguments: int, settings: Sequence[int] = ()) -> Native:
+    def emit(builder: Builder, outputs: Sequence[int], inputs: Sequence[int]) -> None:
+        if (len(outputs), len(inputs)) != (results, arguments):
+            raise BadOperands(f"this function takes {arguments} words and returns {results}")
+        builder.emit(routine, [*settings, *outputs, *inputs])
+
+    return emit
+
+
+def _wmma(a: Element, b: Element, words: int, accumulator: Element = Element.F32) -> Native:
+    return _native(Routine("matrix", "wmma"), 8, 2 * words + 8, (a, b, accumulator, accumulator, words, 0))
+
+
+_FP8 = {"fp8": Element.E4M3, "bf8": Element.E5M2}
+
+# Functions that a module only declares, and the executor runs in one step under the active mask. Retargeted AMD code
+# calls them for what PTX cannot say. Results and arguments are flat runs of 32-bit words, however they are declared.
+_NATIVES: dict[str, Native] = {
+    "__splice_lane_read": _native(Routine("registers", "lane_read"), 1, 2),
+    "__splice_wmma_gfx11_f16": _wmma(Element.F16, Element.F16, 8),
+    "__splice_wmma_gfx11_bf16": _wmma(Element.BF16, Element.BF16, 8),
+    "__splice_wmma_gfx12_f16": _wmma(Element.F16, Element.F16, 4),
+    "__splice_wmma_gfx12_bf16": _wmma(Element.BF16, Element.BF16, 4),
+    **{f"__splice_wmma_gfx12_{a}_{b}": _wmma(_FP8[a], _FP8[b], 2) for a, b in product(_FP8, _FP8)},
+    "__assertfail": lambda builder, _outputs, _inputs: builder.emit(None, (), kind=OpKind.TRAP),
+}
 
 
 def _words(builder: Builder, owner: Function, leaf: Operand) -> Sequence[int]:
@@ -23,7 +54,11 @@ def _words(builder: Builder, owner: Function, leaf: Operand) -> Sequence[int]:
 
 
 def _formal_words(builder: Builder, callee: Function, formals: Sequence[Operand]) -> list[int]:
-    return [slot for formal in formals for leaf in formal.leaves() for slot in _words(builder, callee, leaf)]
+    slots: list[int] = []
+    for formal in formals:
+        for leaf in formal.leaves():
+            slots += _words(builder, callee, leaf)
+    return slots
 
 
 def _actual_words(builder: Builder, actuals: Sequence[Operand], formals: Sequence[Operand]) -> list[int]:
@@ -40,15 +75,15 @@ def _actual_words(builder: Builder, actuals: Sequence[Operand], formals: Sequenc
 
 def _own_frame(builder: Builder) -> list[int]:
     """The operands of `push` and `pop`. Frames are static, so a recursive caller puts its own aside."""
-    caller, layout = builder.function, builder.layout
+    caller = builder.function
+    layout = builder.layout
     if any(variable.space == "local" for variable in caller.body.variables):
         raise Unsupported("recursion in a function that has local memory")
     builder.stack = builder.stack or builder.take(_STACK_WORDS)[0]
-    variables = [
-        item for item in (*caller.body.results, *caller.body.parameters, *caller.body.variables) if item in layout.local
-    ]
-    slots = {slot for item in variables for slot in _words(builder, caller, item)}
-    slots.update(slot for words in builder.frames[caller].values() for slot in words)
+    slots = set(chain.from_iterable(builder.frames[caller].values()))
+    for item in (*caller.body.results, *caller.body.parameters, *caller.body.variables):
+        if item in layout.local:
+            slots.update(_words(builder, caller, item))
     return [layout.stack_pointer // 4 * SLOT, builder.stack, _STACK_WORDS, len(slots), *sorted(slots)]
 
 
@@ -56,9 +91,9 @@ def _crossing(builder: Builder, callee: Function, operands: Sequence[Operand]) -
     """The caller's slots for the results and for the arguments."""
     results = operands[0].items if isinstance(operands[0], Arguments) else ()
     arguments = next((group.items for group in operands[1:] if isinstance(group, Arguments)), ())
-    return _actual_words(builder, results, callee.body.results), _actual_words(
-        builder, arguments, callee.body.parameters
-    )
+    outputs = _actual_words(builder, results, callee.body.results)
+    inputs = _actual_words(builder, arguments, callee.body.parameters)
+    return outputs, inputs
 
 
 def _call(builder: Builder, callee: Function, operands: Sequence[Operand]) -> None:
@@ -70,7 +105,8 @@ def _call(builder: Builder, callee: Function, operands: Sequence[Operand]) -> No
     builder.copy(_formal_words(builder, callee, callee.body.parameters), inputs)
     builder.jump(OpKind.CALL, (), [callee])
     if frame:
-        returned, results = results, builder.temporary(len(results))
+        returned = results
+        results = builder.temporary(len(results))
         builder.copy(results, returned)
         builder.emit(_POP, frame)
     builder.copy(outputs, results)
@@ -87,7 +123,9 @@ def _fits(builder: Builder, callee: Function, operands: Sequence[Operand]) -> bo
 
 def _call_through_pointer(builder: Builder, operands: Sequence[Operand]) -> None:
     """A pointer to anything but a function of the right signature traps."""
-    pointer, wrong, after = operands[isinstance(operands[0], Arguments)], object(), object()
+    pointer = operands[1] if isinstance(operands[0], Arguments) else operands[0]
+    wrong = object()
+    after = object()
     ways = {callee: object() for callee in builder.layout.calls.pointed_to if _fits(builder, callee, operands)}
     table = [ways.get(function, wrong) for function in builder.function.module.functions.values()]
     builder.jump(OpKind.SWITCH, builder.source(pointer, "u32"), [after, wrong, *table])
@@ -104,15 +142,16 @@ def _call_through_pointer(builder: Builder, operands: Sequence[Operand]) -> None
 @handles("call", "uni")
 def _any_call(_form: Form, _: str) -> Emit:
     def emit(builder: Builder, instruction: Instruction) -> None:
-        callee, operands = callee_of(builder.function, instruction), operands_of(instruction, 1, 4)
+        callee = callee_of(builder.function, instruction)
+        operands = operands_of(instruction, 1, 4)
         if callee is None and len(operands) > 1:
             builder.guarded(lambda: _call_through_pointer(builder, operands))
         elif callee is None or callee.is_entry:
             raise BadOperands("it names no `.func`")
         elif callee.body_span:
             builder.guarded(lambda: _call(builder, callee, operands))
-        elif callee.name in NATIVES:
-            NATIVES[callee.name](builder, *_crossing(builder, callee, operands))
+        elif callee.name in _NATIVES:
+            _NATIVES[callee.name](builder, *_crossing(builder, callee, operands))
         else:
             raise Unsupported(f"`{callee.name}`, which this module does not define")
 

@@ -48,8 +48,12 @@ def _tests(form: Form, type_name: str) -> list[str]:
     """One for each element of the type."""
     template = _TESTS[choice(form, *_TESTS)]
     shifts = ("", " >> 16") if type_name.endswith("x2") else ("",)
-    values = [[_value(form, type_name, name + shift) for name in "ab"] for shift in shifts]
-    return [f"({template.format(x=x, y=y)})" for x, y in values]
+    tests = []
+    for shift in shifts:
+        x = _value(form, type_name, "a" + shift)
+        y = _value(form, type_name, "b" + shift)
+        tests.append(f"({template.format(x=x, y=y)})")
+    return tests
 
 
 def _combined(form: Form, tests: list[str], type_name: str) -> tuple[list[str], list[str]]:
@@ -63,7 +67,8 @@ def _combined(form: Form, tests: list[str], type_name: str) -> tuple[list[str], 
 def _setp(form: Form, _: str) -> Emit:
     tests = _tests(form, type_of(form))
     tests, inputs = _combined(form, [*tests, f"!{tests[0]}"][:2], type_of(form))
-    one, two = (PerLane([("pred", test) for test in tests[:count]], inputs) for count in (1, 2))
+    one = PerLane([("pred", tests[0])], inputs)
+    two = PerLane([("pred", test) for test in tests], inputs)
     return lambda builder, instruction: (two if instruction.shape.written > 1 else one)(builder, instruction)
 
 

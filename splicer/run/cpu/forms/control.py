@@ -21,7 +21,8 @@ def _branch(_form: Form, _: str) -> Emit:
 def _indexed_branch(_form: Form, _: str) -> Emit:
     def emit(builder: Builder, instruction: Instruction) -> None:
         index = builder.source(operands_of(instruction, 2)[0], "u32")
-        labels, after = [builder.meeting, *_targets(builder, instruction)], object()
+        labels = [builder.meeting, *_targets(builder, instruction)]
+        after = object()
         if instruction.guard:
             builder.guard ^= 1
             builder.jump(OpKind.BRANCH, (), (after, builder.meeting))
@@ -55,7 +56,7 @@ def _barrier(form: Form, _: str) -> Emit:
     kind = BarrierKind[(choice(form, "popc", "and", "or") if reduces else choice(form, "sync", "arrive")).upper()]
 
     def emit(builder: Builder, instruction: Instruction) -> None:
-        operands = operands_of(instruction, 1 + 2 * reduces, 2 + 2 * reduces)
+        operands = operands_of(instruction, 3, 4) if reduces else operands_of(instruction, 1, 2)
         result, *numbers, vote = operands if reduces else (Sink(), *operands, Immediate(0))
         slots = [*builder.destination(result, 1)]
         for source in (*(*numbers, Immediate(0))[:2], vote):

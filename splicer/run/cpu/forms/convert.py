@@ -8,14 +8,16 @@ from splicer.run.cpu.forms.registry import FLOATS, INTEGERS, PerLane, c_type, ha
 
 
 def _limits(type_name: str) -> tuple[int, int]:
-    bits = TYPE_BITS[type_name] - is_signed(type_name)
-    return -(1 << bits) * is_signed(type_name), (1 << bits) - 1
+    count = 1 << TYPE_BITS[type_name]
+    return (-count // 2, count // 2 - 1) if is_signed(type_name) else (0, count - 1)
 
 
 def _between_integers(form: Form, to: str, source: str) -> PerLane:
     if "sat" not in form:
         return PerLane([(to, f"({to})a")], [source], [f"({to})ua"])
-    value, (least, most), (lowest, highest) = "a", _limits(to), _limits(source)
+    value = "a"
+    least, most = _limits(to)
+    lowest, highest = _limits(source)
     if least > lowest:
         value = f"MAX({value}, ({source}){least})"
     if most < highest:
@@ -51,9 +53,12 @@ def _from_integer(form: Form, to: str, source: str) -> str:
 
 
 def _between_floats(form: Form, to: str, source: str, word: str, hopper: bool) -> str:
-    value, mode, numerics = _value(form, source, word), mode_of(form), ["HOPPER"] * hopper
+    value = _value(form, source, word)
+    mode = mode_of(form)
+    numerics = ["HOPPER"] if hopper else []
     if form.rounding and form.rounding.endswith("i"):
-        value, mode = f"whole({mode}, {value})", "RN"
+        value = f"whole({mode}, {value})"
+        mode = "RN"
     if to == source and len(form.modifiers) == 2 and TYPE_BITS[to] > 16:
         return "a"
     if hopper and to == "f16" and source == "f32":  # there `.ftz` has no effect
@@ -72,13 +77,16 @@ def _between_floats(form: Form, to: str, source: str, word: str, hopper: bool) -
 
 
 def _to_pair(form: Form, to: str, source: str) -> PerLane:
-    half, source_half = TYPE_BITS[to] // 2, TYPE_BITS[source] // 2
+    half = TYPE_BITS[to] // 2
+    source_half = TYPE_BITS[source] // 2
     if source == "f32":
         high, low = (_between_floats(form, to, source, word, False) for word in "ab")
-        inputs, unset = [source, source], ("ua", "ub")
+        inputs = [source, source]
+        unset = ("ua", "ub")
     elif source.endswith("x2"):
         high, low = (_between_floats(form, to, source, word, False) for word in (f"a >> {source_half}", "a"))
-        inputs, unset = [source], (f"ua >> {source_half}", f"(u{source_half})ua")
+        inputs = [source]
+        unset = (f"ua >> {source_half}", f"(u{source_half})ua")
     else:
         raise Unsupported
     ones = (1 << half) - 1
@@ -116,7 +124,8 @@ def _convert(form: Form, numerics: str) -> Emit:
 def _pack(form: Form, _: str) -> Emit:
     if "pack" not in form or len(form.types) < 2:
         raise Unsupported
-    bits, (least, most) = TYPE_BITS[form.types[0]], _limits(form.types[0])
+    bits = TYPE_BITS[form.types[0]]
+    least, most = _limits(form.types[0])
     high, low = (f"(clamp({name}, {least}, {most}) & {(1 << bits) - 1})" for name in "ab")
     if bits == 16:
         return PerLane([("b32", f"halves({low}, {high})")], ["s32", "s32"])

@@ -22,11 +22,14 @@ def element_of(type_name: str) -> str:
 
 
 def _apply(form: Form, operation: str, numerics: str) -> Emit:
-    type_name, inputs = type_of(form), _INPUTS.get(operation, 1)
+    type_name = type_of(form)
+    inputs = _INPUTS.get(operation, 1)
     # The numerics differ only in some NaNs and at the edge of `.ftz`. Elsewhere they share their compiled loops.
     flushes = "ftz" in form and operation in ("mul", "fma", "div", "rcp")
     as_hopper = numerics == "hopper" and (type_name == "f64" or operation in ("abs", "neg") or flushes)
-    how = " | ".join([mode_of(form), *flags_of(form), *["HOPPER"] * as_hopper])
+    how = " | ".join([mode_of(form), *flags_of(form)])
+    if as_hopper:
+        how += " | HOPPER"
     arguments = ", ".join(f"{{{name}}}" for name in "abc"[:inputs])
     if type_name == "f64":
         template = f"double_{operation}({how}, {arguments})"

@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 
 from splicer.ptx import TYPE_BITS, Address, Form, Immediate, Instruction, Operand, Vector, elements
+from splicer.ptx.types import type_words
 from splicer.run.cpu.abi import SurfaceMode, TextureMode
 from splicer.run.cpu.builder import Builder, Emit, Unsupported
 from splicer.run.cpu.forms.matrix import destinations, sources
-from splicer.run.cpu.forms.registry import PerLane, choice, handles, must_be, operands_of, type_of, types_of
+from splicer.run.cpu.forms.registry import (
+    PerLane,
+    choice,
+    handles,
+    memory_and_registers,
+    must_be,
+    operands_of,
+    type_of,
+    types_of,
+)
 from splicer.run.cpu.routines import Routine
 
-_TEXTURE, _SIZE = Routine("images", "texture"), Routine("images", "image_size")
+_TEXTURE = Routine("images", "texture")
+_SIZE = Routine("images", "image_size")
 _PACK = PerLane([("b32", "halves(a, b)")], ["b32", "b32"])
 
 
@@ -32,12 +43,14 @@ def _access(
 def _texture(form: Form, numerics: str) -> Emit:
     choice(form, "2d")
     result, coordinates = types_of(form, 2)
-    mode, channel = TextureMode.SAMPLE_HOPPER if numerics == "hopper" else TextureMode.SAMPLE, 0
+    mode = TextureMode.SAMPLE_HOPPER if numerics == "hopper" else TextureMode.SAMPLE
+    channel = 0
     if form.opcode == "tld4":
-        mode, channel = TextureMode.GATHER, "rgba".index(choice(form, *"rgba"))
+        mode = TextureMode.GATHER
+        channel = "rgba".index(choice(form, *"rgba"))
     elif coordinates == "s32":
         mode = TextureMode.FETCH_LEVEL if form.pick("level", "grad") and numerics == "hopper" else TextureMode.FETCH
-    count = 2 + ("level" in form) + 2 * ("grad" in form)  # an image has one level, so these operands choose nothing
+    count = {None: 2, "level": 3, "grad": 4}[form.pick("level", "grad")]  # of one level, they choose nothing
 
     def emit(builder: Builder, instruction: Instruction) -> None:
         operands = operands_of(instruction, count, count + 2)
@@ -57,20 +70,21 @@ def _texture(form: Form, numerics: str) -> Emit:
 @handles("sust", "b p 2d v2 v4 b8 b16 b32 b64 trap clamp zero wb cg cs wt")
 def _surface(form: Form, numerics: str) -> Emit:
     choice(form, "2d")
-    type_name, is_store = type_of(form), form.opcode == "sust"
+    type_name = type_of(form)
+    is_store = form.opcode == "sust"
     action = "store_formatted" if "p" in form else "store" if is_store else "load"
-    routine = Routine("images", f"{'zluda_' * (numerics == 'amd')}surface_{action}")
+    routine = Routine("images", f"zluda_surface_{action}" if numerics == "amd" else f"surface_{action}")
     settings = (SurfaceMode[choice(form, "trap", "clamp", "zero").upper()], 0, min(4, TYPE_BITS[type_name] // 8))
     if "p" in form and type_name != "b32":
         raise Unsupported
 
     def emit(builder: Builder, instruction: Instruction) -> None:
-        operands = operands_of(instruction, 2)
+        address, registers = memory_and_registers(operands_of(instruction, 2), is_store)
         if is_store:
-            values = sources(builder, operands[1], form.vector, type_name)
+            values = sources(builder, registers, form.vector, type_name)
         else:
-            values = destinations(builder, operands[0], form.vector, (TYPE_BITS[type_name] + 31) // 32)
-        builder.emit(routine, _access(builder, operands[not is_store], "s32", settings, values))
+            values = destinations(builder, registers, form.vector, type_words(type_name))
+        builder.emit(routine, _access(builder, address, "s32", settings, values))
 
     return emit
 

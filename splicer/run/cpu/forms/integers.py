@@ -61,7 +61,9 @@ def _add(form: Form, _: str) -> Emit:
 
 
 def _product(form: Form) -> str:
-    bits, part, kind = _bits(form), choice(form, "lo", "hi", "wide"), type_of(form)[0]
+    bits = _bits(form)
+    part = choice(form, "lo", "hi", "wide")
+    kind = type_of(form)[0]
     if form.opcode.endswith("24"):
         whole = "(s64)signed24(a) * signed24(b)" if kind == "s" else "(u64)(a & 0xffffff) * (b & 0xffffff)"
         return f"({kind}32)({whole} >> {16 if part == 'hi' else 0})"
@@ -127,13 +129,15 @@ def _logic(form: Form, _: str) -> Emit:
 def _moving_bits(form: Form, inputs: int, moved: str, template: str) -> Emit:
     """An instruction that only moves the bits of the inputs named in `moved`, so unset bits move the same way."""
     steering = " | ".join(f"u{letter}" for letter in "abcd"[:inputs] if letter not in moved) or "0"
-    expression, unset = (template.format(**{name: prefix + name for name in moved}) for prefix in ("", "u"))
+    expression = template.format(**{name: name for name in moved})
+    unset = template.format(**{name: f"u{name}" for name in moved})
     return per_lane(form, inputs, expression, f"{steering} ? -1 : ({unset})")
 
 
 @handles("shl shr", f"{BITS} {INTEGERS}")
 def _shift(form: Form, _: str) -> Emit:
-    bits, arrow = _bits(form), "<<" if form.opcode == "shl" else ">>"
+    bits = _bits(form)
+    arrow = "<<" if form.opcode == "shl" else ">>"
     if _signed(form) and arrow == ">>":
         return _moving_bits(form, 2, "a", f"{{a}} >> MIN(b, {bits - 1})")
     return _moving_bits(form, 2, "a", f"b < {bits} ? {{a}} {arrow} b : 0")
@@ -141,7 +145,8 @@ def _shift(form: Form, _: str) -> Emit:
 
 @handles("shf", "l r clamp wrap b32")
 def _funnel(form: Form, _: str) -> Emit:
-    left, wraps = choice(form, "l", "r") == "l", choice(form, "clamp", "wrap") == "wrap"
+    left = choice(form, "l", "r") == "l"
+    wraps = choice(form, "clamp", "wrap") == "wrap"
     return _moving_bits(form, 3, "ab", f"funnel({left:d}, {wraps:d}, {{a}}, {{b}}, c)")
 
 
@@ -204,6 +209,7 @@ def _lookup(form: Form, _: str) -> Emit:
 @handles("dp4a dp2a", "u32 s32 lo hi")
 def _dot(form: Form, _: str) -> Emit:
     a_kind, b_kind = (name[0] for name in types_of(form, 2))
-    bits, first = (8, 0) if form.opcode == "dp4a" else (16, 2 * (choice(form, "lo", "hi") == "hi"))
+    bits = 8 if form.opcode == "dp4a" else 16
+    first = 2 if form.opcode == "dp2a" and choice(form, "lo", "hi") == "hi" else 0
     terms = (f"({a_kind}{bits})(a >> {bits * i}) * ({b_kind}8)(b >> {8 * (first + i)})" for i in range(32 // bits))
     return per_lane(form, 3, "c + " + " + ".join(terms))

@@ -1,48 +1,58 @@
 """`mma`. The routines are in splicer/run/cpu/runtime/matrix.c."""
 
 from splicer.ptx import TYPE_BITS, Form, Instruction, Operand
+from splicer.ptx.matrices import MatrixForm, matrix_form
 from splicer.run.cpu.abi import Element, OpKind, ProductFlag
 from splicer.run.cpu.builder import Builder, Emit, Unsupported
-from splicer.run.cpu.forms.registry import choice, handles, items_of, operands_of, types_of
+from splicer.run.cpu.forms.registry import flags_where, handles, items_of, operands_of
 from splicer.run.cpu.routines import Routine
 
-MMA, _MMA_F64 = Routine("matrix", "mma"), Routine("matrix", "mma_f64")
+MMA = Routine("matrix", "mma")
+_MMA_F64 = Routine("matrix", "mma_f64")
 _SHAPES = ("m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32", "m16n8k64", "m8n8k16", "m8n8k32")
 _COMMON = f"sync aligned row col {' '.join(_SHAPES)}"
 
 
 def sources(builder: Builder, operand: Operand, count: int, type_name: str = "b32") -> list[int]:
-    return [slot for item in items_of(operand, count) for slot in builder.source(item, type_name)]
+    return builder.sources(items_of(operand, count), type_name)
 
 
 def destinations(builder: Builder, operand: Operand, count: int, words: int = 1) -> list[int]:
-    return [slot for item in items_of(operand, count) for slot in builder.destination(item, words)]
+    return builder.destinations(items_of(operand, count), words)
 
 
-def settings(a: str, b: str, c: str, d: str, a_words: int, numerics: str, saturates: bool = False) -> list[int]:
+def product_of(form: Form) -> MatrixForm:
+    product = matrix_form(form)
+    if product is None:
+        raise Unsupported
+    return product
+
+
+def settings(product: MatrixForm, a_words: int, numerics: str, saturates: bool = False) -> list[int]:
     """The Product of matrix.c."""
-    flags = ProductFlag.HOPPER * (numerics == "hopper") | ProductFlag.SATURATES * saturates
-    return [*(Element[name.upper()] for name in (a, b, c, d)), a_words, flags]
+    flags = flags_where({ProductFlag.HOPPER: numerics == "hopper", ProductFlag.SATURATES: saturates})
+    return [*(Element[name.upper()] for name in (product.a, product.b, product.c, product.d)), a_words, flags]
 
 
 @handles("mma", f"{_COMMON} e4m3 e5m2 f16 bf16 tf32 f32")
 @handles("mma", f"{_COMMON} s8 u8 s4 u4 s32 satfinite")
 def _mma(form: Form, numerics: str) -> Emit:
-    d_type, a_type, b_type, c_type = types_of(form, 4)
-    shape = choice(form, *_SHAPES)
-    a_words = int(shape.partition("k")[2]) * TYPE_BITS[a_type] // 64
-    is_known = {c_type, d_type} <= {"f16", "f32", "s32"} and not {a_type, b_type} & {"f32", "s32"}
-    if not is_known or a_words not in (2, 4) or TYPE_BITS[a_type] != TYPE_BITS[b_type] or ".row.col" not in form.text:
+    product = product_of(form)
+    copies = 16 // product.m  # eight rows are run as sixteen, whose lower half is dropped
+    is_known = {product.c, product.d} <= {"f16", "f32", "s32"} and not {product.a, product.b} & {"f32", "s32"}
+    if not is_known or TYPE_BITS[product.a] != TYPE_BITS[product.b] or ".row.col" not in form.text:
         raise Unsupported
-    head = settings(a_type, b_type, c_type, d_type, a_words, numerics, "satfinite" in form)
-    share = 2 if shape.startswith("m8") else 1  # eight rows are run as sixteen, whose lower half is dropped
-    c_words, d_words = (TYPE_BITS[name] // 8 for name in (c_type, d_type))
+    if product.a_words * copies not in (2, 4):
+        raise Unsupported
+    head = settings(product, product.a_words * copies, numerics, "satfinite" in form)
 
     def emit(builder: Builder, instruction: Instruction) -> None:
         d, a, b, c = operands_of(instruction, 4)
-        slots = destinations(builder, d, d_words // share) + [builder.discard] * (d_words - d_words // share)
-        slots += sources(builder, a, a_words // share) * share + sources(builder, b, a_words // 2)
-        slots += sources(builder, c, c_words // share, "f32" if c_type == "f32" else "b32") * share
+        slots = destinations(builder, d, product.d_words)
+        slots += [builder.discard] * product.d_words * (copies - 1)
+        slots += sources(builder, a, product.a_words) * copies
+        slots += sources(builder, b, product.b_words)
+        slots += sources(builder, c, product.c_words, "f32" if product.c == "f32" else "b32") * copies
         builder.emit(MMA, head + slots, kind=OpKind.ALIGNED)
 
     return emit

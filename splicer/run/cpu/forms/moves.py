@@ -3,6 +3,7 @@
 from functools import cache
 
 from splicer.ptx import TYPE_BITS, Form, Instruction, Operand, Register, Variable, Vector, is_signed
+from splicer.ptx.types import type_words
 from splicer.run.cpu.abi import REGION_SHIFT, Window
 from splicer.run.cpu.builder import BadOperands, Builder, Emit
 from splicer.run.cpu.forms.registry import (
@@ -31,12 +32,17 @@ def fill_register(builder: Builder, register: Operand, type_name: str) -> None:
 @cache
 def _packing(whole: str, count: int) -> tuple[PerLane, PerLane]:
     bits = TYPE_BITS[whole] // count
-    letters, part = "abcd"[:count], f"b{bits}"
-    packed = [" | ".join(f"(u{bits * count}){u}{x} << {bits * i}" for i, x in enumerate(letters)) for u in ("", "u")]
-    parts, unset = ([f"(u{bits})({u}a >> {bits * i})" for i in range(count)] for u in ("", "u"))
-    return PerLane([(whole, packed[0])], [part] * count, packed[1:]), PerLane(
-        [(part, p) for p in parts], [whole], unset
-    )
+    part = f"b{bits}"
+
+    def joined(plane: str) -> str:
+        return " | ".join(f"(u{bits * count}){plane}{x} << {bits * i}" for i, x in enumerate("abcd"[:count]))
+
+    def split(plane: str) -> list[str]:
+        return [f"(u{bits})({plane}a >> {bits * i})" for i in range(count)]
+
+    pack = PerLane([(whole, joined(""))], [part] * count, [joined("u")])
+    unpack = PerLane([(part, piece) for piece in split("")], [whole], split("u"))
+    return pack, unpack
 
 
 def _move_parts(builder: Builder, destination: Operand, source: Operand, whole: str, parts: Vector) -> None:
@@ -49,25 +55,23 @@ def _move_parts(builder: Builder, destination: Operand, source: Operand, whole: 
     elif bits < 32:
         _packing(whole, count)[1].emit(builder, parts.items, [source])
     elif parts is source:
-        words = [slot for item in parts.items for slot in builder.source(item, f"b{bits}")]
+        words = builder.sources(parts.items, f"b{bits}")
         builder.copy(builder.destination(destination, len(words)), words)
     else:
-        words = [slot for item in parts.items for slot in builder.destination(item, bits // 32)]
+        words = builder.destinations(parts.items, type_words(f"b{bits}"))
         builder.copy(words, builder.source(source, whole))
 
 
 @handles("mov", f"pred {BITS} b128 {INTEGERS} f32 f64 v2 v4 v8")
 def _move(form: Form, _: str) -> Emit:
     type_name = type_of(form)
-    words = (TYPE_BITS[type_name] + 31) // 32
+    words = type_words(type_name)
 
     def emit(builder: Builder, instruction: Instruction) -> None:
         to, source = operands_of(instruction, 2)
         if form.vector > 1:
-            sources = [slot for item in items_of(source, form.vector) for slot in builder.source(item, type_name)]
-            builder.copy(
-                [slot for item in items_of(to, form.vector) for slot in builder.destination(item, words)], sources
-            )
+            sources = builder.sources(items_of(source, form.vector), type_name)
+            builder.copy(builder.destinations(items_of(to, form.vector), words), sources)
         elif isinstance(source, Vector):
             _move_parts(builder, to, source, type_name, source)
         elif isinstance(to, Vector):

@@ -1,7 +1,7 @@
 """Finding the code for a form, and the common case: a form that is one C expression in each lane."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from string import ascii_lowercase
 from typing import TypeVar
@@ -72,6 +72,16 @@ def items_of(operand: Operand, count: int) -> tuple[Operand, ...]:
     return elements(operand)
 
 
+def flags_where(conditions: Mapping[int, object]) -> int:
+    """Those flags whose conditions hold."""
+    return sum(flag for flag, holds in conditions.items() if holds)
+
+
+def memory_and_registers(operands: Sequence[Operand], is_store: bool) -> tuple[Operand, Operand]:
+    """The destination comes first, so a store names its address first and a load its registers."""
+    return (operands[0], operands[1]) if is_store else (operands[1], operands[0])
+
+
 def with_predicate(operand: Operand) -> tuple[Operand, ...]:
     """Both parts of `d|p`, the second of which may be left out."""
     return (*elements(operand), Sink())[:2]
@@ -107,9 +117,12 @@ class PerLane:
         effects: Effect = Effect.NONE,
     ) -> None:
         self.inputs = tuple(inputs)
-        self.carry_in, self.carry_out = bool(effects & Effect.CARRY_IN), bool(effects & Effect.CARRY_OUT)
+        self.carry_in = bool(effects & Effect.CARRY_IN)
+        self.carry_out = bool(effects & Effect.CARRY_OUT)
         self.widths = [words_of(c_type(type_name)) for type_name, _ in outputs]
-        types = (*map(c_type, inputs), *["u32"] * self.carry_in)
+        types = tuple(map(c_type, inputs))
+        if self.carry_in:
+            types += ("u32",)
         self.loop = Loop(tuple(zip((text for _, text in outputs), self.widths, strict=True)), types)
         if unset is None:  # one loop then serves all forms of the same widths
             types = tuple("u" + name[1:] for name in types)
@@ -119,7 +132,8 @@ class PerLane:
 
     def __call__(self, builder: Builder, instruction: Instruction) -> None:
         destination, *sources = operands_of(instruction, 1 + len(self.inputs))
-        destinations = (destination,) if len(self.widths) == 1 + self.carry_out else with_predicate(destination)
+        named_outputs = self.widths[:-1] if self.carry_out else self.widths
+        destinations = (destination,) if len(named_outputs) == 1 else with_predicate(destination)
         self.emit(builder, destinations, sources)
 
     def emit(self, builder: Builder, destinations: Sequence[Operand], sources: Sequence[Operand]) -> None:

@@ -64,7 +64,8 @@ def _scalar(form: Form, selectors: Sequence[str]) -> str:
 
 def _simd(form: Form, selectors: Sequence[str]) -> str:
     count = int(form.opcode[-1])
-    bits, defaults = 32 // count, (range(count), range(count), range(count, 2 * count))
+    bits = 32 // count
+    defaults = (range(count), range(count), range(count, 2 * count))
     if not all(selector[1:].isdecimal() for selector in selectors if selector):
         raise BadOperands("a selector is a letter and digits, such as .b3210")
     written, a, b = ([*map(int, text[:0:-1])] or [*default] for text, default in zip(selectors, defaults, strict=False))

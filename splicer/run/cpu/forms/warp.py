@@ -13,10 +13,11 @@ _ACTIVE_MASK = Routine("registers", "activemask")
 
 def _across_lanes(form: Form, name: str, outputs: int, inputs: Sequence[str], words: int = 1) -> Emit:
     """The members are the last operand. The old forms without `.sync` have none, and take the active lanes."""
-    routine, names_members = Routine("registers", name), "sync" in form
+    routine = Routine("registers", name)
+    names_members = "sync" in form
 
     def emit(builder: Builder, instruction: Instruction) -> None:
-        destination, *sources = operands_of(instruction, 1 + len(inputs) + names_members)
+        destination, *sources = operands_of(instruction, len(inputs) + (2 if names_members else 1))
         slots = [builder.destination(item, 1)[0] for item in with_predicate(destination)[:outputs]]
         for source, type_name in zip(sources, inputs, strict=False):
             slots += (*builder.source(source, type_name), builder.zero)[:words]

@@ -9,8 +9,8 @@ from splicer.ptx import TYPE_BITS, Address, Form, Immediate, Instruction, Operan
 from splicer.run.cpu.abi import OpKind
 from splicer.run.cpu.builder import Builder, Emit, Unsupported
 from splicer.run.cpu.forms.access import LOAD, STORE, access
-from splicer.run.cpu.forms.matrix import MMA, destinations, settings, sources
-from splicer.run.cpu.forms.registry import PerLane, choice, handles, must_be, operands_of, type_of, types_of
+from splicer.run.cpu.forms.matrix import MMA, destinations, product_of, settings, sources
+from splicer.run.cpu.forms.registry import PerLane, choice, handles, memory_and_registers, must_be, operands_of, type_of
 
 # From the base, the lane, the stride, the element's row and column in lane 0, and the bytes in an element.
 _BY_ROWS = PerLane([("u64", "a + ((u64)(b / 4 + d) * c + b % 4 * 2 + e) * f")], ["u64", *["u32"] * 5])
@@ -21,7 +21,8 @@ _UNPACK = PerLane([("b32", "a"), ("b32", "a >> 16")], ["b32"], ["ua", "ua >> 16"
 
 def _accesses(builder: Builder, form: Form, address: Operand, stride: Operand) -> Iterator[list[int]]:
     """Describes the access to each of a lane's eight elements. B is treated as its transpose."""
-    size, is_b = TYPE_BITS[type_of(form)] // 8, "b" in form
+    size = TYPE_BITS[type_of(form)] // 8
+    is_b = "b" in form
     lanes = _BY_ROWS if ("row" in form) != is_b else _BY_COLUMNS
     described = access(builder, must_be(address, Address), form.space, 0, size, 1)
     common = (*described[:2], *builder.source(Special("%laneid"), "u32"), *builder.source(stride, "u32"))
@@ -39,16 +40,18 @@ def _pairs(words: Sequence[int], halves: Sequence[int]) -> Iterator[tuple[int, S
 
 @handles("wmma", "load store a b c d sync aligned row col m16n16k16 global shared shared::cta f16 f32")
 def _move(form: Form, _: str) -> Emit:
-    is_store, is_half = choice(form, "load", "store") == "store", type_of(form) == "f16"
+    is_store = choice(form, "load", "store") == "store"
+    is_half = type_of(form) == "f16"
     count = 4 if is_half and form.pick("c", "d") else 8
 
     def emit(builder: Builder, instruction: Instruction) -> None:
         operands = (*operands_of(instruction, 2, 3), Immediate(16))
-        words = (sources if is_store else destinations)(builder, operands[is_store], count)
+        address, registers = memory_and_registers(operands, is_store)
+        words = (sources if is_store else destinations)(builder, registers, count)
         values = builder.temporary(8) if is_half else words
         for word, halves in _pairs(words, values) if is_half and is_store else ():
             builder.emit(_UNPACK.loop, (*halves, word), _UNPACK.track)
-        accesses = list(_accesses(builder, form, operands[not is_store], operands[2]))
+        accesses = list(_accesses(builder, form, address, operands[2]))
         for described, value in zip(accesses, values, strict=True):
             builder.emit(STORE if is_store else LOAD, [*described, value])
         for word, halves in _pairs(words, values) if is_half and not is_store else ():
@@ -59,15 +62,18 @@ def _move(form: Form, _: str) -> Emit:
 
 @handles("wmma", "mma sync aligned row col m16n16k16 f16 f32")
 def _multiply(form: Form, numerics: str) -> Emit:
-    if "mma" not in form:
+    product = product_of(form)
+    if len(form.types) != 2:
         raise Unsupported
-    d_type, c_type = types_of(form, 2)
-    head = settings("f16", "f16", c_type, d_type, 4, numerics)
-    c_words, d_words = TYPE_BITS[c_type] // 8, TYPE_BITS[d_type] // 8
+    head = settings(product, product.a_words, numerics)
+    c_words = product.c_words // 2  # of each eight columns
+    d_words = product.d_words // 2
 
     def emit(builder: Builder, instruction: Instruction) -> None:
         d, a, b, c = operands_of(instruction, 4)
-        a_slots, b_slots, c_slots = sources(builder, a, 8), sources(builder, b, 8), sources(builder, c, 2 * c_words)
+        a_slots = sources(builder, a, 8)
+        b_slots = sources(builder, b, 8)
+        c_slots = sources(builder, c, 2 * c_words)
         results = builder.temporary(2 * d_words)
         for half in range(2):
             inputs = (*a_slots[:4], *b_slots[2 * half :][:2], *c_slots[c_words * half :][:c_words])
