@@ -7,7 +7,7 @@ from pathlib import Path
 from splicer.api.build import Build, BuildOptions, prepare
 from splicer.emit.probes import entry_edits
 from splicer.emit.spliced import splice_module
-from splicer.oracle.payload import Payload
+from splicer.oracle.payload import ProbePayload
 from splicer.oracle.probe_file import SIDES, ProbeFile, read_probe_file
 from splicer.plan import Plan
 from splicer.plan.probes.probing import Probing
@@ -24,7 +24,7 @@ class ProbedPair:
     builds: tuple[Build, Build]
     probes: ProbeFile
 
-    def write(self, folder: Path, payloads: Sequence[Payload] = ()) -> None:
+    def write(self, folder: Path, payloads: Sequence[ProbePayload] = ()) -> None:
         """Each side gets a build's folder, with the description of the probes and what they wrote, if they ran."""
         for index, (side, build) in enumerate(zip(SIDES, self.builds, strict=True)):
             build.write(folder / side, self.inputs)
@@ -35,7 +35,7 @@ class ProbedPair:
 
     @property
     def backups(self) -> list[Diagnostic]:
-        return [backup for build in self.builds for backup in build.backups]
+        return [*self.builds[0].backups, *self.builds[1].backups]
 
     @property
     def inputs(self) -> Inputs:
@@ -51,7 +51,8 @@ def _intact(folder: Path) -> dict[str, str]:
 
 
 def build_pair(probing: Probing, options: BuildOptions) -> ProbedPair:
-    plan, gpu = probing.plan, options.gpu
+    plan = probing.plan
+    gpu = options.gpu
     splice = _probed(probing, plan, probing.outside_bodies, options, "")
     # The original's id changes with the splice's, so that dumps from two oracles can never be mixed.
     original = _probed(probing, _unspliced(plan), probing.stages, options, str(splice[1]))
@@ -68,7 +69,8 @@ def _probed(
     probing: Probing, plan: Plan, stages: Sequence[Stage], options: BuildOptions, salt: str
 ) -> tuple[Build, int]:
     """A build and its id. The id is a hash of all the code, so it goes in last; only the entry holds it."""
-    build, has_clock = prepare(plan, options), plan is not probing.plan
+    build = prepare(plan, options)
+    has_clock = plan is not probing.plan
     unnamed = splice_module(plan, entry_edits(probing, stages, 0, has_clock=has_clock))
     build_id = int(digest(salt, unnamed.text, build.bitcode, repr((options.gpu, options.accuracy)))[:8], 16) or 1
     build.spliced = splice_module(plan, entry_edits(probing, stages, build_id, has_clock=has_clock))

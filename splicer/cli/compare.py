@@ -7,7 +7,7 @@ from splicer.cli.output import Json, finish, say, working
 from splicer.cli.stages import Npz, show_findings, show_stages, show_verdict
 
 if TYPE_CHECKING:
-    from splicer.api.compare import Compared
+    from splicer.oracle.dumps import Compared
 
 
 def compare(

@@ -27,10 +27,10 @@ Stages = Annotated[
     list[str] | None,
     typer.Option("--stage", metavar="NAME", help="A stage or a pattern, such as p8 or 'p8*'. Default: every result."),
 ]
-Device = Annotated[
+DeviceName = Annotated[
     str, typer.Option("--device", callback=keyword, help="cpu; cuda; or amd, to emit builds for the recipe's [probe].")
 ]
-Visits = Annotated[int | None, typer.Option("--visits", help="How many visits to keep of a stage in a loop.")]
+VisitsKept = Annotated[int | None, typer.Option("--visits", help="How many visits to keep of a stage in a loop.")]
 
 
 def oracle(
@@ -44,9 +44,9 @@ def oracle(
     launch: LaunchPath = None,
     images: Images = None,
     blocks: Blocks = None,
-    device: Device = "cpu",
+    device: DeviceName = "cpu",
     numerics: Annotated[str, typer.Option("--numerics", callback=keyword, help="amd or hopper.")] = "amd",
-    visits: Visits = None,
+    visits: VisitsKept = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Keep both builds.")] = None,
     npz: Npz = None,
     html: Html = None,
@@ -71,7 +71,8 @@ def oracle(
 
 
 def _show(found: "Oracle") -> None:
-    verdict, probes = found.verdict, found.pair.probes
+    verdict = found.verdict
+    probes = found.pair.probes
     say(found.pair.probing.plan.origin.describe())
     for comparison in verdict.comparisons:
         say(f"ran {comparison}")
@@ -81,10 +82,10 @@ def _show(found: "Oracle") -> None:
     if found.folder:
         say(f"wrote {found.folder / 'original'} and {found.folder / 'spliced'}")
     if probes.place.is_own:
-        stages = sum(bool(stage.compared) for stage in found.stages.stages) if found.stages else 0
+        stages = [stage for stage in found.stages.stages if stage.compared] if found.stages else []
         show_verdict(
             verdict,
-            f"compared {stages} stages in {verdict.register_bytes:,} bytes, and the outputs"
+            f"compared {len(stages)} stages in {verdict.register_bytes:,} bytes, and the outputs"
             if stages
             else "compared no stage",
         )

@@ -55,7 +55,8 @@ def show_verdict(verdict: "Verdict", summary: str) -> None:
 def _show_map(stage: "StageComparison") -> None:
     from rich.text import Text
 
-    counts, (rows, columns) = stage.mismatch_map, stage.geometry.shape
+    counts = stage.mismatch_map
+    rows, columns = stage.geometry.shape
     tall, wide = -(-rows // _MAP_ROWS), -(-columns // _MAP_COLUMNS)
     axes = "rows by columns" if stage.geometry.is_matrix else "lanes by elements"
     scale = f", {tall}x{wide} to a mark" if tall * wide > 1 else ""
@@ -63,11 +64,19 @@ def _show_map(stage: "StageComparison") -> None:
     say(" " * 6 + "".join(f"{column:<8}" for column in range(0, columns, 8 * wide)).rstrip())
     for row in range(0, rows, tall):
         cells = (counts[row : row + tall, column : column + wide].max() for column in range(0, columns, wide))
-        marks = (" " if cell < 0 else "." if cell == 0 else "#" if cell == len(stage.block) else "+" for cell in cells)
+        marks = (_mark(cell, len(stage.block)) for cell in cells)
         line = Text(f"{row:>5} {''.join(marks)}")
         line.highlight_regex(r"[#+]+", "bold red")
         console().print(line, soft_wrap=True)
     say(f"      # wrong in all {len(stage.block):,} samples, + in some, . in none", "dim")
+
+
+def _mark(wrong: int, samples: int) -> str:
+    if wrong < 0:
+        return " "
+    if wrong == 0:
+        return "."
+    return "#" if wrong == samples else "+"
 
 
 def _show_histogram(histogram: dict[str, int]) -> None:

@@ -62,7 +62,9 @@ def _show(job: "Job", done: "Done") -> None:
         say(f"assumes: {assumption}", "dim")
     for distance in verdict["distances"]:
         say(distance["message"])
-    summary = _summary(verdict) + "; from the cache" * done.is_cached
+    summary = _summary(verdict)
+    if done.is_cached:
+        summary += "; from the cache"
     say(f"{verdict['verdict']}: {summary}", batch.status_style(verdict["verdict"]))
 
 

@@ -6,7 +6,7 @@ from splicer.launch import Buffer, Launch
 from splicer.launch.contents import contents
 from splicer.plan.probes.place import Place
 from splicer.ptx import Module
-from splicer.run import Fault, Options, execute
+from splicer.run import Fault, execute
 from splicer.support.errors import Diagnostic, Refused
 from splicer.support.source import Span
 
@@ -24,10 +24,9 @@ def check_place(module: Module, launch: Launch, place: Place, span: Span) -> lis
         message = f"the kernel {what}, and the probes' place is {where}"
         return Refused(message, span, code="probe-overlap", hint="choose memory that nothing uses")
 
-    options = Options(threads=thread_count(module, launch))
-    plain = dict(execute(module, launch, options).memory)
+    plain = dict(execute(module, launch).memory)
     try:
-        other = dict(execute(module, changed, options).memory)
+        other = dict(execute(module, changed).memory)
     except Fault as fault:
         raise refusal(f"fails with {fault.diagnostic.code} when the place holds other bytes") from None
     written = (plain[place.buffer][here] != before[here]) | (other[place.buffer][here] != inverted[here])
@@ -42,9 +41,3 @@ def check_place(module: Module, launch: Launch, place: Place, span: Span) -> lis
         return []
     message = "this kernel does not use the probes' place, but it is not empty, so another one may"
     return [Diagnostic("probe-place-holds-data", message, span, "the rest of the frame may then be wrong")]
-
-
-def thread_count(module: Module, launch: Launch) -> int | None:
-    """Blocks that meet in atomics run one after another, so that all runs see one order."""
-    forms = {instruction.shape.form for instruction in module.entry(launch.entry).body.instructions}
-    return 1 if any(form.opcode in ("atom", "red") and form.space != "shared" for form in forms) else None

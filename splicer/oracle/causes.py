@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from splicer.oracle.geometry import Indices
 from splicer.oracle.stage import StageComparison
 
-Pair = tuple[NDArray[Any], NDArray[Any]]
+_BothSides = tuple[NDArray[Any], NDArray[Any]]
 _TILE_SIDES = (8, 16, 32)
 
 
@@ -40,7 +40,7 @@ def _of_values(stage: StageComparison) -> Iterator[Cause]:
 
 def _of_order(stage: StageComparison) -> Iterator[Cause]:
     wrong = stage.differs.any(axis=(1, 2))
-    held = [side[wrong] * stage.is_paired[wrong][..., None] for side in (stage.expected, stage.found)]
+    held = [np.where(stage.is_paired[wrong][..., None], side[wrong], 0) for side in (stage.expected, stage.found)]
     if stage.geometry.is_matrix:
         matrices = stage.geometry.matrices(held[0]), stage.geometry.matrices(held[1])
         if how := _transposition(matrices):
@@ -51,7 +51,7 @@ def _of_order(stage: StageComparison) -> Iterator[Cause]:
     yield from _permuted((held[0].view("<u4"), held[1].view("<u4")), 2, "word")
 
 
-def _transposition(matrices: Pair) -> str | None:
+def _transposition(matrices: _BothSides) -> str | None:
     expected, found = matrices
     samples, rows, columns = expected.shape
     flipped = expected.swapaxes(1, 2).reshape(expected.shape), expected.reshape(samples, columns, rows).swapaxes(1, 2)
@@ -64,9 +64,10 @@ def _transposition(matrices: Pair) -> str | None:
     return None
 
 
-def _permuted(pair: Pair, axis: int, name: str) -> Iterator[Cause]:
+def _permuted(pair: _BothSides, axis: int, name: str) -> Iterator[Cause]:
     """One reordering along the axis must turn every sample of the one side into the other's."""
-    expected, found = ([part.tobytes() for part in np.moveaxis(side, axis, 0)] for side in pair)
+    expected = [part.tobytes() for part in np.moveaxis(pair[0], axis, 0)]
+    found = [part.tobytes() for part in np.moveaxis(pair[1], axis, 0)]
     if sorted(expected) != sorted(found):
         return
     moved = [index for index, part in enumerate(found) if part != expected[index]]
@@ -75,16 +76,17 @@ def _permuted(pair: Pair, axis: int, name: str) -> Iterator[Cause]:
             rule = f"{name} i holds what {name} i ^ {mask} should"
             break
     else:
-        rule = ", ".join(f"{index} holds {expected.index(found[index])}'s" for index in moved[:4]) + ", ..." * (
-            len(moved) > 4
-        )
+        rule = ", ".join(f"{index} holds {expected.index(found[index])}'s" for index in moved[:4])
+        if len(moved) > 4:
+            rule += ", ..."
     yield Cause(
         f"{name}s-permuted", f"the values are right but {len(moved)} of {len(found)} {name}s are permuted: {rule}"
     )
 
 
 def _of_extent(stage: StageComparison) -> Iterator[Cause]:
-    samples, places = np.asarray(stage.differs.any(axis=(1, 2))), np.asarray(stage.differs.any(axis=0))
+    samples = np.asarray(stage.differs.any(axis=(1, 2)))
+    places = np.asarray(stage.differs.any(axis=0))
     geometry = stage.geometry
     axes: dict[str, tuple[Indices, NDArray[np.bool_]]] = {
         "warp": (stage.warp, samples),

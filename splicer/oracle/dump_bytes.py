@@ -11,10 +11,11 @@ from splicer.numerics.formats import FORMATS
 from splicer.oracle.dump_pairs import Pairing
 from splicer.support import limits
 from splicer.support.errors import Diagnostic, SpliceError
-from splicer.verify.register_types import contrast, hexadecimal, ulps_apart
+from splicer.verify.bit_patterns import contrast, hexadecimal, ulps_apart
 from splicer.verify.verdict import DIFFERENT, IDENTICAL, Difference, Verdict
 
-MISSING, DAMAGED = "missing", "damaged"
+MISSING = "missing"
+DAMAGED = "damaged"
 _PIECE = 8 * limits.MIB
 
 
@@ -39,7 +40,8 @@ class FileComparison:
 
 def compare_files(verdict: Verdict, pairing: Pairing, skipped: range = range(0)) -> FileComparison:
     """Bytes in `skipped` are left out: probes wrote them."""
-    name, (first, second) = pairing.name, pairing.paths
+    name = pairing.name
+    first, second = pairing.paths
     if first is None or second is None:
         message = f"{first or second} has no counterpart in the {'second' if first else 'first'} dump"
         verdict.doubts.append(Diagnostic("missing-file", message, hint="dump the same launches in both runs"))
@@ -53,7 +55,8 @@ def compare_files(verdict: Verdict, pairing: Pairing, skipped: range = range(0))
         verdict.doubts.append(Diagnostic("damaged-file", pairing.damage, hint="dump the launch again"))
         return FileComparison(name, pairing.paths, DAMAGED)
 
-    count, offset = 0, None
+    count = 0
+    offset = None
     for start, length in _pieces(sizes[0], skipped):
         differs = read_part(first, start, length) != read_part(second, start, length)
         verdict.memory_bytes += length

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from splicer.launch.dump_files import DumpFile, binary_files, dump_file, launches_in
@@ -48,7 +48,7 @@ class Dump:
         """For each launch, the file that holds the place, and where in it."""
         if not self.launches:
             return [(self.others[place.buffer], place.start) if place.buffer in self.others else None]
-        return [_find_place(files, place) for launches in self.launches.values() for files in launches]
+        return [_find_place(files, place) for files in chain.from_iterable(self.launches.values())]
 
 
 def pair_files(first: Dump, second: Dump) -> list[Pairing]:
@@ -89,7 +89,8 @@ def _pair_launch(left: list[DumpFile], right: list[DumpFile]) -> Iterator[tuple[
 
 def _pairing(index: int, left: DumpFile | None, right: DumpFile | None) -> Pairing:
     files = [file for file in (left, right) if file]
-    file, arguments = files[0], "/".join(dict.fromkeys(f"arg{file.argument:03}" for file in files))
+    arguments = "/".join(dict.fromkeys(f"arg{file.argument:03}" for file in files))
+    file = files[0]
     return Pairing(
         f"{file.kernel} #{index} {arguments} {file.kind}",
         (left.path if left else None, right.path if right else None),

@@ -59,7 +59,8 @@ def geometry_of(record: Record) -> Geometry:
     type_name = {"tf32": "f32"}.get(record.type or "", record.type or "b32")
     bits = TYPE_BITS.get(type_name, 0)
     if bits not in (8, 16, 32, 64) or 32 * record.words % bits:
-        type_name, bits = "b32", 32
+        type_name = "b32"
+        bits = 32
     if record.tiles and all(_is_known(tile, record.tiles[0].type, bits) for tile in record.tiles):
         rows, columns = np.concatenate([_places(tile, bits) for tile in record.tiles], axis=-1)
         return Geometry(type_name, bits, rows, columns, True)

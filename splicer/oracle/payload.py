@@ -15,7 +15,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Payload:
+class ProbePayload:
     """The bytes at the probes' place, which may be too few, and the build that should have written them."""
 
     data: NDArray[np.uint8]
@@ -43,11 +43,12 @@ FLAWS = {
 }
 
 
-def read_reports(layout: Layout, record: Record, payload: Payload) -> Reports:
+def read_reports(layout: Layout, record: Record, payload: ProbePayload) -> Reports:
     records, is_present = _records(layout, record, payload.data)
     tag, build_id, counts, checksum = (records[..., word] for word in range(HEADER_WORDS))
     visits = records[..., HEADER_WORDS:].reshape(*counts.shape, record.visits, -1)
-    is_tagged, is_current = tag == record.tag, build_id == payload.build_id
+    is_tagged = tag == record.tag
+    is_current = build_id == payload.build_id
     tests = {
         "short": ~is_present,
         "missing": ~is_tagged & ~is_current & (not (is_tagged & is_current).any()),
@@ -55,10 +56,12 @@ def read_reports(layout: Layout, record: Record, payload: Payload) -> Reports:
         "stale": is_tagged & ~is_current,
         "overwritten": ~is_tagged | (checksum != _checksums(record, payload.build_id, counts, visits)),
     }
-    is_sound, flaws = existing_lanes(layout), {}
+    is_sound = existing_lanes(layout)
+    flaws = {}
     for flaw, is_flawed in tests.items():
         if (is_sound & is_flawed).any():
-            flaws[flaw], is_sound = is_sound & is_flawed, is_sound & ~is_flawed
+            flaws[flaw] = is_sound & is_flawed
+            is_sound = is_sound & ~is_flawed
     return Reports(is_sound, np.where(is_sound, counts, 0).astype(np.uint32), visits, flaws)
 
 

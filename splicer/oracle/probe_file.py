@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from splicer.oracle.payload import Payload
+from splicer.oracle.payload import ProbePayload
 from splicer.plan.probes.place import Place
 from splicer.plan.probes.records import Layout, Record
 from splicer.plan.probes.stages import Tile
@@ -32,8 +32,8 @@ class ProbeFile:
     build_ids: tuple[int, int]
     settings: dict[str, object]
 
-    def payload(self, side: int, data: NDArray[np.uint8], origin: str) -> Payload:
-        return Payload(data, self.build_ids[side], origin, self.build_ids[1 - side])
+    def payload(self, side: int, data: NDArray[np.uint8], origin: str) -> ProbePayload:
+        return ProbePayload(data, self.build_ids[side], origin, self.build_ids[1 - side])
 
     def text(self) -> str:
         content = json.dumps(asdict(self), default=lambda run: [run.start, run.stop, run.step])
@@ -58,12 +58,16 @@ def read_probe_file(folder: Path) -> ProbeFile:
     return probes
 
 
+def _record(stored: dict[str, Any]) -> Record:
+    tiles = tuple(Tile(**tile) for tile in stored["tiles"])
+    values: dict[str, Any] = {**stored, "registers": tuple(stored["registers"]), "tiles": tiles}
+    return Record(**values)
+
+
 def _probe_file(stored: dict[str, Any]) -> ProbeFile:
-    layout, place = stored["layout"], stored["place"]
-    records = tuple(
-        Record(**item | {"registers": tuple(item["registers"]), "tiles": tuple(Tile(**tile) for tile in item["tiles"])})
-        for item in layout["records"]
-    )
+    layout = stored["layout"]
+    place = stored["place"]
+    records = tuple(map(_record, layout["records"]))
     return ProbeFile(
         stored["entry"],
         Layout(records, tuple(layout["grid"]), tuple(layout["block"]), tuple(range(*run) for run in layout["blocks"])),

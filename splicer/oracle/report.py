@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from splicer.oracle.causes import Cause, find_causes
-from splicer.oracle.payload import FLAWS, Mask, Payload, Reports, read_reports, slot_places
+from splicer.oracle.payload import FLAWS, Mask, ProbePayload, Reports, read_reports, slot_places
 from splicer.oracle.stage import StageComparison
 from splicer.plan.probes.records import Layout, Record
 from splicer.support.errors import Diagnostic
-from splicer.verify.register_types import contrast, hexadecimal, ulps_apart
+from splicer.verify.bit_patterns import contrast, hexadecimal, ulps_apart
 from splicer.verify.verdict import DIFFERENT, IDENTICAL, INCONCLUSIVE, Difference, Verdict
 
-UNREACHED, UNREPORTED = "not reached", "not reported"
+UNREACHED = "not reached"
+UNREPORTED = "not reported"
 _FLAW_HINTS = {
     "short": "the dump is cut off, or the place lies outside it",
     "missing": "check that this build ran, with the grid and block of the launch that it was made for",
@@ -68,7 +69,9 @@ class StageReport:
 
     def npz(self) -> bytes:
         stream = io.BytesIO()
-        arrays: dict[str, Any] = {key: array for stage in self.stages for key, array in stage.arrays().items()}
+        arrays: dict[str, Any] = {}
+        for stage in self.stages:
+            arrays |= stage.arrays()
         np.savez(stream, **arrays)
         return stream.getvalue()
 
@@ -94,30 +97,37 @@ class StageReport:
         }
 
 
-def compare_payloads(layout: Layout, original: Payload, spliced: Payload) -> StageReport:
+def compare_payloads(layout: Layout, original: ProbePayload, spliced: ProbePayload) -> StageReport:
     report = StageReport(layout)
     doubts: dict[str, Diagnostic] = {}
     for record in layout.records:
         expected, found = (read_reports(layout, record, side) for side in (original, spliced))
-        stage, sides = StageComparison.of(layout, record, expected, found), [(original, expected), (spliced, found)]
+        stage = StageComparison.of(layout, record, expected, found)
+        sides = [(original, expected), (spliced, found)]
         absence = _absence(record, expected, found)
         own = list(_absence_doubts(record, absence) if absence else _doubts(layout, record, sides))
         for key, doubt in own:  # one of a kind says it, since the cause is seldom one stage's
             doubts.setdefault(key, doubt)
         report.stages.append(stage)
-        report.statuses[record.stage] = absence or (
-            DIFFERENT if stage.differing else INCONCLUSIVE if own else IDENTICAL
-        )
+        report.statuses[record.stage] = absence or _status(stage, is_in_doubt=bool(own))
         if expected.counts.max() > record.visits:
             report.visits_needed = max(report.visits_needed, int(expected.counts.max()))
     report.doubts = list(doubts.values()) or list(_empty_doubts(report))
     return report
 
 
+def _status(stage: StageComparison, *, is_in_doubt: bool) -> str:
+    if stage.differing:
+        return DIFFERENT
+    return INCONCLUSIVE if is_in_doubt else IDENTICAL
+
+
 def _absence(record: Record, expected: Reports, found: Reports) -> str | None:
     if expected.flaws or found.flaws or found.counts.any():
         return None
-    return UNREACHED if not expected.counts.any() else UNREPORTED if record.is_by_hand else None
+    if not expected.counts.any():
+        return UNREACHED
+    return UNREPORTED if record.is_by_hand else None
 
 
 def _absence_doubts(record: Record, absence: str) -> Iterator[tuple[str, Diagnostic]]:
@@ -133,7 +143,9 @@ def _unreported(message: str, record: Record) -> Diagnostic:
     return Diagnostic("stage-not-reported", message, hint=hint)
 
 
-def _doubts(layout: Layout, record: Record, sides: list[tuple[Payload, Reports]]) -> Iterator[tuple[str, Diagnostic]]:
+def _doubts(
+    layout: Layout, record: Record, sides: list[tuple[ProbePayload, Reports]]
+) -> Iterator[tuple[str, Diagnostic]]:
     for payload, reports in sides:
         for flaw, where in reports.flaws.items():
             message = f"in {payload.origin}, {where.sum():,} records of `{record.stage}` {FLAWS[flaw]}"
@@ -157,29 +169,33 @@ def _empty_doubts(report: StageReport) -> Iterator[Diagnostic]:
     for stage in report.stages:
         if stage.record.is_by_hand and report.statuses[stage.name] != UNREACHED:
             by_hand.setdefault(stage.record.cut, []).append(stage)
-    silent = [stages for stages in by_hand.values() if not any(stage.compared for stage in stages)]
+    silent = [stages for stages in by_hand.values() if _compares_nothing(stages)]
     for stages in silent:
         example = min((stage.record for stage in stages), key=lambda record: record.stage[-1] in "abc")
         yield _unreported(f"the body of `{example.cut}` reports none of the probed stages", example)
-    if not silent and not any(stage.compared for stage in report.stages):
+    if not silent and _compares_nothing(report.stages):
         yield Diagnostic("stage-not-reached", "no probed block reached any stage", hint="choose other blocks or inputs")
 
 
+def _compares_nothing(stages: list[StageComparison]) -> bool:
+    return not any(stage.compared for stage in stages)
+
+
 def _first(layout: Layout, where: Mask) -> str:
-    (blocks, warps), (slot, lane) = slot_places(layout), np.argwhere(where)[0]
+    blocks, warps = slot_places(layout)
+    slot, lane = np.argwhere(where)[0]
     return f"in block {blocks[slot]}, warp {warps[slot]}, lane {lane}"
 
 
 def _difference(stage: StageComparison) -> StageDifference:
-    record, geometry = stage.record, stage.geometry
+    record = stage.record
+    geometry = stage.geometry
     sample, lane, element = stage.first
     expected, found = int(stage.expected[stage.first]), int(stage.found[stage.first])
     block, warp, visit = (int(numbers[sample]) for numbers in (stage.block, stage.warp, stage.visit))
-    row, column, word = (
-        int(geometry.rows[lane, element]),
-        int(geometry.columns[lane, element]),
-        geometry.word_of(element),
-    )
+    row = int(geometry.rows[lane, element])
+    column = int(geometry.columns[lane, element])
+    word = geometry.word_of(element)
     place = f"row {row}, column {column}" if geometry.is_matrix else f"element {element}"
     holder = f"block {block}, warp {warp}, lane {lane}, word {word} ({record.registers[word]})"
     return StageDifference(

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from splicer.launch import Launch
 from splicer.launch.contents import contents
-from splicer.oracle.payload import Payload
+from splicer.oracle.payload import ProbePayload
 from splicer.oracle.probe_file import SIDES, ProbeFile
 from splicer.ptx import Module
 from splicer.run import Options, execute
 from splicer.support.errors import Diagnostic
-from splicer.verify.buffers import Memory, memory_differences
+from splicer.verify.buffers import MemoryContents, memory_differences
 from splicer.verify.verdict import Verdict
 
 
@@ -17,8 +17,8 @@ from splicer.verify.verdict import Verdict
 class ProbedRun:
     """`outputs` is of the run without probes."""
 
-    payload: Payload
-    outputs: Memory
+    payload: ProbePayload
+    outputs: MemoryContents
     device: str
 
 
@@ -26,9 +26,12 @@ def run_side(
     verdict: Verdict, probes: ProbeFile, side: int, modules: tuple[Module, Module], launch: Launch, options: Options
 ) -> ProbedRun:
     """`modules` is one side without probes and with them. If their outputs differ, the verdict gains a doubt."""
-    place, name = probes.place, f"the {SIDES[side]} kernel"
-    plain, probed = execute(modules[0], launch, options), execute(modules[1], place.launch(launch), options)
-    memory, here = dict(probed.memory), slice(place.start, place.end)
+    place = probes.place
+    name = f"the {SIDES[side]} kernel"
+    plain = execute(modules[0], launch, options)
+    probed = execute(modules[1], place.launch(launch), options)
+    memory = dict(probed.memory)
+    here = slice(place.start, place.end)
     payload = probes.payload(side, memory[place.buffer][here][: probes.layout.size].copy(), name)
     if not place.is_own:
         memory[place.buffer] = memory[place.buffer].copy()

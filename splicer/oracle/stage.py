@@ -35,7 +35,8 @@ class StageComparison:
         shared = np.minimum(original.counts, spliced.counts)
         is_paired = shared[:, None, :] > np.arange(record.visits)[:, None]
         slot, visit = np.nonzero(is_paired.any(axis=-1))
-        geometry, (blocks, warps) = geometry_of(record), slot_places(layout)
+        geometry = geometry_of(record)
+        blocks, warps = slot_places(layout)
         sides = (geometry.elements(side.visits[slot, :, visit, 1 : 1 + record.words]) for side in (original, spliced))
         clock = original.visits[slot, :, visit, 0]
         return cls(record, geometry, blocks[slot], warps[slot], visit, is_paired[slot, visit], clock, *sides)
@@ -93,7 +94,8 @@ class StageComparison:
 
     def matrices(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """Both sides' numbers as [sample, row, column]. What was not compared is NaN, or 0 among integers."""
-        geometry, empty = self.geometry, np.nan if self.geometry.float_type else 0
+        geometry = self.geometry
+        empty = np.nan if self.geometry.float_type else 0
         first, second = (
             geometry.matrices(np.where(self.is_paired[..., None], geometry.numbers(side), empty), empty)
             for side in (self.expected, self.found)

@@ -1,1 +1,7 @@
-"""The HTML report: what to draw is worked out here, and how in `templates/report`."""
+"""The HTML report: what to draw is worked out here, and how in `templates/report`.
+
+page         a build's page, and the index of a batch
+kernel_map   live registers, phases and cuts along the kernel
+columns      the diff, side by side
+heat         where the two sides disagree
+"""

@@ -28,7 +28,10 @@ def in_columns(diff: Diff, edits: Sequence[Edit]) -> tuple[list[Columns], int]:
         return diff.after.line_of(offset + growth[bisect_right(ends, offset)])
 
     found = hunks(diff)
-    kept = [hunk for index, hunk in enumerate(found) if index < MOST_HUNKS or any(c.cut for c in hunk.changes)]
+    kept = found[:MOST_HUNKS]
+    for hunk in found[MOST_HUNKS:]:
+        if any(change.cut for change in hunk.changes):
+            kept.append(hunk)
     return [Columns(hunk.title, _pairs(hunk, line_after)) for hunk in kept], len(found) - len(kept)
 
 
@@ -39,6 +42,7 @@ def _pairs(hunk: Hunk, line_after: Callable[[int], int]) -> list[tuple[Row | Non
         if is_context:
             pairs += [(row, Row(" ", row.line and line_after(row.line), row.text)) for row in rows]
         else:
-            removed, added = ([row for row in rows if row.mark == mark] for mark in "-+")
+            removed = [row for row in rows if row.mark == "-"]
+            added = [row for row in rows if row.mark == "+"]
             pairs += zip_longest(removed, added)
     return pairs

@@ -43,7 +43,8 @@ def _of_stages(report: StageReport) -> Iterator[HeatMap]:
 
 def _of_live_outs(verdict: Verdict) -> Iterator[HeatMap]:
     for cut, by_register in verdict.wrong_lanes.items():
-        counts, names = np.array(list(by_register.values())), list(by_register)
+        counts = np.array(list(by_register.values()))
+        names = list(by_register)
         note = f"{counts.sum():,} values differ, in {len(names):,} registers"
         yield _heat_map(f"Live-outs of {cut}", note, counts, "register", "lane", names)
 
@@ -60,7 +61,8 @@ def _of_memory(verdict: Verdict, launch: Launch | None) -> Iterator[HeatMap]:
             yield _heat_map(f"Image {name}", note, differs.reshape(item.height, item.width, -1).any(axis=2), "y", "x")
             continue
         # One arena can hold every layer's data, so only the stretch with differences is drawn.
-        first, last = int(differs.argmax()) // 128 * 128, len(differs) - int(differs[::-1].argmax())
+        first = int(differs.argmax()) // 128 * 128
+        last = len(differs) - int(differs[::-1].argmax())
         width = max(128, 1 << ((last - first).bit_length() + 2) // 2)
         cells = np.full((-(-(last - first) // width), width), -1, np.int8)
         shown = differs[first : first + cells.size]
@@ -73,11 +75,14 @@ def _heat_map(
     title: str, note: str, counts: NDArray[Any], rows: str, columns: str, labels: list[str] | None = None
 ) -> HeatMap:
     """`counts` is -1 where there is no value. Neighbours are summed until the map is small enough to draw."""
-    cells, exists = np.maximum(counts, 0), counts >= 0
+    cells = np.maximum(counts, 0)
+    exists = counts >= 0
     for axis, size in enumerate(counts.shape):
         starts = np.arange(0, size, -(-size // _MOST_CELLS))
-        cells, exists = np.add.reduceat(cells, starts, axis, np.int64), np.logical_or.reduceat(exists, starts, axis)
-    peak, labels = int(cells.max()), labels or ["0", str(counts.shape[0] - 1)]
+        cells = np.add.reduceat(cells, starts, axis, np.int64)
+        exists = np.logical_or.reduceat(exists, starts, axis)
+    peak = int(cells.max())
+    labels = labels or ["0", str(counts.shape[0] - 1)]
     shades = np.where(exists, -(-cells * SHADES // max(peak, 1)), -1)
     across = (columns, "0", str(counts.shape[1] - 1))
     return HeatMap(title, note, (rows, labels[0], labels[-1]), across, shades.tolist(), peak)

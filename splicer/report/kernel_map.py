@@ -46,9 +46,12 @@ class KernelMap:
 
 def map_kernel(plan: Plan, flagged_line: int | None = None) -> KernelMap:
     kernel = plan.kernel
-    instructions, live = kernel.body.instructions, dict(kernel.liveness.counts())
-    positions, counts = [i.position for i in instructions], [live[i] for i in instructions]
-    unit, step = WIDTH / len(instructions), _round_step(max(counts) / 4)
+    instructions = kernel.body.instructions
+    live = dict(kernel.liveness.counts())
+    positions = [i.position for i in instructions]
+    counts = [live[i] for i in instructions]
+    unit = WIDTH / len(instructions)
+    step = _round_step(max(counts) / 4)
     top = (max(counts) // step + 1) * step
 
     def x_of(position: int) -> float:
@@ -58,10 +61,15 @@ def map_kernel(plan: Plan, flagged_line: int | None = None) -> KernelMap:
         return HEIGHT * (1 - count / top)
 
     edges = sorted({column * len(counts) // WIDTH for column in range(WIDTH + 1)})
-    outline = [(at * unit, y_of(max(counts[start:end]))) for start, end in pairwise(edges) for at in (start, end)]
-    phases, labelled_at = [], float(-_LABEL_GAP)
+    outline = []
+    for start, end in pairwise(edges):
+        y = y_of(max(counts[start:end]))
+        outline += [(start * unit, y), (end * unit, y)]
+    phases = []
+    labelled_at = float(-_LABEL_GAP)
     for phase in kernel.phases:
-        x, width = x_of(phase.start), len(phase.instructions) * unit
+        x = x_of(phase.start)
+        width = len(phase.instructions) * unit
         has_room = x + width / 2 - labelled_at >= _LABEL_GAP
         labelled_at = x + width / 2 if has_room else labelled_at
         is_cut = any(phase.start in cut.range for cut in plan.cuts)

@@ -14,13 +14,13 @@ from splicer.report.kernel_map import map_kernel
 from splicer.support.templates import render
 from splicer.verify.verdict import Verdict
 
-Json = Mapping[str, Any]
+_JsonObject = Mapping[str, Any]
 
 
 def build_page(
     plan: Plan,
-    report: Json,
-    baselines: Json,
+    report: _JsonObject,
+    baselines: _JsonObject,
     diff: Diff,
     edits: Sequence[Edit],
     verdict: Verdict | None,
@@ -44,7 +44,7 @@ def build_page(
     )
 
 
-def index_page(batch: Json, links: Mapping[str, str]) -> bytes:
+def index_page(batch: _JsonObject, links: Mapping[str, str]) -> bytes:
     """`links` has, for a build's folder, the address of its page."""
     return _page("report/index.html.j2", batch=batch, links=links)
 

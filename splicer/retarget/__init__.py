@@ -2,10 +2,15 @@
 
     amdgcn bitcode ─rewrite→ NVPTX IR ─link shims, inline, generate code→ PTX ─merge→ a runnable spliced module
 
-The shims, which say what each AMD intrinsic does, are in `splicer/retarget/shims`.
+pipeline   bitcode in, PTX out, through the cache
+rewrite    the edits that make amdgcn IR NVPTX IR
+generate   the steps that need LLVM, in a child process
+merge      linking the result into the spliced module
+shims/     what each AMD intrinsic does
 """
 
+from splicer.retarget.generate import Retargeted
 from splicer.retarget.merge import merge
-from splicer.retarget.translate import Flavor, Retargeted, retarget
+from splicer.retarget.pipeline import Flavor, retarget
 
 __all__ = ["Flavor", "Retargeted", "merge", "retarget"]

@@ -38,7 +38,8 @@ def generate_ptx(bitcode: bytes, shim_bitcode: bytes) -> Retargeted:
     llvm.set_option("splice", "-nvptx-short-ptr")
     machine = llvm.Target.from_triple(TRIPLE).create_target_machine(cpu=TARGET, features=PTX_FEATURE, opt=0)
 
-    original, shims = llvm.parse_bitcode(bitcode), llvm.parse_bitcode(shim_bitcode)
+    original = llvm.parse_bitcode(bitcode)
+    shims = llvm.parse_bitcode(shim_bitcode)
     available = {f.name.removeprefix(rewrite.SHIM) for f in shims.functions if f.name.startswith(rewrite.SHIM)}
     source = str(original)
     ir = rewrite.for_nvptx(source, available)
@@ -53,7 +54,8 @@ def generate_ptx(bitcode: bytes, shim_bitcode: bytes) -> Retargeted:
     if mistyped := [name for name in shimmed if _type_of(module, name) != _type_of(shims, name)]:
         return Retargeted(unknown=[f"{name} as {_type_of(module, name)}" for name in mistyped])
     for part in (module, shims):
-        part.triple, part.data_layout = TRIPLE, str(machine.target_data)
+        part.triple = TRIPLE
+        part.data_layout = str(machine.target_data)
     module.link_in(shims)
     _keep_names_apart(module)
     module.verify()

@@ -63,4 +63,4 @@ def _words(function: Function) -> tuple[int, int]:
 def _words_in(formal: Operand) -> int:
     if isinstance(formal, Variable):
         return -(-formal.size // 4)
-    return sum(-(-leaf.bits // 32) for leaf in formal.leaves() if isinstance(leaf, Register))
+    return sum(leaf.words for leaf in formal.leaves() if isinstance(leaf, Register))

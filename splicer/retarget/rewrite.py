@@ -31,7 +31,11 @@ class Listing:
 
     def find(self, keyword: str, pattern: str) -> set[str]:
         findall = re.compile(pattern).findall
-        return {found for line in self.lines if keyword in line for found in findall(line)}
+        found: set[str] = set()
+        for line in self.lines:
+            if keyword in line:
+                found.update(findall(line))
+        return found
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
@@ -62,7 +66,8 @@ def foreign_operations(ir: Listing) -> list[str]:
 
 def has_fast_math(text: str) -> bool:
     """Whether the code generator may fuse, reorder or approximate. Promises about NaN or -0 allow none."""
-    return any(mark in text for mark in (*(f" {flag} " for flag in _FAST_MATH[:5]), "@llvm.fmuladd.", "!fpmath "))
+    flags = [f" {flag} " for flag in _FAST_MATH[:5]]
+    return any(mark in text for mark in (*flags, "@llvm.fmuladd.", "!fpmath "))
 
 
 def _drop_target(ir: Listing) -> None:
@@ -202,10 +207,12 @@ def _split_blocks(body: list[str]) -> list[str]:
     lines: list[str] = []
     last_pieces: dict[str | None, str] = {}  # by block; None is an entry block without a label
     labels: set[str] = set()
-    label, length = None, 0
+    label = None
+    length = 0
     for line in body:
         if not line.startswith(" ") and (found := re.match(rf"({_NAME}):", line)):
-            label, length = found[1], 0
+            label = found[1]
+            length = 0
             labels.add(found[1])
         elif " = alloca " in line or " = phi " in line:
             length = 0

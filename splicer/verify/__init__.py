@@ -1,8 +1,18 @@
 """Running both sides of a splice on the same inputs, and judging what came out.
 
-sides      the two modules, with a watch after each cut
-together   running both, a few blocks at a time
-trial      one launch of both, with every comparison
-alone      trials that need no launch file
-verdict    what the comparisons found; each only adds to it
+pipeline         the steps in order, from linked bitcode to a verdict
+trial            one launch of both sides: running it, and every comparison of what they did
+sides            the two modules, with a watch after each cut
+together         running both, a few blocks at a time
+without_launch   a trial of one cut, for a recipe with no launch file
+seeded_values    the registers that such a trial makes up
+live_outs        comparing each cut's results at every call
+buffers          comparing memory
+nans             telling a NaN's sign and payload from a real difference
+gpu_check        the splice on an NVIDIA GPU, against the splice on the CPU
+tolerance        judging a Swin template's outputs in ulps and PSNR
+assumptions      what a verdict takes on trust, and what it excuses
+verdict          what was found; each step adds to it
+register_types   which kind of number a register holds
+bit_patterns     unpacking bits, and showing two values that differ
 """

@@ -1,27 +1,52 @@
-"""What a verdict takes on trust, because no run on a CPU can show it."""
+"""What a verdict takes on trust, because no run on a CPU can show it, and which differences it excuses."""
 
 from collections.abc import Iterator, Mapping
 
+from splicer.launch.capture import launch_assumptions
 from splicer.ptx import Form
-from splicer.verify.sides import Splice
+from splicer.ptx.matrices import is_mma
+from splicer.retarget import Retargeted
+from splicer.toolchain.codegen import MachineCode
+from splicer.verify.sides import Splice, Subject
 from splicer.verify.trial import kernel_forms
+from splicer.verify.verdict import Verdict
 
 _APPROXIMATE = tuple(f".{name}." for name in ("rcp", "rsq", "amdgcn.sqrt", "exp2", "log", "log2"))
 _MIXED_FMA_NOTE = "which round once where the bitcode may round twice; retargeting cannot see that choice"
 
 
-def assumptions(splice: Splice, mixed_fma: Mapping[str, int], numerics: str, *, accuracy: bool) -> Iterator[str]:
-    """`mixed_fma` counts the `v_fma_mix*` instructions in each cut's machine code."""
-    bodies = splice.bodies()
-    forms, shimmed = kernel_forms(splice.plan), bodies.shimmed
-    has_mma = any(form.opcode == "mma" for form in forms)
+def assumptions(subject: Subject, bodies: Retargeted, numerics: str) -> list[str]:
+    plan = subject.linked.plan
+    return [
+        *_of_arithmetic(kernel_forms(plan), bodies, numerics, accuracy=subject.accuracy),
+        *_of_machine_code(subject.machine_code),
+        *subject.assumptions,
+        *launch_assumptions(plan.launch),
+    ]
+
+
+def has_native_mma(linked: Splice) -> bool:
+    """Whether an mma became AMD's WMMA, which rounds differently from NVIDIA's."""
+    cuts = (*linked.plan.cuts, *linked.plan.helpers)
+    return any(cut.range.mma_count for cut in cuts if cut.name in linked.bodies)
+
+
+def excuse_hopper_rounding(verdict: Verdict, linked: Splice, numerics: str) -> None:
+    if numerics == "hopper" and has_native_mma(linked):
+        reason = "an H100 rounds mma differently from the body's WMMA, so under `hopper` this proves nothing"
+        verdict.excuse("other-rounding", reason, "use `--numerics amd`, or inputs whose sums are all exact")
+
+
+def _of_arithmetic(forms: set[Form], bodies: Retargeted, numerics: str, *, accuracy: bool) -> Iterator[str]:
+    shimmed = bodies.shimmed
+    has_mma = any(map(is_mma, forms))
     if any(".wmma.f32." in name for name in shimmed) or (has_mma and numerics == "amd"):
         yield "one WMMA adds 16 exact products and C and rounds once to f32; AMD's own rounding is unmeasured"
     if numerics == "amd":
         yield "ZLUDA translates the original as the `amd` numerics say, and a NaN's sign and payload do not matter"
     else:
         yield "the original ran as on an H100, which is not what ZLUDA makes of it on an AMD GPU"
-    if any(map(is_approximate, forms)) or any(part in name for name in shimmed for part in _APPROXIMATE):
+    if any(map(is_approximate, forms)) or any(map(_is_approximate_shim, shimmed)):
         yield "each `.approx` instruction is the same function as AMD's; both were taken to be correctly rounded"
     if any("cvt.pk.fp8" in name or "cvt.pk.bf8" in name for name in shimmed):
         yield "AMD's FP8 conversion keeps the sign of a NaN; its ISA does not say which NaN it gives"
@@ -29,9 +54,16 @@ def assumptions(splice: Splice, mixed_fma: Mapping[str, int], numerics: str, *, 
         yield "`.ftz` was honoured; without --accuracy ZLUDA ignores it, so subnormal values may differ on the GPU"
     if bodies.fast_math:
         yield "the bitcode lets AMD's compiler fuse or reorder float operations; they ran as written"
-    for name, count in mixed_fma.items():
-        if count:
+
+
+def _of_machine_code(machine_code: Mapping[str, MachineCode]) -> Iterator[str]:
+    for name, code in machine_code.items():
+        if count := code.cost()["mixed_fma"]:
             yield f"the machine code of `{name}` has {count:,} v_fma_mix* instructions, {_MIXED_FMA_NOTE}"
+
+
+def _is_approximate_shim(name: str) -> bool:
+    return any(part in name for part in _APPROXIMATE)
 
 
 def is_approximate(form: Form) -> bool:

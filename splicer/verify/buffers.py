@@ -12,14 +12,14 @@ from splicer.numerics.formats import FORMATS, is_nan
 from splicer.ptx import Form
 from splicer.support.errors import Diagnostic
 from splicer.support.limits import MIB
-from splicer.verify.register_types import contrast, hexadecimal, ulps_apart
+from splicer.verify.bit_patterns import contrast, hexadecimal, ulps_apart
 from splicer.verify.verdict import Difference, Verdict
 
 Bytes = NDArray[np.uint8]
-Memory = Mapping[str, Bytes]
+MemoryContents = Mapping[str, Bytes]
 
 
-def memory_differences(launch: Launch, expected: Memory, found: Memory) -> Iterator[Difference]:
+def memory_differences(launch: Launch, expected: MemoryContents, found: MemoryContents) -> Iterator[Difference]:
     """The first difference in each buffer or image."""
     for name, item in launch.memory.items():
         differs = expected[name] != found[name]
@@ -57,10 +57,13 @@ def element_type(item: Buffer | Image, offset: int) -> str | None:
     return None
 
 
-def weigh_outputs(verdict: Verdict, launch: Launch, final: Memory, forms: Iterable[Form]) -> None:
+def weigh_outputs(verdict: Verdict, launch: Launch, final: MemoryContents, forms: Iterable[Form]) -> None:
     """Count what the original wrote, and doubt a run in which that was nothing, or only NaN."""
-    named = {name.removesuffix("x2").replace("tf32", "f32") for form in forms for name in form.types}
-    written, only_nan = [], []
+    named: set[str] = set()
+    for form in forms:
+        named.update(name.removesuffix("x2").replace("tf32", "f32") for name in form.types)
+    written = []
+    only_nan = []
     for name, item in launch.memory.items():
         first = contents(item)
         changed = np.not_equal(final[name], first, out=first.view(np.bool_))
@@ -100,7 +103,8 @@ def _holds_for_all(
     test: Callable[[NDArray[Any], str], NDArray[np.bool_]], data: Bytes, changed: NDArray[np.bool_], type_name: str
 ) -> bool:
     """Of the changed elements, of which there must be one."""
-    dtype, has_any = FORMATS[type_name].dtype, False
+    dtype = FORMATS[type_name].dtype
+    has_any = False
     for piece in pieces(len(data) // dtype.itemsize * dtype.itemsize):
         codes = data[piece].view(dtype)[changed[piece].view(dtype) != 0]
         if not test(codes, type_name).all():

@@ -9,24 +9,25 @@ from dataclasses import replace
 from splicer.launch import Launch
 from splicer.plan.traps import surviving_instructions
 from splicer.ptx import Form, is_float
+from splicer.ptx.matrices import is_mma
 from splicer.retarget import Flavor
-from splicer.run import Fault, Options, execute
+from splicer.run import Device, Fault, Options, execute
 from splicer.support.errors import Diagnostic
 from splicer.verify.assumptions import is_approximate
 from splicer.verify.buffers import memory_differences
-from splicer.verify.sides import Splice
+from splicer.verify.sides import Splice, runnable
 from splicer.verify.verdict import Difference, Verdict
 
 _HOPPER = ("H100", "H200", "H800", "GH200")
 
 
-def compare_on_gpu(verdict: Verdict, splice: Splice, launch: Launch) -> None:
-    if splice.plan.recipe.template:
+def compare_on_gpu(verdict: Verdict, linked: Splice, launch: Launch, gpu: Device) -> None:
+    if linked.plan.recipe.template:
         message = "a template stores through AMD's surface descriptors, which an NVIDIA GPU does not have"
         verdict.doubts.append(Diagnostic("template-on-gpu", message, hint="verify it with `--device cpu`"))
         return
     try:
-        on_cpu = execute(splice.runnable(Flavor.GPU_TWIN), launch, Options(numerics="hopper"))
+        on_cpu = execute(runnable(linked, Flavor.GPU_TWIN), launch, Options(numerics="hopper"))
     except Fault as fault:
         if fault.diagnostic.code != "trap":
             raise
@@ -36,7 +37,7 @@ def compare_on_gpu(verdict: Verdict, splice: Splice, launch: Launch) -> None:
         verdict.doubts.append(Diagnostic("partial-mask", message, hint="verify it with `--device cpu`"))
         return
     try:
-        on_gpu = execute(splice.runnable(Flavor.GPU), launch, Options(device="cuda"))
+        on_gpu = execute(runnable(linked, Flavor.GPU), launch, Options(device=gpu.name))
     except Fault as fault:
         verdict.differences.append(Difference("fault", fault.diagnostic.message))
         return
@@ -44,15 +45,18 @@ def compare_on_gpu(verdict: Verdict, splice: Splice, launch: Launch) -> None:
     before = len(verdict.differences)
     for difference in memory_differences(launch, on_cpu.memory, on_gpu.memory):
         verdict.differences.append(replace(difference, message=f"on {on_gpu.device}, {difference.message}"))
-    forms = {instruction.form for instruction in surviving_instructions(splice.plan)}
+    forms = {instruction.form for instruction in surviving_instructions(linked.plan)}
     if loose := sorted(str(form) for form in forms if _may_differ(form, on_gpu.device)):
-        reason = f"the CPU cannot match the GPU's {', '.join(loose[:4])}{' and more' * (len(loose) > 4)} bit for bit"
+        named = ", ".join(loose[:4])
+        if len(loose) > 4:
+            named += " and more"
+        reason = f"the CPU cannot match the GPU's {named} bit for bit"
         verdict.excuse("inexact-on-gpu", reason, "verify it with `--device cpu`", start=before)
 
 
 def _may_differ(form: Form, device: str) -> bool:
     has_floats = any(map(is_float, form.types))
-    if form.opcode == "mma":
+    if is_mma(form):
         return has_floats and not any(name in device for name in _HOPPER)
     # NVIDIA's assembler may fuse a product and a sum that name no rounding.
     may_fuse = form.opcode == "mul" and has_floats and not form.rounding

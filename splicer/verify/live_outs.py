@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,16 +13,8 @@ from splicer.plan import Cut
 from splicer.ptx import Register, Variable
 from splicer.run import Outcome, Visits
 from splicer.support.errors import Diagnostic
-from splicer.verify.register_types import (
-    certain_float_type,
-    contrast,
-    differ_beyond_nans,
-    elements,
-    float_type,
-    hexadecimal,
-    lanes_of,
-    ulps_apart,
-)
+from splicer.verify.bit_patterns import contrast, differ_beyond_nans, elements, hexadecimal, lanes_of, ulps_apart
+from splicer.verify.register_types import certain_float_type, float_type
 from splicer.verify.sides import compared_registers
 from splicer.verify.verdict import Difference, Verdict
 
@@ -133,7 +126,8 @@ class LiveOuts:
 
     def conclude(self, verdict: Verdict, original: Outcome, spliced: Outcome, *, alone: bool) -> _Timed | None:
         """Add the totals and doubts to the verdict, and return the first difference."""
-        cut, span = self.cut, self.cut.spec.table.span()
+        cut = self.cut
+        span = self.cut.spec.table.span()
         verdict.calls[cut.name] += self._calls
         if not self._has_run:
             hint = "choose a launch, or blocks, that reach it"
@@ -175,7 +169,9 @@ class LiveOuts:
 
     def _compare_register(self, index: int, original: _Arrivals, spliced: _Arrivals) -> None:
         register = self._registers[index]
-        expected, found, counts = original.values(index), spliced.values(index), original.is_set(index)
+        expected = original.values(index)
+        found = spliced.values(index)
+        counts = original.is_set(index)
         self._compared[index] += np.count_nonzero(counts)
         differs = counts & (expected != found)
         if differs.any() and self._nans_are_equal:
@@ -237,8 +233,9 @@ def _relocations(cut: Cut, original: Outcome, spliced: Outcome, register: Regist
     if not isinstance(root, Variable):
         return set()
     names = (root.name, f"{root.name}_{root.declared_at}")  # the second, if a call site took it over from a cut
-    before, after = ([at for name, at in side.places if name in names] for side in (original, spliced))
-    return {(new - old) % (1 << register.bits) for old in before for new in after}
+    before = [at for name, at in original.places if name in names]
+    after = [at for name, at in spliced.places if name in names]
+    return {(new - old) % (1 << register.bits) for old, new in product(before, after)}
 
 
 def _wrong_register(

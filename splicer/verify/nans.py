@@ -18,8 +18,9 @@ from splicer.launch import Image, Launch
 from splicer.numerics.formats import FORMATS, is_nan
 from splicer.ptx import TYPE_BITS, Address, Instruction, Module, Register, is_float
 from splicer.run import Fault, Options, Visits, Watch, begin
-from splicer.verify.buffers import Bytes, Memory, pieces
-from splicer.verify.register_types import certain_float_type, elements, lanes_of
+from splicer.verify.bit_patterns import elements, lanes_of
+from splicer.verify.buffers import Bytes, MemoryContents, pieces
+from splicer.verify.register_types import certain_float_type
 from splicer.verify.together import PART_BYTES
 from splicer.verify.verdict import Difference
 
@@ -57,7 +58,7 @@ class NanTracer:
     def _kernel(self) -> Kernel:
         return Kernel(self.module.entry(self.launch.entry))
 
-    def with_nans_of(self, expected: Memory, found: Memory) -> Memory:
+    def with_nans_of(self, expected: MemoryContents, found: MemoryContents) -> MemoryContents:
         """`found`, with the original's bits wherever both hold a NaN in what is known to be a float."""
         suspects = [name for name in self.launch.memory if _may_differ_in_nans(expected[name], found[name])]
         stored = self._stored_types([name for name in suspects if name in self.launch.buffers])
@@ -108,7 +109,7 @@ class NanTracer:
     def _stored_types(self, names: Sequence[str]) -> dict[str, Bytes]:
         """For each byte of these buffers, the marks of all that was stored there. Empty if a store could go unseen."""
         stores = self._stores() if names else []
-        if not any(mark != _OTHER for store in stores for mark in store.marks):
+        if all(set(store.marks) <= {_OTHER} for store in stores):
             return {}
         stored = {name: np.zeros(self.launch.buffers[name].size, np.uint8) for name in names}
         options = replace(self.options, checks=False, watches=[store.watch for store in stores])
@@ -145,7 +146,8 @@ class NanTracer:
 
     def _marks(self, store: Instruction) -> list[int]:
         stored_type = store.form.types[0]
-        bits, marks = TYPE_BITS[stored_type], []
+        bits = TYPE_BITS[stored_type]
+        marks = []
         for value in store.operands[1 if store.form.opcode != "atom" else 2].leaves():
             type_name = None
             if store.form.opcode != "st":

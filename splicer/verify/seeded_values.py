@@ -1,5 +1,7 @@
 """Seeded register values, from the ordinary to the extreme. They are the same on every machine."""
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,9 +19,7 @@ def made_up(type_name: str | None, bits: int, regime: str, count: int, seed: int
     if bits == 1:
         return _random(count, seed) & np.uint64(1)
     bits = min(bits, 64)
-    is_float = type_name in FORMATS and FORMATS[type_name].bits <= bits
-    # Moderate e4m3 bytes are also moderate as pairs (f16) and finite as fours (f32).
-    element = str(type_name) if is_float else None if type_name else "e4m3"
+    element = _float_element(type_name, bits)
     width = FORMATS[element].bits if element else bits
     noise, choice = _random(2 * count * bits // width, seed).reshape(2, -1)
     if regime == "any":
@@ -31,6 +31,13 @@ def made_up(type_name: str | None, bits: int, regime: str, count: int, seed: int
         codes = np.where(is_edge, edges[(choice >> 32) % len(edges)], codes)
     packed = (codes & (1 << width) - 1).reshape(count, -1) << np.arange(0, bits, width, dtype=np.uint64)
     return np.asarray(np.bitwise_or.reduce(packed, axis=1))
+
+
+def _float_element(type_name: str | None, bits: int) -> str | None:
+    """The float type to pack a register with, or None for an integer."""
+    if not type_name:
+        return "e4m3"  # moderate bytes are also moderate as pairs (f16), and finite as fours (f32)
+    return type_name if type_name in FORMATS and FORMATS[type_name].bits <= bits else None
 
 
 def _random(count: int, seed: int) -> NDArray[np.uint64]:
@@ -53,7 +60,8 @@ def _integers(regime: str, noise: NDArray[np.uint64], bits: int) -> NDArray[np.u
 
 def _float_edges(type_name: str) -> list[int]:
     form = FORMATS[type_name]
-    smallest_normal, one = 1 << form.fraction_bits, form.bias << form.fraction_bits
+    smallest_normal = 1 << form.fraction_bits
+    one = form.bias << form.fraction_bits
     sizes = [
         0,
         1,
@@ -68,9 +76,12 @@ def _float_edges(type_name: str) -> list[int]:
     ]
     # Where conversions to narrower formats saturate.
     sizes += encode([448, 464, 480, 57344, 65504, 65520], type_name).tolist()
-    return [sign | size for size in sizes for sign in (0, form.nan + 1)]
+    return [sign | size for size, sign in product(sizes, (0, form.nan + 1))]
 
 
 def _integer_edges(bits: int) -> list[int]:
     powers = [1 << shift for shift in (0, 1, 5, 6, 7, 8, 15, 16, 24, 31, 32, 63) if shift < bits]
-    return sorted({value % (1 << bits) for power in powers for value in (power - 1, power, power + 1, -power)})
+    edges: set[int] = set()
+    for power in powers:
+        edges.update(value % (1 << bits) for value in (power - 1, power, power + 1, -power))
+    return sorted(edges)

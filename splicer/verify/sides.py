@@ -1,11 +1,12 @@
-"""The original and the spliced module, ready to run, each with a watch where a cut ends."""
+"""What is verified, and its two sides: the original and the spliced module, each with a watch where a cut ends."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from splicer.analysis.flow import jump_targets
 from splicer.analysis.kernel import Kernel
 from splicer.emit.ptx_body import redirected
+from splicer.emit.sources import BodySource
 from splicer.emit.spliced import Spliced
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import open_scopes, visible_registers
@@ -13,6 +14,7 @@ from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, 
 from splicer.retarget import Flavor, Retargeted, merge, retarget
 from splicer.run import Watch
 from splicer.support.source import Source
+from splicer.toolchain.codegen import MachineCode
 
 SPLICED_NAME = "spliced.ptx"
 
@@ -23,18 +25,22 @@ class Splice:
 
     plan: Plan
     spliced: Spliced
+    bodies: Mapping[str, BodySource] = field(repr=False)
     bitcode: bytes = field(repr=False)
-
-    def bodies(self, flavor: Flavor = Flavor.CPU) -> Retargeted:
-        return retarget(self.bitcode, flavor)
-
-    def runnable(self, flavor: Flavor = Flavor.CPU, edits: Sequence[Edit] = ()) -> Module:
-        """The spliced module with its bodies in it. Lines keep the numbers that they have in `spliced.ptx`."""
-        return merge(_edited(Source(self.spliced.text, SPLICED_NAME), edits), self.bodies(flavor))
 
 
 @dataclass(frozen=True)
-class Side:
+class Subject:
+    """What is verified: all that a verdict needs of a build. `machine_code` has each native cut's, if it was made."""
+
+    linked: Splice
+    accuracy: bool
+    assumptions: Sequence[str]  # the build's own
+    machine_code: Mapping[str, MachineCode] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class TrialSide:
     """`watches` has one for each cut, which sees its live-outs whenever a warp leaves it."""
 
     module: Module
@@ -42,31 +48,46 @@ class Side:
     is_served: bool = False  # it is a whole kernel of the bitcode's, launched as its exports say
 
 
+def runnable(linked: Splice, flavor: Flavor = Flavor.CPU) -> Module:
+    """The spliced module with its bodies in it."""
+    return _with_bodies(linked, retarget(linked.bitcode, flavor), ())
+
+
 def compared_registers(cut: Cut) -> list[Register]:
     """A watch holds 64 bits, so a wider register is judged by what it does to memory."""
     return [register for register in cut.range.live_out if register.bits <= 64]
 
 
-def original_side(plan: Plan, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -> Side:
+def original_side(plan: Plan, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -> TrialSide:
     """Other code may jump to the place where a cut ends, so each cut gets a label of its own to leave by."""
-    module = _edited(plan.kernel.source, [*(edit for cut in cuts for edit in _own_exit(cut)), *edits])
+    exits: list[Edit] = []
+    for cut in cuts:
+        exits += _own_exit(cut)
+    module = _edited(plan.kernel.source, [*exits, *edits])
     kernel = Kernel(module.entry(plan.kernel.name))
     labels = {statement.name: statement.position for statement in kernel.statements if isinstance(statement, Label)}
-    return Side(module, tuple(_watch(kernel, cut, labels[_exit_label(cut)]) for cut in cuts))
+    return TrialSide(module, tuple(_watch(kernel, cut, labels[_exit_label(cut)]) for cut in cuts))
 
 
-def spliced_side(splice: Splice, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -> Side:
+def spliced_side(linked: Splice, bodies: Retargeted, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -> TrialSide:
     """A call site is one scope, and the live-outs are in place at its end."""
-    module = splice.runnable(edits=edits)
-    kernel = Kernel(module.entry(splice.plan.kernel.name))
-    calls = (instruction for instruction in kernel.body.instructions if instruction.shape.form.opcode == "call")
-    places = {atom.name: call.position for call in calls for atom in call.atoms if isinstance(atom, Symbol)}
+    module = _with_bodies(linked, bodies, edits)
+    kernel = Kernel(module.entry(linked.plan.kernel.name))
+    places: dict[str, int] = {}
+    for instruction in kernel.body.instructions:
+        if instruction.shape.form.opcode == "call":
+            places |= {atom.name: instruction.position for atom in instruction.atoms if isinstance(atom, Symbol)}
     ends = (open_scopes(kernel, places[cut.signature.symbol])[-1].closed_at for cut in cuts)
-    return Side(module, tuple(_watch(kernel, cut, end) for cut, end in zip(cuts, ends, strict=True)))
+    return TrialSide(module, tuple(_watch(kernel, cut, end) for cut, end in zip(cuts, ends, strict=True)))
 
 
-def served_side(splice: Splice) -> Side:
-    return Side(parse_module(Source(splice.bodies().ptx, "extra.bc as PTX")), is_served=True)
+def served_side(bodies: Retargeted) -> TrialSide:
+    return TrialSide(parse_module(Source(bodies.ptx, "extra.bc as PTX")), is_served=True)
+
+
+def _with_bodies(linked: Splice, bodies: Retargeted, edits: Sequence[Edit]) -> Module:
+    """Lines keep the numbers that they have in `spliced.ptx`."""
+    return merge(_edited(Source(linked.spliced.text, SPLICED_NAME), edits), bodies)
 
 
 def _watch(kernel: Kernel, cut: Cut, position: int) -> Watch:

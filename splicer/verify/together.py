@@ -9,7 +9,7 @@ from splicer.run import Fault, Options, Outcome, begin
 from splicer.run.served import served_launches
 from splicer.support.limits import MIB
 from splicer.verify.live_outs import LiveOuts
-from splicer.verify.sides import Side
+from splicer.verify.sides import TrialSide
 
 if TYPE_CHECKING:
     from splicer.run.cpu.device import CpuRun
@@ -25,7 +25,7 @@ class SpliceFault(Exception):
 
 
 def run_together(
-    original: Side, spliced: Side, launch: Launch, options: Options, comparisons: Sequence[LiveOuts]
+    original: TrialSide, spliced: TrialSide, launch: Launch, options: Options, comparisons: Sequence[LiveOuts]
 ) -> tuple[Outcome, Outcome]:
     """`comparisons` has one for each watch. Raises Fault if the original faults in any block, or else SpliceFault."""
     leader = _begin(original, launch, options)
@@ -47,7 +47,7 @@ def run_together(
     return leader.finish(), follower.finish()
 
 
-def _begin(side: Side, launch: Launch, options: Options) -> "CpuRun":
+def _begin(side: TrialSide, launch: Launch, options: Options) -> "CpuRun":
     before, main = served_launches(side.module, launch) if side.is_served else ([], launch)
     return begin(side.module, main, replace(options, watches=side.watches), before=before)
 

@@ -21,7 +21,8 @@ Numbers = NDArray[np.float64]
 
 def apply_tolerance(verdict: Verdict, plan: Plan, template: TemplateSpec) -> None:
     """Measure each output, and withdraw the differences that the recipe allows. Any other buffer must be equal."""
-    tolerance, launch = plan.recipe.tolerance, plan.launch
+    tolerance = plan.recipe.tolerance
+    launch = plan.launch
     if launch is None or verdict.outcomes is None or (template.is_exact and tolerance is None):
         return
     expected, found = (outcome.memory for outcome in verdict.outcomes)
@@ -36,7 +37,8 @@ def apply_tolerance(verdict: Verdict, plan: Plan, template: TemplateSpec) -> Non
         hint = "state a [tolerance] in the recipe, with `ulps`, `psnr` or both"
         verdict.doubts.append(Diagnostic("needs-tolerance", message, plan.cuts[0].spec.table.span("defines"), hint))
         return
-    distances, kept = {distance.output: distance for distance in verdict.distances}, []
+    distances = {distance.output: distance for distance in verdict.distances}
+    kept = []
     for difference in verdict.differences:
         distance = distances.get(difference.buffer or "") if difference.kind == "memory" else None
         if distance is None:
@@ -66,7 +68,9 @@ def measure(name: str, item: Buffer | Image, expected: Bytes, found: Bytes) -> D
     kind = item.pixel.kind if isinstance(item, Image) else "e4m3"
     type_name = f"f{bits}" if kind == "f" else kind
     if type_name in FORMATS:
-        a, b, ulps = decode(wanted, type_name), decode(got, type_name), ulp_distance(wanted, got, type_name)
+        a = decode(wanted, type_name)
+        b = decode(got, type_name)
+        ulps = ulp_distance(wanted, got, type_name)
     else:
         integer = f"<{'i' if kind in ('i', 'snorm') else 'u'}{bits // 8}"
         a, b = (side.view(integer).astype(np.float64) for side in (wanted, got))

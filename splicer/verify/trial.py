@@ -8,12 +8,13 @@ from splicer.analysis.calls import called_functions
 from splicer.launch import Launch
 from splicer.plan import Cut, Plan
 from splicer.ptx import Effect, Form
+from splicer.retarget import Retargeted
 from splicer.run import Fault, Finding, Options, Outcome
 from splicer.support.errors import Diagnostic
 from splicer.verify.buffers import memory_differences, weigh_outputs
 from splicer.verify.live_outs import LiveOuts, judge_live_outs
 from splicer.verify.nans import NanTracer
-from splicer.verify.sides import Side, Splice, original_side, served_side, spliced_side
+from splicer.verify.sides import Splice, TrialSide, original_side, served_side, spliced_side
 from splicer.verify.together import SpliceFault, run_together
 from splicer.verify.verdict import Difference, Verdict
 
@@ -26,51 +27,72 @@ class Trial:
 
     plan: Plan
     cuts: Sequence[Cut]
-    original: Side
-    spliced: Side
+    original: TrialSide
+    spliced: TrialSide
     launch: Launch
+    options: Options
     alone: bool = False
 
-    @classmethod
-    def of_launch(cls, splice: Splice, launch: Launch) -> "Trial":
-        plan = splice.plan
-        if plan.recipe.template:  # its threads are not the original's, so only memory can be compared
-            return cls(plan, (), original_side(plan, ()), served_side(splice), launch)
-        return cls(plan, plan.cuts, original_side(plan, plan.cuts), spliced_side(splice, plan.cuts), launch)
+    @property
+    def nans_are_equal(self) -> bool:
+        """The `amd` numerics do not say which NaN comes out, and the verdict lists that among its assumptions."""
+        return self.options.numerics == "amd"
 
 
-def run_trial(verdict: Verdict, trial: Trial, options: Options) -> None:
-    # Blocks that meet in atomics run one after another, so that both sides see one order.
-    has_atomics = any(form.opcode in ("atom", "red") and form.space != "shared" for form in kernel_forms(trial.plan))
-    options = replace(options, checks=True, threads=1 if has_atomics else options.threads)
-    # The `amd` numerics do not say which NaN comes out, and the verdict lists that among its assumptions.
-    nans_are_equal = options.numerics == "amd"
-    live_outs = [LiveOuts(cut, nans_are_equal=nans_are_equal) for cut in trial.cuts]
+@dataclass(frozen=True)
+class TrialRuns:
+    """Live-outs are too many to keep, so they were compared as the blocks ran."""
+
+    original: Outcome
+    spliced: Outcome
+    live_outs: Sequence[LiveOuts]
+
+
+def trial_of_launch(linked: Splice, bodies: Retargeted, launch: Launch, options: Options) -> Trial:
+    plan = linked.plan
+    checked = Options(options.numerics, checks=True, blocks=options.blocks)
+    if plan.recipe.template:  # its threads are not the original's, so only memory can be compared
+        return Trial(plan, (), original_side(plan, ()), served_side(bodies), launch, checked)
+    original = original_side(plan, plan.cuts)
+    spliced = spliced_side(linked, bodies, plan.cuts)
+    return Trial(plan, plan.cuts, original, spliced, launch, checked)
+
+
+def run_both(verdict: Verdict, trial: Trial) -> TrialRuns | None:
+    """None if either side faults, which the verdict then tells."""
+    live_outs = [LiveOuts(cut, nans_are_equal=trial.nans_are_equal) for cut in trial.cuts]
     try:
-        original, spliced = run_together(trial.original, trial.spliced, trial.launch, options, live_outs)
+        original, spliced = run_together(trial.original, trial.spliced, trial.launch, trial.options, live_outs)
     except SpliceFault as failed:
         _add_fault(verdict, trial, failed.fault)
-        return
+        return None
     except Fault as fault:
         verdict.doubts.append(_original_fault(trial, fault.diagnostic))
-        return
+        return None
+    return TrialRuns(original, spliced, live_outs)
+
+
+def compare_runs(verdict: Verdict, trial: Trial, runs: TrialRuns) -> None:
+    """Live-outs, then memory, then what the executor's checks found."""
     first = len(verdict.differences)
-    judge_live_outs(verdict, live_outs, original, spliced, alone=trial.alone)
-    nans = NanTracer(trial.original.module, trial.launch, options) if nans_are_equal else None
+    judge_live_outs(verdict, runs.live_outs, runs.original, runs.spliced, alone=trial.alone)
+    nans = NanTracer(trial.original.module, trial.launch, trial.options) if trial.nans_are_equal else None
     if not trial.alone:
-        verdict.outcomes = original, spliced
-        _compare_memory(verdict, trial, original, spliced, nans)
+        verdict.outcomes = runs.original, runs.spliced
+        _compare_memory(verdict, trial, runs.original, runs.spliced, nans)
     if nans and len(verdict.differences) > first:
         verdict.differences[first] = nans.explained(verdict.differences[first])
-    verdict.warnings += (finding.diagnostic for finding in original.warnings)
-    verdict.differences += _new_warnings(trial, original.warnings, spliced.warnings)
+    verdict.warnings += (finding.diagnostic for finding in runs.original.warnings)
+    verdict.differences += _new_warnings(trial, runs.original.warnings, runs.spliced.warnings)
 
 
 def kernel_forms(plan: Plan) -> set[Form]:
     """Of the entry and of all that it calls; `nvcc -G` leaves even `atomicAdd` a function."""
     entry = plan.kernel.function
-    functions = [entry, *called_functions(entry.module, entry.body.instructions)]
-    return {instruction.shape.form for function in functions for instruction in function.body.instructions}
+    forms: set[Form] = set()
+    for function in (entry, *called_functions(entry.module, entry.body.instructions)):
+        forms.update(instruction.shape.form for instruction in function.body.instructions)
+    return forms
 
 
 def _compare_memory(
@@ -96,7 +118,8 @@ def _add_fault(verdict: Verdict, trial: Trial, fault: Fault) -> None:
     if diagnostic.code in ("step-limit", "limit"):  # it may only be slow
         verdict.doubts.append(diagnostic)
         return
-    (width, height, _), at = trial.launch.grid, fault.block
+    width, height, _ = trial.launch.grid
+    at = fault.block
     verdict.differences.append(
         Difference(
             "fault",

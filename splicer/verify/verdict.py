@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
 
 import numpy as np
@@ -9,10 +11,12 @@ from numpy.typing import NDArray
 
 from splicer.recipe.tolerance import Tolerance
 from splicer.run import Outcome
-from splicer.support.errors import Diagnostic, Exit
+from splicer.support.errors import Diagnostic, Exit, Inconclusive
 from splicer.support.source import Span
 
-IDENTICAL, DIFFERENT, INCONCLUSIVE = "identical", "different", "inconclusive"
+IDENTICAL = "identical"
+DIFFERENT = "different"
+INCONCLUSIVE = "inconclusive"
 WITHIN_TOLERANCE = "within-tolerance"
 
 
@@ -115,6 +119,14 @@ class Verdict:
     @property
     def exit_code(self) -> Exit:
         return {DIFFERENT: Exit.FAILED, INCONCLUSIVE: Exit.INCONCLUSIVE}.get(self.name, Exit.DONE)
+
+    @contextmanager
+    def doubting_if_inconclusive(self) -> Iterator[None]:
+        """What cannot be run or modelled ends the block, and becomes a doubt."""
+        try:
+            yield
+        except Inconclusive as reason:
+            self.doubts += reason.diagnostics
 
     def excuse(self, code: str, reason: str, hint: str | None = None, *, start: int = 0) -> None:
         """Turn numeric differences, from `start` on, into a doubt: something other than the splice can explain them."""

@@ -16,6 +16,8 @@ from splicer.launch import Buffer, Launch, Pointer, Scalar
 from splicer.launch.model import Field
 from splicer.plan import Cut
 from splicer.ptx import Edit, Effect, Function, Register, parse_module
+from splicer.retarget import Retargeted
+from splicer.run import Options
 from splicer.run.arguments import check_parameter_sizes
 from splicer.support.errors import Diagnostic, Inconclusive
 from splicer.support.source import Span
@@ -26,22 +28,26 @@ from splicer.verify.sides import Splice, compared_registers, original_side, spli
 from splicer.verify.trial import Trial
 
 GRID = (4, 3, 2)
+_MOST_STEPS = 5_000_000  # a made-up value may be a loop's count
 _USUAL_BLOCK = (32, 2, 2)
 _MEMORY = Effect.LOAD | Effect.STORE | Effect.IMAGE_READ | Effect.IMAGE_WRITE | Effect.CALL
 _HINT = "give a launch file, with `--launch` or `launch = ...` in the recipe"
 
 
-def trial_alone(splice: Splice, cut: Cut) -> Trial:
+def trial_alone(linked: Splice, bodies: Retargeted, cut: Cut, numerics: str) -> Trial:
     _require_registers_only(cut)
-    check_parameter_sizes(splice.plan.kernel.function)
-    plan, statements = splice.plan, cut.range.statements
+    check_parameter_sizes(linked.plan.kernel.function)
+    plan = linked.plan
+    statements = cut.range.statements
     loaded = [register for register in cut.range.live_in if register not in cut.recomputable_in]
     prologue = macros("ptx/without_launch.ptx.j2").prologue(loaded, recomputation(cut.recomputable_in))
-    spliced_entry = parse_module(splice.spliced.text).entry(plan.kernel.name)
+    spliced_entry = parse_module(linked.spliced.text).entry(plan.kernel.name)
     in_original = _isolate(plan.kernel.function, statements[0].start, statements[-1].end, prologue)
-    in_spliced = _isolate(spliced_entry, *splice.spliced.sites[cut.name], prologue)
-    sides = original_side(plan, [cut], list(in_original)), spliced_side(splice, [cut], list(in_spliced))
-    return Trial(plan, [cut], *sides, _launch(cut, loaded), alone=True)
+    in_spliced = _isolate(spliced_entry, *linked.spliced.sites[cut.name], prologue)
+    original = original_side(plan, [cut], list(in_original))
+    spliced = spliced_side(linked, bodies, [cut], list(in_spliced))
+    options = Options(numerics, checks=True, step_limit=_MOST_STEPS)
+    return Trial(plan, [cut], original, spliced, _launch(cut, loaded), options, alone=True)
 
 
 def _require_registers_only(cut: Cut) -> None:
@@ -79,7 +85,8 @@ def _in_place_of(span: Span, text: str) -> Edit:
 
 
 def _launch(cut: Cut, loaded: list[Register]) -> Launch:
-    function, block = cut.range.kernel.function, _block(cut)
+    function = cut.range.kernel.function
+    block = _block(cut)
     shape = (prod(GRID), -(-prod(block) // WARP_LANES), WARP_LANES)
     columns = [_takes_part(cut, shape), *(_values(cut, register, shape, seed) for seed, register in enumerate(loaded))]
     records = np.stack(columns, -1).reshape(shape[0], -1, len(columns))[:, : prod(block)]
@@ -95,7 +102,8 @@ def _block(cut: Cut) -> BlockShape:
 
 def _values(cut: Cut, register: Register, shape: tuple[int, int, int], seed: int) -> NDArray[np.uint64]:
     """[block, warp, lane]. The blocks take the regimes in turn."""
-    kernel, position = cut.range.kernel, cut.entry_position
+    kernel = cut.range.kernel
+    position = cut.entry_position
     type_name = read_type(kernel, register, position) or written_type(kernel, register, position)
     values = np.stack(
         [
@@ -119,6 +127,7 @@ def _takes_part(cut: Cut, shape: tuple[int, int, int]) -> NDArray[np.uint64]:
 def _parameter(size: int, seed: int) -> dict[int, Field]:
     """Small whole numbers, which suit a count or a size, and some moderate floats."""
     count = -(-size // 4)
-    small, floats = made_up("u32", 32, "moderate", count, -2 - seed), made_up("f32", 32, "moderate", count, -2 - seed)
+    small = made_up("u32", 32, "moderate", count, -2 - seed)
+    floats = made_up("f32", 32, "moderate", count, -2 - seed)
     data = np.where(small % 4 == 0, floats, small).astype("<u4").tobytes()[:size]
     return {offset: Scalar("u8", byte) for offset, byte in enumerate(data)}

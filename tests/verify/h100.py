@@ -27,7 +27,7 @@ from splicer.launch.contents import contents
 from splicer.ptx import parse_module
 from splicer.retarget import Flavor
 from splicer.run import Options, execute
-from splicer.verify.sides import Splice
+from splicer.verify.sides import Splice, runnable
 from tests.helpers import CASES, DATA, ROOT, TARGETS, case_recipe, read_case, write_recipe
 from tests.retarget import probes
 
@@ -52,7 +52,7 @@ def recipe_for(case, folder):
 def splice_of(case, target, fp8):
     with TemporaryDirectory() as folder:
         build = prepare(load_plan(recipe_for(case, Path(folder))), BuildOptions(target, fp8))
-        return Splice(build.plan, build.spliced, build.bitcode)
+        return Splice(build.plan, build.spliced, build.bodies, build.bitcode)
 
 
 def hashes(memory):
@@ -73,7 +73,7 @@ def jobs(case, among=None):
         name = f"{case} {target} {fp8}"
         if among is None or name in among:
             splice = splice_of(case, target, fp8)
-            yield name, splice.runnable, splice.plan.launch
+            yield name, partial(runnable, splice), splice.plan.launch
 
 
 def self_contained(launch):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from splicer.numerics.formats import decode
-from splicer.verify.register_types import elements
+from splicer.verify.bit_patterns import elements
 from splicer.verify.seeded_values import REGIMES, made_up
 from tests.verify.kernels import EXCHANGE, SCALE, SCALE_BODY, plant
 

@@ -12,8 +12,6 @@ from splicer.support.errors import Inconclusive
 from splicer.toolchain.process import ToolError, isolated
 from splicer.toolchain.zig import run_zig, tool_versions
 
-__all__ = ["Flavor", "Retargeted", "retarget"]
-
 
 class Flavor(Enum):
     """Where the PTX will run. The value is the macro that the shims are compiled with."""
