@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from splicer.ir.check import check
 from splicer.ir.graph import Graph, Program
@@ -67,8 +67,9 @@ def lift(cut: Cut, gpu: Gpu) -> Lifted:
 
 
 def dump(cut: Cut, gpu: Gpu, last_step: str) -> str:
-    """The IR as text, after one of `STEP_NAMES`."""
-    return program_text(program_after(last_step, cut, choose_lanes(cut), gpu))
+    """The IR as text, after one of `STEP_NAMES`, with the probes that lifted source has."""
+    probed = replace(cut, stages=cut.known_stages)
+    return program_text(program_after(last_step, probed, choose_lanes(cut), gpu))
 
 
 def program_after(last_step: str, cut: Cut, lanes: LaneChoice, gpu: Gpu) -> Program:

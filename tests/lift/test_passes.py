@@ -58,7 +58,8 @@ def test_fuse_codes(dump):
     stored = dump("fuse_codes", encode(20, 9, 10))
     assert stored.sequence("encode_two", "encode_four", "positive_nans") == ["encode_four", "positive_nans"]
     multiplied = dump("fuse_codes", encode(1, 9, 10) + TILE)
-    assert multiplied.sequence("encode_two", "encode_four", "positive_nans") == ["encode_four"]
+    codes = multiplied.of("encode_four")[0].partition(":")[0]
+    assert f") {codes}, " in multiplied.of("warp_product")[0]
     upper = dump("fuse_codes", "{ .reg .b16 l, h; mov.b32 {l, h}, %r1; cvt.rn.f16x2.e4m3x2 %r20, h; }")
     assert upper.of("decode_two") == ["%1:u32 = decode_two(e4m3, upper) %0"]
 
