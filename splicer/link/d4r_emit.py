@@ -13,8 +13,6 @@ from splicer.support.gpus import Gpu
 from splicer.toolchain.process import ToolError, run_tool
 
 _PREFIX = "D4R_ZLUDA_"
-# Left over in the user's shell, these would change the code without the build knowing.
-_CLEARED = ("PASSES", "WMMA_LAYOUT")
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,11 @@ def settings(gpu: Gpu, accuracy: bool, threads: int) -> dict[str, str]:
     return {_PREFIX + name: str(value) for name, value in values.items()}
 
 
+def environment_without_settings() -> dict[str, str]:
+    """One that is left over in the user's shell would change the code without the build knowing."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(_PREFIX)}
+
+
 def translate(
     executable: Path, ptx: str, bitcode: bytes, gpu: Gpu, values: dict[str, str], entry: str, inlined: Sequence[str]
 ) -> Translated:
@@ -45,8 +48,7 @@ def translate(
         folder, output = Path(name), Path(name) / "out"
         write_files(folder, {"spliced.ptx": encode(ptx), "extra.bc": bitcode})
         output.mkdir()
-        environment = {key: value for key, value in os.environ.items() if key.removeprefix(_PREFIX) not in _CLEARED}
-        environment |= {**values, f"{_PREFIX}EXTRA_BC": str(folder / "extra.bc")}
+        environment = {**environment_without_settings(), **values, f"{_PREFIX}EXTRA_BC": str(folder / "extra.bc")}
         run_tool(str(executable), [executable, folder / "spliced.ptx", output, gpu.name], environment=environment)
         for wanted in ("opt.ll", "module.hsaco"):
             if not (output / wanted).is_file() or not (output / wanted).stat().st_size:

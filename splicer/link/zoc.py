@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from splicer.link.bodies import undefined_in, undefined_symbols
-from splicer.link.d4r_emit import check_optimised
+from splicer.link.d4r_emit import check_optimised, environment_without_settings
 from splicer.link.rocm import Libraries, libraries_for
 from splicer.support.errors import Refused
 from splicer.support.files import write_files
@@ -70,8 +70,9 @@ def _run(executable: Path, ptx: str, gpu: Gpu, *flags: str) -> tuple[str | None,
         write_files(folder, {"spliced.ptx": ptx})
         output.mkdir()
         command: list[str | Path] = [executable, "--output-dir", output, "--arch", gpu.name, *flags]
+        command.append(folder / "spliced.ptx")
         try:
-            run_tool(str(executable), [*command, folder / "spliced.ptx"], hint=_REFUSED_HINT)
+            run_tool(str(executable), command, environment=environment_without_settings(), hint=_REFUSED_HINT)
         except ToolError as error:
             failure = error
         written = next(output.glob("*.linked.ll"), None)

@@ -25,6 +25,7 @@ def build(splice, tmp_path):
 )
 def test_it_gets_the_files_and_the_settings(build, tmp_path, monkeypatch, options, target, native, ignore):
     monkeypatch.setenv("D4R_ZLUDA_PASSES", "left over")
+    monkeypatch.setenv("D4R_ZLUDA_WMMA_K8", "0")
     monkeypatch.setenv("D4R_ZLUDA_FAST_MATH", "1")
     assert build("--zluda", stand_in(tmp_path), *options).json["hsaco"] == "k.hsaco"
     saw = json.loads((tmp_path / "out" / "k.hsaco").read_bytes()[4:])
