@@ -96,6 +96,9 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
     kernel, recorded, warnings = report["kernel"], report["files"], []
     name = code_object_name(kernel["entry"])
     verdict = _verdict(folder, report)
+    _require_launchable(folder, report)
+    if verdict not in ("missing", "stale"):  # it may be of another launch than the report
+        _require_launchable(folder, _read_json(folder / VERDICT_FILE))
     if Path(name).name != name or not (folder / name).is_file():
         hint = "build it with `--zluda`, or cut the whole entry"
         raise SpliceError(f"{folder} has no {name} to install", code="no-code-object", hint=hint)
@@ -109,15 +112,17 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
     if verdict != "identical":
         message = f"{folder} {_UNPROVEN[verdict]}, so it is not known to be identical"
         warnings.append(Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder"))
-    # The verdict may be of another launch than the report.
-    said = [report] if verdict in ("missing", "stale") else [report, _read_json(folder / VERDICT_FILE)]
-    unlaunchable = [found for part in said for found in part.get("warnings", ()) if found["code"] == TOO_MUCH_SHARED]
-    for found in unlaunchable[:1]:
-        warnings.append(Diagnostic(TOO_MUCH_SHARED, f"{folder}: {found['message']}", hint=found["hint"]))
     gpu, accuracy = Gpu.named(report["target"], report["fp8"]), bool(report["accuracy"])
     return FinishedBuild(
         folder, kernel["entry"], kernel["fnv1a"], kernel["sample"], gpu, accuracy, files[name], verdict, warnings
     )
+
+
+def _require_launchable(folder: Path, report_or_verdict: dict[str, Any]) -> None:
+    for warning in report_or_verdict.get("warnings", ()):
+        if warning["code"] == TOO_MUCH_SHARED:
+            hint = "no gfx11 or gfx12 GPU can launch this; if the game's launch needs less, verify with that one"
+            raise Refused(f"{folder}: {warning['message']}", code=TOO_MUCH_SHARED, hint=hint)
 
 
 def _verdict(folder: Path, report: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from splicer.plan.model import Cut, Facts, Plan
 from splicer.plan.regions import check_regions
 from splicer.plan.resolve import resolve_range
 from splicer.plan.rewrites import match_rewrites, rewrite_problems, rewrite_warnings
-from splicer.plan.shared_memory import shared_memory_warnings
+from splicer.plan.shared_memory import shared_memory_problems, shared_memory_warnings
 from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.plan.swin.matching import check_template
 from splicer.plan.traps import trap_warnings
@@ -37,8 +37,10 @@ def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch
     for cut in plan.cuts:
         cut.kernel_stages = lambda: plan.stages
     plan.problems += _overlaps(plan)
-    plan.warnings += shared_memory_warnings(plan)
     check_regions(plan)
+    if not plan.problems:
+        plan.problems += shared_memory_problems(plan)
+    plan.warnings += shared_memory_warnings(plan)
     if recipe.template and not plan.problems:
         check_template(plan, plan.cuts[0], recipe.template)
     elif not plan.problems:

@@ -11,16 +11,26 @@ from splicer.support.gpus import LDS_BYTES, TOO_MUCH_SHARED
 from splicer.support.source import Span
 
 
+def shared_memory_problems(plan: Plan) -> Iterator[Diagnostic]:
+    """A native body is compiled together with the arrays that it is given, and LLVM refuses more than fit."""
+    if plan.recipe.template:
+        return
+    for cut in plan.cuts:
+        if not cut.spec.body.is_native:
+            continue
+        arrays = [variable for variable in cut.signature.environment if variable.space == "shared"]
+        if _static_bytes(arrays) > LDS_BYTES:
+            yield _too_many_static(f"`{cut.name}`", arrays)
+
+
 def shared_memory_warnings(plan: Plan) -> Iterator[Diagnostic]:
+    if any(problem.code == TOO_MUCH_SHARED for problem in plan.problems):
+        return
     # A template declares its own arrays in place of the entry's.
     arrays = [] if plan.recipe.template else _shared_arrays(plan.kernel.function)
-    static = 0
-    for array in sorted(arrays, key=lambda array: not array.size):  # dynamic arrays come last, and may add padding
-        static += -static % max(array.align, 1) + array.size
+    static = _static_bytes(arrays)
     if static > LDS_BYTES:
-        largest = max(arrays, key=lambda array: array.size)
-        need = f"the entry needs {static:,} bytes of static shared memory, {largest.size:,} of them for `{largest}`"
-        yield _too_much(need, largest.span)
+        yield _too_many_static("the entry", arrays)
     elif plan.launch:
         yield from launch_warnings(plan.launch, static)
 
@@ -32,8 +42,21 @@ def launch_warnings(launch: Launch, static: int) -> Iterator[Diagnostic]:
         yield _too_much(need, launch.spans.get("shared"))
 
 
+def _static_bytes(arrays: list[Variable]) -> int:
+    total = 0
+    for array in sorted(arrays, key=lambda array: not array.size):  # dynamic arrays come last, and may add padding
+        total += -total % max(array.align, 1) + array.size
+    return total
+
+
+def _too_many_static(user: str, arrays: list[Variable]) -> Diagnostic:
+    largest = max(arrays, key=lambda array: array.size)
+    need = f"{user} needs {_static_bytes(arrays):,} bytes of static shared memory"
+    return _too_much(f"{need}, {largest.size:,} of them for `{largest}`", largest.span)
+
+
 def _too_much(need: str, span: Span | None) -> Diagnostic:
-    hint = "no gfx11 or gfx12 GPU can launch this; a verdict is about values only"
+    hint = "no gfx11 or gfx12 GPU can launch this, so `splice install` refuses it"
     return Diagnostic(TOO_MUCH_SHARED, f"{need}, and an AMD workgroup has {LDS_BYTES:,}", span, hint)
 
 

@@ -12,7 +12,7 @@ GPU_NAMES = (
 )  # fmt: skip
 DEFAULT_GPU = "gfx1201"
 LDS_BYTES = 64 << 10  # the most that one workgroup gets, on all of them
-TOO_MUCH_SHARED = "too-much-shared"  # the warning past that, which a verdict and an install repeat
+TOO_MUCH_SHARED = "too-much-shared"  # the code past that; a verdict repeats it, and an install refuses it
 
 # A GPU that is newer than one of our tools is compiled as its twin, which has the same instructions.
 _TWINS_IN_CLANG = {"gfx1153": "gfx1152", "gfx1154": "gfx1152"}

@@ -196,3 +196,12 @@ def test_shared_memory_past_an_amd_workgroups_is_named(run, static, dynamic, nam
         warnings = run(f"{command} auto.toml").json["warnings"]
         files = [Path(warning["file"]).name for warning in warnings if warning["code"] == "too-much-shared"]
         assert files == ([named] if named else [])
+
+
+@pytest.mark.parametrize(("size", "problems"), [(65536, []), (65540, ["too-much-shared"])])
+def test_a_body_with_more_shared_memory_than_llvm_compiles_is_unsafe(run, size, problems):
+    declared = KERNEL.replace(".reg .b64 %rd;", f".reg .b64 %rd; .shared .align 4 .b8 tile[{size}];")
+    Path("k.ptx").write_text(declared.replace("add.u32 %r2, %r1, 1;", "atom.shared.add.u32 %r2, [tile], %r1;"))
+    ran = run("check auto.toml")
+    assert [problem["code"] for problem in ran.json["problems"]] == problems
+    assert (ran.code == 0) == (not problems)

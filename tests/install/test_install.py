@@ -270,9 +270,13 @@ def test_a_code_object_is_replaced_only_if_it_is_as_we_installed_it(make, instal
     assert path.with_name("k.hsaco.bak").read_bytes() == b"patched"
 
 
-def test_a_launch_that_no_amd_gpu_can_make_is_not_installed_in_silence(make, splice, install, tmp_path):
+def test_a_launch_that_no_amd_gpu_can_make_is_not_installed(make, splice, install, tmp_path):
     built = make()
     (tmp_path / "big.toml").write_text("shared = 65537\n" + LAUNCH.replace("NAME", "k"))
     assert splice("verify", "recipe.toml", "--launch", "big.toml", "-o", built).code == 0
-    assert warnings(install(built)) == ["too-much-shared"]
-    assert warnings(install(make())) == ["too-much-shared"]  # from the verdict, which still holds
+    ran = install(built)
+    assert (ran.code, ran.json["error"]["code"]) == (1, "too-much-shared")
+    assert install(make()).json["error"]["code"] == "too-much-shared"  # from the verdict, which still holds
+    assert not list(tmp_path.rglob("d4r-kernels.txt"))
+    assert splice("verify", "recipe.toml", "-o", built).code == 0
+    assert install(built).code == 0
