@@ -118,6 +118,7 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
 
 
 def _excerpt(span: Span, remark: str) -> list[str]:
+    span = span.source.as_written(span)
     # PTX has lines of half a million characters, so only a window round the span is shown.
     column = span.column - 1
     left = column - EXCERPT_WIDTH // 4 if column > EXCERPT_WIDTH // 2 else 0

@@ -44,6 +44,10 @@ class Source:
         text, start = self.line_text(line), self.line_start(line)
         return Span(self, start + len(text) - len(text.lstrip()), start + len(text))
 
+    def as_written(self, span: "Span") -> "Span":
+        """The same place in the text that the user can open, which differs only for text that we have edited."""
+        return span
+
 
 @dataclass(frozen=True, slots=True)
 class Span:

@@ -10,7 +10,8 @@ from splicer.emit.sources import BodySource
 from splicer.emit.spliced import Spliced
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import open_scopes, visible_registers
-from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, Symbol, apply_edits, parse_module
+from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, Symbol, parse_module
+from splicer.ptx.edits import privately_edited
 from splicer.retarget import Flavor, Retargeted, merge, retarget
 from splicer.run import Watch
 from splicer.support.source import Source
@@ -110,4 +111,4 @@ def _own_exit(cut: Cut) -> Iterator[Edit]:
 
 
 def _edited(source: Source, edits: Sequence[Edit]) -> Module:
-    return parse_module(Source(apply_edits(source, edits), source.name, source.path))
+    return parse_module(privately_edited(source, edits))

@@ -79,3 +79,11 @@ def test_under_a_cap_a_batch_goes_on_past_a_buffer_that_does_not_fit(tmp_path):
 def test_under_a_cap_an_endless_loop_reaches_its_limit(tmp_path):
     ran = capped("verify", plant(tmp_path, ENDLESS, scale="ptx"), "-o", tmp_path / "out", "--json")
     assert (ran.code, ran.json["problems"][0]["code"], ran.err) == (3, "limit", "")
+
+
+def test_a_message_quotes_the_users_line_without_our_label(splice, tmp_path):
+    """Each cut's end gets a label: one before the faulty store in the file, and one after it on its line."""
+    store = "st.global.f32 [%rd4+4096], %f3;"
+    code = f"// <a\nmul.rn.f32 %f3, %f1, %f2;\n// a>\n// <b\nneg.f32 %f3, %f3; {store}\n// b>"
+    ran = splice("verify", plant(tmp_path, code, a="ptx", b="ptx"))
+    assert f" | neg.f32 %f3, %f3; {store}\n    | {' ' * 18}{'^' * len(store)}\n" in ran.text
