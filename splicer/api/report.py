@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from splicer.api.build import Build, prepare
 from splicer.api.diff import diff_spliced
+from splicer.install.builds import listed_files
 from splicer.oracle.report import StageReport
 from splicer.plan import Cut
 from splicer.recipe.bodies import Generated
@@ -24,6 +25,7 @@ def write_report(
     path: PathLike, build: Build, verdict: Verdict | None = None, stages: StageReport | None = None
 ) -> None:
     """Any backup that this makes is added to the build's."""
+    _require_no_part_of_a_build(Path(path))
     plan = build.plan
     baselines = {cut.name: baseline(build, cut) for cut in plan.cuts}
     diff = diff_spliced(plan, build.spliced)
@@ -51,8 +53,16 @@ def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
 
 def write_index(path: Path, batch: dict[str, Any], pages: dict[str, Path], inputs: list[Path]) -> list[Diagnostic]:
     """The table of a batch. `pages` has, for a build's folder, the page that was written for it."""
+    _require_no_part_of_a_build(path)
     links = {folder: _link(page, path) for folder, page in pages.items()}
     return write_output(path, index_page(batch, links), Inputs(inputs))
+
+
+def _require_no_part_of_a_build(page: Path) -> None:
+    """Such a file is ours, and so would be replaced without a backup."""
+    if page.name in listed_files(page.parent):
+        message = f"cannot write the page as {page}, which is part of the build in that folder"
+        raise SpliceError(message, code="unwritable", hint="choose another name, such as report.html")
 
 
 def _link(page: Path, index: Path) -> str:

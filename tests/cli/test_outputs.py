@@ -205,3 +205,10 @@ def test_a_body_with_more_shared_memory_than_llvm_compiles_is_unsafe(run, size, 
     ran = run("check auto.toml")
     assert [problem["code"] for problem in ran.json["problems"]] == problems
     assert (ran.code == 0) == (not problems)
+
+
+@pytest.mark.parametrize("name", ["extra.bc", "report.json"])
+def test_a_page_does_not_replace_a_part_of_its_build(run, name):
+    ran = run(f"build auto.toml -o out --html out/{name}")
+    assert (ran.code, ran.json["error"]["code"]) == (2, "unwritable")
+    assert b"<!doctype" not in Path("out", name).read_bytes()
