@@ -2,6 +2,7 @@
 
 from splicer.plan import Cut
 from splicer.ptx import TYPE_BITS, Immediate, Register, Variable, initial_values
+from splicer.support import limits
 from splicer.support.errors import Refused
 from splicer.support.templates import render
 
@@ -24,6 +25,8 @@ def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False, all_unifo
 
 
 def _initializer(variable: Variable, cut: Cut) -> str:
+    limit = limits.CONSTANT_BYTES if variable.space == "const" else limits.VARIABLE_BYTES
+    limit.check(variable.size, variable.span)
     values = initial_values(variable) if cut.spec.whole else []
     numbers = [value for value in values if isinstance(value, Immediate)]
     if len(numbers) < len(values):
@@ -32,7 +35,9 @@ def _initializer(variable: Variable, cut: Cut) -> str:
             variable.span,
             hint="cut a range of lines, so that ZLUDA keeps the variable",
         )
+    if not numbers:
+        return "zeroinitializer"
     width = TYPE_BITS[variable.type] // 8
     data = b"".join(number.bits(variable.type).to_bytes(width, "little") for number in numbers)
-    escaped = "".join(f"\\{byte:02X}" for byte in data[: variable.size].ljust(variable.size, b"\0"))
-    return f'c"{escaped}"' if data else "zeroinitializer"
+    escaped = data[: variable.size].ljust(variable.size, b"\0").hex("\\").upper()
+    return f'c"\\{escaped}"'

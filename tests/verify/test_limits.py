@@ -4,11 +4,16 @@ import sys
 
 import pytest
 
+from splicer.launch import Launch
+from splicer.ptx import parse_module
+from splicer.run.served import served_launches
 from splicer.support import limits
+from splicer.support.errors import SpliceError
 from splicer.support.exhaustion import OutOfMemory
+from splicer.support.source import Source
 from splicer.toolchain.process import call_in_child
 from splicer.verify import together
-from tests.helpers import splice_process
+from tests.helpers import HEADER, splice_process
 from tests.verify.kernels import SCALE, SCALE_BODY, plant
 
 ENDLESS = f"AGAIN:\n{SCALE}setp.lt.u32 %p1, %r1, 99;\n@%p1 bra AGAIN;"
@@ -87,3 +92,22 @@ def test_a_message_quotes_the_users_line_without_our_label(splice, tmp_path):
     code = f"// <a\nmul.rn.f32 %f3, %f1, %f2;\n// a>\n// <b\nneg.f32 %f3, %f3; {store}\n// b>"
     ran = splice("verify", plant(tmp_path, code, a="ptx", b="ptx"))
     assert f" | neg.f32 %f3, %f3; {store}\n    | {' ' * 18}{'^' * len(store)}\n" in ran.text
+
+
+@pytest.mark.parametrize(("command", "body"), [("verify", "ptx"), ("build", "auto")])
+@pytest.mark.parametrize(("space", "size"), [("const", 100_000_000), ("global", 5_000_000_000)])
+def test_a_variable_past_its_limit(splice, tmp_path, command, body, space, size):
+    code = f"// <a\nld.{space}.u32 %r5, [BIG];\n// a>\nst.global.u32 [%rd4], %r5;"
+    recipe = plant(tmp_path, code, a=body)
+    ptx = tmp_path / "kernel.ptx"
+    ptx.write_text(ptx.read_text().replace(".visible", f".{space} .align 4 .b8 BIG[{size}]; .visible"))
+    ran = splice(command, recipe, "--json")
+    assert (ran.code, ran.json["error"]["code"], ran.json["error"]["line"]) == (2, "limit", 4)
+
+
+@pytest.mark.parametrize(("name", "value"), [("d4r_prep_blocks", 1 << 25), ("d4r_block_z", 33)])
+def test_a_served_kernel_that_exports_too_large_a_launch(name, value):
+    exported = f".global .u32 {name} = {value};\n.entry k() {{ ret; }}\n"
+    prep = ".entry k_prep() { ret; }" if name == "d4r_prep_blocks" else ""
+    with pytest.raises(SpliceError, match=f"{name}: .* the limit is"):
+        served_launches(parse_module(Source(HEADER + exported + prep)), Launch("k", block=(32, 1, 1)))
