@@ -1,6 +1,7 @@
 """What a cut may be called. Its name is also its C++ function's, and its header's."""
 
 import re
+import sys
 
 IDENTIFIER = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,127}")
 
@@ -25,12 +26,15 @@ _TAKEN = {
         r"splice|splice_target|splice_stage_\w+|SPLICE_\w+|[usf](?:8|16|32|64)"
     ),
 }
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)  # with any extension
 
 
 def name_problem(name: str) -> str | None:
     """Why this cannot be a cut's name."""
     if not IDENTIFIER.fullmatch(name):
         return f"a cut's name becomes a function's, and {name!r:.60} is not an identifier"
+    if sys.platform == "win32" and _WINDOWS_DEVICE.fullmatch(name):
+        return f"`{name}` names a device on Windows, so there can be no file `{name}.h`"
     for reason, pattern in _TAKEN.items():
         if re.fullmatch(pattern, name):
             return f"`{name}` {reason}"

@@ -162,3 +162,13 @@ def test_a_target_newer_than_our_tools(target, machine, splice, tmp_path):
 def test_a_name_that_is_another_cuts_symbol(splice, tmp_path):
     path = recipe(tmp_path, "[[cut]]\nname = 'splice_body'\nlines = [11, 11]")
     assert "is the name by which the PTX calls `body`" in splice("check", path).err
+
+
+@pytest.mark.parametrize("name", ["con", "NUL", "aux", "com1"])
+def test_a_devices_name_is_refused_only_on_windows(name, tmp_path, monkeypatch):
+    path = named(tmp_path, name)
+    monkeypatch.setattr(sys, "platform", "linux")
+    assert read_recipe(path).cuts[0].name == name
+    monkeypatch.setattr(sys, "platform", "win32")
+    with pytest.raises(SpliceError, match="device on Windows"):
+        read_recipe(path)
