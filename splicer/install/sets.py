@@ -113,9 +113,12 @@ def _hidden(before: NativeFolder, placed: Iterable[tuple[FinishedBuild, Path]]) 
     hidden: dict[Path, set[str]] = {}
     for name, fp8, accuracy in product(GPU_NAMES, (None, "widened"), (False, True)):
         gpu = Gpu.named(name, fp8)
-        old, new = before.served_folder(gpu, accuracy), after.served_folder(gpu, accuracy)
-        lost = (before[old].served if old else frozenset()) - (after[new].served if new else frozenset())
-        if old and lost:
+        old = before.served_folder(gpu, accuracy)
+        if old is None:
+            continue
+        new = after.served_folder(gpu, accuracy)
+        still_served = frozenset() if new is None else after[new].served
+        if lost := before[old].served - still_served:
             hidden.setdefault(old, set()).update(kernel for kernel, _ in lost)
     return hidden
 
@@ -144,7 +147,8 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def _read_set(folder: Path) -> KernelSet:
-    manifest, marker = read_manifest(folder), folder / ACCURACY_MARKER
+    manifest = read_manifest(folder)
+    marker = folder / ACCURACY_MARKER
     return KernelSet(
         frozenset(path.stem for path in folder.glob("*.hsaco") if path.is_file()),
         None if manifest is None else frozenset(manifest.entries),
@@ -156,5 +160,7 @@ def _is_target(folder: Path) -> bool:
     return folder.as_posix().startswith("gfx")
 
 
-def _target_of(code_object: bytes) -> bytes | None:
-    return code_object[_ELF_TARGET_BYTE : _ELF_TARGET_BYTE + 1] or None if code_object[:4] == b"\x7fELF" else None
+def _target_of(code_object: bytes) -> int | None:
+    if not code_object.startswith(b"\x7fELF") or len(code_object) <= _ELF_TARGET_BYTE:
+        return None
+    return code_object[_ELF_TARGET_BYTE]
