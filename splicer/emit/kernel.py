@@ -6,10 +6,15 @@ from splicer.support import limits
 from splicer.support.errors import Refused
 from splicer.support.templates import render
 
+_SIZE_LIMITS = {"const": limits.CONSTANT_BYTES, "global": limits.VARIABLE_BYTES, "local": limits.LOCAL_BYTES}
+
 
 def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False, all_uniform: bool = False) -> str:
     """LLVM IR. `threads` bounds the block's size, which decides how many registers the body may use."""
     signature, kernel = cut.signature, cut.range.kernel
+    for variable in signature.environment:
+        if limit := _SIZE_LIMITS.get(variable.space):
+            limit.check(variable.size, variable.span)
     registers = [slot.value for slot in signature.inputs if isinstance(slot.value, Register)]
     return render(
         "llvm/kernel.ll.j2",
@@ -25,8 +30,6 @@ def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False, all_unifo
 
 
 def _initializer(variable: Variable, cut: Cut) -> str:
-    limit = limits.CONSTANT_BYTES if variable.space == "const" else limits.VARIABLE_BYTES
-    limit.check(variable.size, variable.span)
     values = initial_values(variable) if cut.spec.whole else []
     numbers = [value for value in values if isinstance(value, Immediate)]
     if len(numbers) < len(values):

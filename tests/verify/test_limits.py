@@ -111,3 +111,9 @@ def test_a_served_kernel_that_exports_too_large_a_launch(name, value):
     prep = ".entry k_prep() { ret; }" if name == "d4r_prep_blocks" else ""
     with pytest.raises(SpliceError, match=f"{name}: .* the limit is"):
         served_launches(parse_module(Source(HEADER + exported + prep)), Launch("k", block=(32, 1, 1)))
+
+
+def test_a_local_array_past_its_limit_does_not_reach_llvm(splice, tmp_path):
+    code = ".local .b8 BIG[9000000000];\n// <a\nst.local.u8 [BIG], %r1;\n// a>\nld.local.u8 %r5, [BIG];"
+    ran = splice("build", plant(tmp_path, code, a="auto"), "--json")
+    assert (ran.code, ran.json["error"]["code"]) == (2, "limit")
