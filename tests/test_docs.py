@@ -15,7 +15,7 @@ from tests.lift.kernels import TILE, recipe
 from tests.toolchain.stand_in import GOOD_IR, stand_in
 from tests.wheels import CUBLASLT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language, section=None):
@@ -85,7 +85,7 @@ def test_the_api_page_runs_and_names_everything_public(tmp_path, monkeypatch):
     assert [name for name in splicer.__all__ if f"`{name}" not in page or not callable(getattr(splicer, name))] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     prose = re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):

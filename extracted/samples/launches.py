@@ -1,6 +1,6 @@
 """The samples' weight images and launch files. Run this script to rewrite the bundled launch files.
 
-Each function named after a sample returns a launch file's text for any size and shift. docs/samples.md explains
+Each function named after a sample returns a launch file's text for any size and shift. docs/internals/samples.md has
 the layouts; the kernels hold the same offsets as constants, and the tests compare the two.
 """
 

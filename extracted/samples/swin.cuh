@@ -1,4 +1,4 @@
-// What the Swin layers share: the window, and the attention and perceptron of a block. See docs/samples.md.
+// What the Swin layers share: the window, and the attention and perceptron of a block. See docs/internals/samples.md.
 #pragma once
 #include "matrix.cuh"
 

@@ -36,7 +36,7 @@ def retarget(bitcode: bytes, flavor: Flavor = Flavor.CPU) -> Retargeted:
         raise Inconclusive(
             "the body uses " + ", ".join(f"`{name}`" for name in result.unknown) + ", which cannot be modelled",
             code="unknown-intrinsic",
-            hint="define it in the body, or use an operation that docs/verify.md lists",
+            hint="define it in the body, or use an operation that docs/internals/executor.md lists",
         )
     return result
 

@@ -1,4 +1,4 @@
-"""The samples' mathematics as docs/samples.md gives it: whole matrices in channel order, no lanes, no fragments.
+"""The samples' mathematics as docs/internals/samples.md gives it: whole matrices in channel order, no lanes.
 
 `expected(launch)` returns the final bytes of every buffer and image, for any size and shift. Arrays have one
 leading axis for the windows.

@@ -51,7 +51,7 @@ SPLICE_FN u16 low_half(u32 word) { return SPLICE_AS(u16x2, word).x; }
 SPLICE_FN u16 high_half(u32 word) { return SPLICE_AS(u16x2, word).y; }
 
 // The same number, hidden from the optimiser. Without it LLVM merges f16(fma(a, b, c)) into v_fma_mixlo_f16, which
-// rounds once where PTX rounds twice. What ships has a pin in its place (docs/bodies.md).
+// rounds once where PTX rounds twice. What ships has a pin in its place (docs/internals/linking.md).
 extern "C" __attribute__((device, const)) f32 fenced(f32) __asm("llvm.arithmetic.fence.f32");
 
 // LLVM's scheduler moves nothing across this.

@@ -1,4 +1,4 @@
-// A wave's 16 rows of a matrix, and products of them. docs/templates.md has the layout.
+// A wave's 16 rows of a matrix, and products of them. docs/swin-templates.md has the layout.
 //
 // Lane (h, r) holds row r. Columns go by position, their byte in a stored token: of tile t, a lane has positions
 // 16t + 8h to 16t + 8h + 7. Those are also the k that it gives to a product, so a result is the next operand as it is.

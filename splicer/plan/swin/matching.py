@@ -63,7 +63,7 @@ PARAMETERS = {
         Parameter(144, "u64", "state"),
     ),
 }
-_OTHERWISE = 'docs/templates.md lists what the template expects; `body = "auto"` takes any kernel'
+_OTHERWISE = 'docs/swin-templates.md lists what the template expects; `body = "auto"` takes any kernel'
 
 
 def check_template(plan: Plan, cut: Cut, template: TemplateSpec) -> None:

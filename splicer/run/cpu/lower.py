@@ -99,7 +99,7 @@ class _Lowering:
             emitter(form, self.builder.numerics)(self.builder, instruction)
         except Unsupported as error:
             message = f"the CPU executor cannot run `{form}`" + (f" with {error}" if error.args else "")
-            hint = "docs/executor.md lists what it runs; `--device cuda` runs anything that an NVIDIA GPU does"
+            hint = "docs/verify.md lists what it runs; `--device cuda` runs anything that an NVIDIA GPU does"
             self.refusals.setdefault(message, Diagnostic("unsupported", message, instruction.span, hint))
         except BadOperands as error:
             message = f"the operands do not suit `{form}`: {error}"

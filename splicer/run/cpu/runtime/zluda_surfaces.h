@@ -1,4 +1,4 @@
-// `sust` and `suld` under the `amd` numerics: what d4r's ZLUDA leaves in memory. docs/rewrites.md lists how that
+// `sust` and `suld` under the `amd` numerics: what d4r's ZLUDA stores. docs/internals/executor.md lists how that
 // differs from an H100. The end of images.c includes this.
 
 // A surface object, from objects.py.
