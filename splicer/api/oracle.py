@@ -6,20 +6,23 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from splicer.api.build import Build, BuildOptions, default_folder, prepare
+from splicer.api.build import BuildOptions, complete, default_folder
 from splicer.api.check import load_plan
 from splicer.api.probed import ProbedPair, build_pair
 from splicer.api.report import write_report
 from splicer.api.verify import linked_of
+from splicer.emit.sources import body_sources
+from splicer.emit.spliced import splice_module
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource
+from splicer.link.linked import Linked, link
 from splicer.oracle.borrowed_memory import check_place
 from splicer.oracle.payload import ProbePayload
 from splicer.oracle.pipeline import ProbedSubject, judge_pair, with_stage_types
 from splicer.oracle.report import StageReport
 from splicer.plan import Plan
-from splicer.plan.probes.probing import LOOP_VISITS, Probing, plan_probes
+from splicer.plan.probing import LOOP_VISITS, Probing, plan_probes
 from splicer.run import CPU, DEVICES, check_choices
 from splicer.support.errors import Diagnostic, Exit, Inconclusive, SpliceError
 from splicer.support.files import PathLike
@@ -128,11 +131,11 @@ def oracle(
 
     probing = probing_for(options.visits or LOOP_VISITS)
     warnings = check_place(plan.kernel.module, launch, probing.place, spec.table.span("offset")) if spec else []
-    plain = prepare(plan, build_options)
+    bodies = body_sources(plan, build_options.gpu, accuracy=build_options.accuracy)
     with ThreadPoolExecutor(1) as pool:  # each compiler is a process of its own
-        compiled = pool.submit(lambda: plain.bitcode)
+        linking = pool.submit(link, plan, splice_module(plan), bodies, build_options.gpu, build_options.zluda_path)
         pair = build_pair(probing, build_options)
-        compiled.result()
+        plain = linking.result()
     found = _judge(pair, plain, launch, options)
     if options.visits is None and found.stages and 0 < found.stages.visits_needed <= _MOST_VISITS_UNASKED:
         found = _judge(build_pair(probing_for(found.stages.visits_needed), build_options), plain, launch, options)
@@ -142,18 +145,20 @@ def oracle(
         found.folder = Path(output)
     elif spec:
         found.folder = default_folder(plan) / "oracle"
-    backups = plain.backups
+    backups: list[Diagnostic] = []
     with told_on_failure(backups):
         _write(found, npz, backups)
         if html:
-            write_report(html, plain, found.verdict, found.stages)
+            build = complete(plain, build_options)
+            write_report(html, build, found.verdict, found.stages)
+            backups += build.backups
     found.verdict.warnings += backups
     return found
 
 
-def _judge(pair: ProbedPair, plain: Build, launch: Launch, options: OracleOptions) -> Oracle:
-    subject = Subject(linked_of(plain), plain.options.accuracy, plain.assumptions)
-    probed = ProbedSubject(subject, [linked_of(build) for build in pair.builds], pair.probes, launch)
+def _judge(pair: ProbedPair, plain: Linked, launch: Launch, options: OracleOptions) -> Oracle:
+    subject = Subject(linked_of(plain), pair.options.accuracy, plain.assumptions)
+    probed = ProbedSubject(subject, [linked_of(side) for side in pair.sides], pair.probes, launch)
     device = CPU if options.is_rehearsal else DEVICES[options.device]
     judged = judge_pair(probed, device, options.numerics)
     return Oracle(pair, options, judged.verdict, judged.stages, judged.payloads)

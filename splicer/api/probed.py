@@ -1,17 +1,20 @@
 """An oracle's two builds: the original and the splice, with the same probes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from splicer.api.build import Build, BuildOptions, prepare
+from splicer.api.build import Build, BuildOptions, complete, link_plan
+from splicer.api.inputs import inputs_of
 from splicer.emit.probes import entry_edits
 from splicer.emit.spliced import splice_module
+from splicer.link.linked import Linked
 from splicer.oracle.payload import ProbePayload
 from splicer.oracle.probe_file import SIDES, ProbeFile, read_probe_file
 from splicer.plan import Plan
-from splicer.plan.probes.probing import Probing
 from splicer.plan.probes.stages import Stage
+from splicer.plan.probing import Probing
 from splicer.support.cache import digest
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.file_names import PAYLOAD_FILE, PROBE_FILE
@@ -21,25 +24,31 @@ from splicer.support.outputs import Inputs, sha256_of, write_outputs
 @dataclass(frozen=True)
 class ProbedPair:
     probing: Probing
-    builds: tuple[Build, Build]
+    sides: tuple[Linked, Linked]
     probes: ProbeFile
+    options: BuildOptions
+    backups: list[Diagnostic] = field(default_factory=list)
+
+    @cached_property
+    def builds(self) -> tuple[Build, Build]:
+        """A run needs no machine code, so it is made only for a pair that is kept."""
+        original, spliced = self.sides
+        return complete(original, self.options), complete(spliced, self.options)
 
     def write(self, folder: Path, payloads: Sequence[ProbePayload] = ()) -> None:
         """Each side gets a build's folder, with the description of the probes and what they wrote, if they ran."""
         for index, (side, build) in enumerate(zip(SIDES, self.builds, strict=True)):
             build.write(folder / side, self.inputs)
+            self.backups.extend(build.backups)
             files: dict[str, str | bytes] = {PROBE_FILE: self.probes.text()}
             files |= {PAYLOAD_FILE: payloads[index].data.tobytes()} if payloads else {}
             # A payload left from an earlier run would pass for this one's.
-            build.backups += write_outputs(folder / side, files, self.inputs, removing=[PAYLOAD_FILE], listed=_intact)
-
-    @property
-    def backups(self) -> list[Diagnostic]:
-        return [*self.builds[0].backups, *self.builds[1].backups]
+            backups = write_outputs(folder / side, files, self.inputs, removing=[PAYLOAD_FILE], listed=_intact)
+            self.backups.extend(backups)
 
     @property
     def inputs(self) -> Inputs:
-        return self.builds[1].inputs
+        return inputs_of(self.sides[1].plan, self.options)
 
 
 def _intact(folder: Path) -> dict[str, str]:
@@ -58,7 +67,7 @@ def build_pair(probing: Probing, options: BuildOptions) -> ProbedPair:
     original = _probed(probing, _unspliced(plan), probing.stages, options, str(splice[1]))
     settings = {"target": gpu.name, "fp8": gpu.fp8, "accuracy": options.accuracy, "module": plan.kernel.module.sha256}
     probes = ProbeFile(plan.kernel.name, probing.layout, probing.place, (original[1], splice[1]), settings)
-    return ProbedPair(probing, (original[0], splice[0]), probes)
+    return ProbedPair(probing, (original[0], splice[0]), probes, options)
 
 
 def _unspliced(plan: Plan) -> Plan:
@@ -67,11 +76,11 @@ def _unspliced(plan: Plan) -> Plan:
 
 def _probed(
     probing: Probing, plan: Plan, stages: Sequence[Stage], options: BuildOptions, salt: str
-) -> tuple[Build, int]:
+) -> tuple[Linked, int]:
     """A build and its id. The id is a hash of all the code, so it goes in last; only the entry holds it."""
-    build = prepare(plan, options)
+    linked = link_plan(plan, options)
     has_clock = plan is not probing.plan
     unnamed = splice_module(plan, entry_edits(probing, stages, 0, has_clock=has_clock))
-    build_id = int(digest(salt, unnamed.text, build.bitcode, repr((options.gpu, options.accuracy)))[:8], 16) or 1
-    build.spliced = splice_module(plan, entry_edits(probing, stages, build_id, has_clock=has_clock))
-    return build, build_id
+    build_id = int(digest(salt, unnamed.text, linked.bitcode, repr((options.gpu, options.accuracy)))[:8], 16) or 1
+    named = splice_module(plan, entry_edits(probing, stages, build_id, has_clock=has_clock))
+    return linked.with_spliced(named), build_id

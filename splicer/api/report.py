@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from splicer.api.build import Build, prepare
+from splicer.api.build import Build, link_plan
 from splicer.api.diff import diff_spliced
 from splicer.install.builds import listed_files
+from splicer.link.code_objects import generate
 from splicer.oracle.report import StageReport
 from splicer.plan import Cut
 from splicer.recipe.bodies import Generated
@@ -31,7 +32,7 @@ def write_report(
     diff = diff_spliced(plan, build.spliced)
     page = build_page(plan, build.to_json(), baselines, diff, build.spliced.edits, verdict, stages)
     with told_on_failure(build.backups):
-        build.backups += write_output(Path(path), page, build.inputs.including(*reads.paths()))
+        build.backups.extend(write_output(Path(path), page, build.inputs.including(*reads.paths())))
 
 
 def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
@@ -43,10 +44,8 @@ def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
     spec = replace(cut.spec, body=Generated(gathers=True), live_in=None, live_out=None)
     gathered = Cut(spec, cut.facts, cut.range, cut.range.live_in, cut.range.live_out)
     plan = replace(build.plan, cuts=[gathered if other is cut else other for other in build.plan.cuts])
-    if cut.spec.template:  # or the baseline would be built as a template, which defines its own kernel
-        plan = replace(plan, recipe=replace(plan.recipe, cuts=(spec,)))
     try:
-        return prepare(plan, build.options).machine_code[cut.name].cost()
+        return generate(link_plan(plan, build.options)).cuts[cut.name].cost()
     except SpliceError as error:
         return error.diagnostic.message
 

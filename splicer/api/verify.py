@@ -15,6 +15,7 @@ from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource
 from splicer.launch.contents import contents
+from splicer.link.linked import Linked
 from splicer.run import CPU, DEVICES, Options, check_choices
 from splicer.support.cache import digest
 from splicer.support.errors import SpliceError
@@ -96,7 +97,7 @@ def verify_recipe(
     with told_on_failure(build.backups):
         verified = Verified(build, options, judge(build, options), folder)
         files = {VERDICT_FILE: as_json(verified.to_json())}
-        build.backups += write_outputs(folder, files, build.inputs, listed=listed_files)
+        build.backups.extend(write_outputs(folder, files, build.inputs, listed=listed_files))
     return verified
 
 
@@ -106,7 +107,7 @@ def judge(build: Build, options: VerifyOptions) -> Verdict:
     return verify(subject, Options(options.numerics, options.device, blocks=options.blocks))
 
 
-def linked_of(build: Build) -> Splice:
+def linked_of(build: Build | Linked) -> Splice:
     return Splice(build.plan, build.spliced, build.bodies, build.bitcode)
 
 

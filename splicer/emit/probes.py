@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from splicer.analysis.ranges import Range
 from splicer.plan import Cut
 from splicer.plan.probes import records
-from splicer.plan.probes.probing import Probing
 from splicer.plan.probes.records import Record
 from splicer.plan.probes.stages import Stage, words_of
+from splicer.plan.probing import Probing
 from splicer.ptx import Edit, Function
 from splicer.support.templates import render
 

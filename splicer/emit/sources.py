@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from splicer.emit.swin import template_assumptions, template_source
+from splicer.emit.swin import template_assumptions, template_exports, template_source
 from splicer.lift.pipeline import lift
 from splicer.plan import Cut, Plan, Signature
+from splicer.plan.exports import prep_name, weights_name
 from splicer.plan.probes.records import FACTOR, SHIFT
 from splicer.recipe.bodies import D4rSource, Generated, HandWritten, KeptPtx, SwinTemplate
 from splicer.support.errors import Diagnostic
+from splicer.support.file_names import header_name, source_name
 from splicer.support.files import read_source
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
@@ -27,6 +29,9 @@ class BodySource:
     lanes: str | None = None  # of a generated body: "renamed", "gathered", or "unchanged" when it has no mma
     notes: tuple[Diagnostic, ...] = ()
     assumptions: tuple[str, ...] = ()
+    kernels: tuple[str, ...] = ()  # those that it defines
+    buffers: tuple[str, ...] = ()  # the globals through which they pass data
+    exports: dict[str, int] = field(default_factory=dict)  # by the names in `plan.exports`
 
 
 def cut_header(cut: Cut) -> str:
@@ -56,8 +61,8 @@ def body_source(cut: Cut, gpu: Gpu, *, accuracy: bool = False) -> BodySource:
 
 
 def _lifted_source(cut: Cut, gpu: Gpu) -> BodySource:
-    header = f"{cut.name}.h"
-    main = f"{cut.name}.hip"
+    header = header_name(cut.name)
+    main = source_name(cut.name)
     files = {header: cut_header(cut)}
     lifted = lift(cut, gpu)
     files[main] = lifted.text
@@ -67,16 +72,26 @@ def _lifted_source(cut: Cut, gpu: Gpu) -> BodySource:
 
 
 def _written_source(cut: Cut, body: HandWritten, defines: dict[str, str]) -> BodySource:
-    header = f"{cut.name}.h"
+    header = header_name(cut.name)
     files = {header: cut_header(cut)}
     read_source(body.path, named_at=cut.spec.table.span("source"))
     return BodySource(cut.signature, header, body.path.resolve(), files, body.include, defines)
 
 
 def _swin_source(cut: Cut, body: SwinTemplate, gpu: Gpu) -> BodySource:
-    main = f"{cut.name}.hip"
-    files = {main: template_source(body.template, cut.range.kernel.name, gpu)}
-    return BodySource(cut.signature, "", main, files, body.include, assumptions=template_assumptions(body.template))
+    main = source_name(cut.name)
+    entry = cut.range.kernel.name
+    return BodySource(
+        cut.signature,
+        header="",
+        main=main,
+        files={main: template_source(body.template, entry, gpu)},
+        include=body.include,
+        assumptions=template_assumptions(body.template),
+        kernels=(entry, prep_name(entry)),
+        buffers=(weights_name(entry),),
+        exports=template_exports(body.template),
+    )
 
 
 def _d4r_defines(cut: Cut, gpu: Gpu, accuracy: bool) -> dict[str, str]:

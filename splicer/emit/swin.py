@@ -11,11 +11,15 @@ WAVES = 4
 _PREP_BLOCKS = 48  # a thread for each element of an attention bias
 
 
-def template_source(template: TemplateSpec, entry: str, gpu: Gpu) -> str:
-    block = PARAMETERS[template.name]
+def template_exports(template: TemplateSpec) -> dict[str, int]:
     exported = {exports.BLOCK_Z: WAVES, exports.PREP_BLOCKS: _PREP_BLOCKS}
     if template.packs_once:
-        exported[exports.PREP_KEY_OFFSET] = block["weights"].offset
+        exported[exports.PREP_KEY_OFFSET] = PARAMETERS[template.name]["weights"].offset
+    return exported
+
+
+def template_source(template: TemplateSpec, entry: str, gpu: Gpu) -> str:
+    block = PARAMETERS[template.name]
     ends = [0, *(field.end for field in block.fields)]
     return render(
         "hip/swin_kernel.hip.j2",
@@ -25,7 +29,7 @@ def template_source(template: TemplateSpec, entry: str, gpu: Gpu) -> str:
         gaps=[field.offset - end for field, end in zip(block.fields, ends, strict=False)] + [block.size - ends[-1]],
         packing=packing_of(template, gpu),
         repeated=REPEATED,
-        exports=exported,
+        exports=template_exports(template),
         symbols={"kernel": entry, "prep": exports.prep_name(entry), "weights": exports.weights_name(entry)},
         waves=WAVES,
         prep_blocks=_PREP_BLOCKS,

@@ -1,13 +1,16 @@
-"""Bitcode that defines its own kernels, and so needs neither an adapter nor ZLUDA."""
+"""Kernels from bitcode: those that it defines for itself, or one round each of its bodies."""
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from splicer.emit.kernel import calling_kernel
 from splicer.emit.sources import BodySource
 from splicer.link.bodies import link_modules, require_defined, undefined_in
 from splicer.link.rocm import libraries_for
+from splicer.plan import Cut
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
 from splicer.toolchain.clang import compile_hip
@@ -16,14 +19,17 @@ from splicer.toolchain.codegen import MachineCode, generate
 
 @dataclass(frozen=True)
 class KernelCode(MachineCode):
-    """The kernel `uncounted` is in the code object, but is no part of the cost."""
+    """The kernels `uncounted` are in the code object, but are no part of the cost."""
 
-    uncounted: str = ""
+    uncounted: tuple[str, ...] = ()
 
     @cached_property
     def mix(self) -> Counter[str]:
-        its_code = rf'^"?{re.escape(self.uncounted)}"?:.*?^\.Lfunc_end\d+:'
-        return MachineCode(re.sub(its_code, "", self.assembly, flags=re.MULTILINE | re.DOTALL)).mix
+        counted = self.assembly
+        for name in self.uncounted:
+            its_code = rf'^"?{re.escape(name)}"?:.*?^\.Lfunc_end\d+:'
+            counted = re.sub(its_code, "", counted, flags=re.MULTILINE | re.DOTALL)
+        return MachineCode(counted).mix
 
 
 def link_kernels(source: BodySource, gpu: Gpu) -> bytes:
@@ -33,7 +39,16 @@ def link_kernels(source: BodySource, gpu: Gpu) -> bytes:
     return link_modules(ir.replace('"dynamic,dynamic"', '"ieee,ieee"'), [], gpu)
 
 
-def generate_kernels(bitcode: bytes, gpu: Gpu, *, uncounted: str) -> MachineCode:
+def generate_kernels(bitcode: bytes, gpu: Gpu, *, uncounted: Sequence[str]) -> MachineCode:
     libraries = libraries_for(undefined_in(bitcode), gpu).bitcodes
     code = generate(render("llvm/module.ll.j2"), [bitcode, *libraries], gpu)
-    return KernelCode(code.assembly, code.kernel_ir, code.bitcodes, uncounted)
+    return KernelCode(code.assembly, code.kernel_ir, code.bitcodes, tuple(uncounted))
+
+
+def generate_callers(
+    cuts: Sequence[Cut], bitcode: bytes, gpu: Gpu, threads: int, *, is_strict: bool, all_uniform: bool = False
+) -> dict[str, MachineCode]:
+    """For each cut, a kernel that calls its body, with `threads` in a block at most."""
+    kernels = {cut.name: calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform) for cut in cuts}
+    libraries = libraries_for(undefined_in(bitcode), gpu).bitcodes
+    return {name: generate(kernel, [bitcode, *libraries], gpu) for name, kernel in kernels.items()}

@@ -1,6 +1,7 @@
 """A recipe and its module become a checked plan, or problems."""
 
-from splicer.plan.model import Cut, Facts, Plan
+from splicer.plan.cut import Cut, Facts
+from splicer.plan.plan import Plan
 from splicer.plan.planner import make_plan
 from splicer.plan.signature import Signature, Slot
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from splicer.analysis.phases import Mma
 from splicer.analysis.ranges import Range
 from splicer.analysis.safety import nearest_safe
-from splicer.plan.model import Cut, Facts
+from splicer.plan.cut import Cut, Facts
 from splicer.ptx import Instruction, Operand
 from splicer.support.errors import Diagnostic
 

@@ -8,8 +8,9 @@ from splicer.analysis.kernel import Kernel
 from splicer.analysis.uniformity import BlockShape
 from splicer.launch import Launch
 from splicer.plan.boundary import boundary_warnings
+from splicer.plan.cut import Cut, Facts
 from splicer.plan.declared import list_problems, list_warnings, registers_named, variables_named
-from splicer.plan.model import Cut, Facts, Plan
+from splicer.plan.plan import Plan
 from splicer.plan.regions import check_regions
 from splicer.plan.resolve import resolve_range
 from splicer.plan.rewrites import match_rewrites, rewrite_problems, rewrite_warnings
@@ -44,11 +45,12 @@ def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch
     if recipe.template and not plan.problems:
         check_template(plan, plan.cuts[0], recipe.template)
     elif not plan.problems:
-        plan.rewrites = match_rewrites(plan)
-        plan.problems += rewrite_problems(plan)
-        plan.warnings += rewrite_warnings(plan)
+        plan.rewrites = match_rewrites(kernel, plan.cuts, recipe.rewrites)
+        plan.problems += rewrite_problems(plan.rewrites)
+        plan.warnings += rewrite_warnings(plan.rewrites)
         plan.warnings += trap_warnings(plan)
-        plan.warnings += (warning for cut in plan.cuts for warning in boundary_warnings(cut))
+        for cut in plan.cuts:
+            plan.warnings += boundary_warnings(cut)
     for cut in plan.cuts:
         if cut.spec.is_generated:
             plan.problems += cut.lifting_problems()

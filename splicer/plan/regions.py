@@ -6,7 +6,8 @@ from math import prod
 
 from splicer.analysis.extents import Extents
 from splicer.analysis.uniformity import WARP_LANES
-from splicer.plan.model import Cut, Plan
+from splicer.plan.cut import Cut
+from splicer.plan.plan import Plan
 from splicer.plan.signature import Region
 from splicer.plan.traps import thread_bound
 from splicer.ptx import Effect, Instruction

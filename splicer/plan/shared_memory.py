@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from splicer.launch import Launch
-from splicer.plan.model import Plan
+from splicer.plan.plan import Plan
 from splicer.ptx import Function, Symbol, Variable
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.gpus import LDS_BYTES, TOO_MUCH_SHARED

@@ -7,19 +7,14 @@ from math import prod
 
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
-from splicer.plan.model import Plan
+from splicer.plan.cut import surviving_instructions
+from splicer.plan.plan import Plan
 from splicer.ptx import Address, Effect, Form, Function, Instruction, Register, is_float
 from splicer.support.errors import Diagnostic, SpliceError
 
 # What d4r's compiler is told to assume of a kernel without launch bounds.
 IMPLICIT_THREADS = 256
 _DIRECTED_ROUNDING = re.compile(r"\.r[zmp]\b")
-
-
-def surviving_instructions(plan: Plan) -> list[Instruction]:
-    """The entry's instructions that ZLUDA will still translate."""
-    native = {i for cut in plan.cuts if cut.spec.body.is_native for i in cut.range.instructions}
-    return [instruction for instruction in plan.kernel.body.instructions if instruction not in native]
 
 
 def forces_strict_fp(form: Form) -> bool:
@@ -32,7 +27,7 @@ def strict_fp_causes(plan: Plan) -> list[Instruction]:
     rewritten = {match.instruction for rewrite in plan.rewrites for match in rewrite.matches}
     others = (f for f in plan.kernel.module.functions.values() if f is not plan.kernel.function)
     first: dict[Form, Instruction] = {}
-    for instruction in chain(surviving_instructions(plan), *map(_instructions_if_rounding, others)):
+    for instruction in chain(surviving_instructions(plan.kernel, plan.cuts), *map(_instructions_if_rounding, others)):
         if forces_strict_fp(instruction.form) and instruction not in rewritten:
             first.setdefault(instruction.form, instruction)
     return list(first.values())
@@ -66,11 +61,11 @@ def registers_to_zero(plan: Plan) -> list[Register]:
     calls = (call for rewrite in plan.rewrites for call in rewrite.calls)
     crossing += [value for call in calls for value in call.inputs if isinstance(value, Register) and value in unset]
     wanted = [r for r in crossing if isinstance(r, Register) and r.declared_at < top]
-    return list(dict.fromkeys([*wanted, *_steering_unwritten(kernel, surviving_instructions(plan))]))
+    return list(dict.fromkeys([*wanted, *_steering_unwritten(kernel, surviving_instructions(plan.kernel, plan.cuts))]))
 
 
 def trap_warnings(plan: Plan) -> Iterator[Diagnostic]:
-    kernel, survivors = plan.kernel, surviving_instructions(plan)
+    kernel, survivors = plan.kernel, surviving_instructions(plan.kernel, plan.cuts)
     for register, reader in _steering_unwritten(kernel, survivors).items():
         message = f"nothing writes {register}, yet it reaches a branch or an address; the spliced kernel zeroes it"
         hint = "left unset, it would let ZLUDA fold the whole kernel to `unreachable`"

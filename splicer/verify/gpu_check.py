@@ -7,7 +7,7 @@ CPU's verdict did not come from a fault in the executor or in its model of the s
 from dataclasses import replace
 
 from splicer.launch import Launch
-from splicer.plan.traps import surviving_instructions
+from splicer.plan.cut import surviving_instructions
 from splicer.ptx import Form, is_float
 from splicer.ptx.matrices import is_mma
 from splicer.retarget import Flavor
@@ -45,7 +45,7 @@ def compare_on_gpu(verdict: Verdict, linked: Splice, launch: Launch, gpu: Device
     before = len(verdict.differences)
     for difference in memory_differences(launch, on_cpu.memory, on_gpu.memory):
         verdict.differences.append(replace(difference, message=f"on {on_gpu.device}, {difference.message}"))
-    forms = {instruction.form for instruction in surviving_instructions(linked.plan)}
+    forms = {instruction.form for instruction in surviving_instructions(linked.plan.kernel, linked.plan.cuts)}
     if loose := sorted(str(form) for form in forms if _may_differ(form, on_gpu.device)):
         named = ", ".join(loose[:4])
         if len(loose) > 4:

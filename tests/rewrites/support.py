@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from splicer.api.build import BuildOptions, prepare
+from splicer.api.build import BuildOptions, link_plan
 from splicer.api.check import load_plan
 from splicer.launch import Buffer, Launch, Pointer
 from splicer.plan.rewrites import is_refused_upstream
@@ -57,7 +57,7 @@ class Sides:
 
     @cached_property
     def build(self):
-        return prepare(self.plan, BuildOptions(self.target))
+        return link_plan(self.plan, BuildOptions(self.target))
 
     @cached_property
     def rewritten(self):

@@ -121,7 +121,7 @@ def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_a
             return "LLVM cannot compile this"
         return calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform)
 
-    monkeypatch.setattr("splicer.api.build.calling_kernel", failing_kernel)
+    monkeypatch.setattr("splicer.link.kernels.calling_kernel", failing_kernel)
     call = "call [1 x i32] @splice_convert_e4m3x2_f16x2([1 x i32] %half) #0"
     use = f"%half = load [1 x i32], ptr addrspace(4) %parameter\n%codes = {call}\n"
     use += "store volatile [1 x i32] %codes, ptr null"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from extracted.samples.launches import WEIGHTS, place
-from splicer.api.build import BuildOptions, prepare
+from splicer.api.build import BuildOptions, link_plan
 from splicer.api.check import load_plan
 from splicer.launch import Buffer, Launch, Pointer
 from splicer.plan.exports import prep_name, weights_name
@@ -48,7 +48,7 @@ def test_the_command_and_the_prep_kernel_make_the_same_bytes(splice, tmp_path, l
     packed = (tmp_path / "packed.bin").read_bytes()
     assert (ran.code, ran.json["bytes"]) == (0, len(packed))
 
-    entry, bitcode = plan.kernel.name, prepare(plan, BuildOptions(target, fp8)).bitcode
+    entry, bitcode = plan.kernel.name, link_plan(plan, BuildOptions(target, fp8)).bitcode
     module = parse_module(Source(retarget(bitcode).ptx + COPY.replace("WEIGHTS", weights_name(entry)), "prep.ptx"))
     buffers = {"weights": Buffer.of(weights), "out": Buffer(len(packed))}
     copy = Launch("copy", (len(packed) // 32, 1, 1), (8, 1, 1), buffers=buffers, params=({0: Pointer("out")},))

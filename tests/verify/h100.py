@@ -4,7 +4,7 @@ The record holds hashes of outputs, not of code, so it stays true for as long as
 `bytes_unlike_cpu` names the outputs that the CPU did not match when it was made, as can happen where `.approx`
 instructions stay outside the cut. To renew it:
 
-    python -m tests.verify.h100 prepare FOLDER [CASE...]     anywhere
+    python -m tests.verify.h100 link_plan FOLDER [CASE...]     anywhere
     python -m tests.verify.h100 record FOLDER > tests/data/h100/retargeted.json     on the GPU's machine
 """
 
@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from splicer.api.build import prepare
+from splicer.api.build import link_plan
 from splicer.api.check import load_plan
 from splicer.api.options import BuildOptions
 from splicer.launch import read_launch
@@ -51,7 +51,7 @@ def recipe_for(case, folder):
 
 def splice_of(case, target, fp8):
     with TemporaryDirectory() as folder:
-        build = prepare(load_plan(recipe_for(case, Path(folder))), BuildOptions(target, fp8))
+        build = link_plan(load_plan(recipe_for(case, Path(folder))), BuildOptions(target, fp8))
         return Splice(build.plan, build.spliced, build.bodies, build.bitcode)
 
 
@@ -107,4 +107,4 @@ def record(folder):
 
 
 if __name__ == "__main__":
-    {"prepare": write_jobs, "record": record}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
+    {"link_plan": write_jobs, "record": record}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
-from splicer.plan.model import Cut, Facts
+from splicer.plan.cut import Cut, Facts
 from splicer.plan.rewrites.model import Call
 from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.ptx import (

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from splicer.plan.model import Cut
+from splicer.plan.cut import Cut
 from splicer.ptx import Function, Instruction, Operand
 from splicer.recipe import RewriteSpec
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 
-from splicer.plan.model import Cut, Plan
+from splicer.plan.cut import Cut
+from splicer.plan.plan import Plan
 from splicer.ptx import TYPE_BITS, Instruction, Variable, elements
 from splicer.recipe.template import PLANE, TemplateSpec
 from splicer.support.errors import Diagnostic

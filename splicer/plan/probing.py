@@ -8,7 +8,8 @@ from math import gcd
 
 from splicer.analysis.flow import jump_targets, reach
 from splicer.launch import Launch
-from splicer.plan.model import Cut, Plan
+from splicer.plan.cut import Cut
+from splicer.plan.plan import Plan
 from splicer.plan.probes.place import Place, named_place, own_place
 from splicer.plan.probes.records import LAP, Layout, Record
 from splicer.plan.probes.stages import Stage

@@ -1,10 +1,8 @@
-"""A recipe resolved against its kernel. What only a build needs is worked out on first use."""
+"""A cut resolved against its kernel. What only a build needs is worked out on first use."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import prod
-from typing import TYPE_CHECKING
 
 from splicer.analysis.addresses import Addresses
 from splicer.analysis.invariants import Invariant, Invariants
@@ -12,18 +10,14 @@ from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape, Uniformity
 from splicer.analysis.windows import implied_variables
-from splicer.launch import Launch
 from splicer.plan.probes.records import SLOT, Record
-from splicer.plan.probes.stages import Stage, stages_of
+from splicer.plan.probes.stages import Stage
 from splicer.plan.scalars import scalar_signature
 from splicer.plan.signature import Signature, lay_out
-from splicer.ptx import Register, Variable
-from splicer.recipe import CutSpec, KernelFile, Recipe
-from splicer.support.errors import Diagnostic, Refused
+from splicer.ptx import Instruction, Register, Variable
+from splicer.recipe import CutSpec
+from splicer.support.errors import Diagnostic
 from splicer.translate.refusals import lifting_problems
-
-if TYPE_CHECKING:
-    from splicer.plan.rewrites import Rewrite
 
 
 @dataclass(eq=False)
@@ -137,40 +131,10 @@ class Cut:
         return {register: invariant for register, invariant in found.items() if invariant}
 
 
-@dataclass(eq=False)
-class Plan:
-    """With problems, `cuts` holds only those whose range is safe."""
-
-    recipe: Recipe
-    origin: KernelFile
-    facts: Facts
-    launch: Launch | None
-    cuts: list[Cut] = field(default_factory=list)
-    rewrites: list["Rewrite"] = field(default_factory=list)
-    problems: list[Diagnostic] = field(default_factory=list)
-    warnings: list[Diagnostic] = field(default_factory=list)
-
-    @property
-    def kernel(self) -> Kernel:
-        return self.facts.kernel
-
-    @property
-    def helpers(self) -> list[Cut]:
-        """What the rewrites call: cuts of one instruction, each in a kernel of its own."""
-        return list(dict.fromkeys(call.helper for rewrite in self.rewrites for call in rewrite.calls))
-
-    @cached_property
-    def stages(self) -> list[Stage]:
-        return stages_of(self.kernel, self.recipe)
-
-    @property
-    def stated_threads(self) -> int | None:
-        """The most threads in a block, if the PTX says."""
-        tuning = self.kernel.function.header.tuning
-        bounds = tuning.get("reqntid") or tuning.get("maxntid")
-        return prod(bounds) if bounds else None
-
-    def require_safe(self) -> "Plan":
-        if self.problems:
-            raise Refused.because(self.problems)
-        return self
+def surviving_instructions(kernel: Kernel, cuts: Sequence[Cut]) -> list[Instruction]:
+    """The entry's instructions that ZLUDA will still translate."""
+    native: set[Instruction] = set()
+    for cut in cuts:
+        if cut.spec.body.is_native:
+            native.update(cut.range.instructions)
+    return [instruction for instruction in kernel.body.instructions if instruction not in native]

@@ -1,0 +1,54 @@
+"""Linked bitcode to machine code, and to a code object where one can be made."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from splicer.link import d4r_emit, zoc
+from splicer.link.bodies import undefined_in
+from splicer.link.kernels import generate_callers, generate_kernels
+from splicer.link.linked import Linked
+from splicer.link.rocm import Libraries, libraries_for
+from splicer.plan.traps import thread_bound
+from splicer.toolchain.codegen import MachineCode, code_object
+
+
+@dataclass(frozen=True)
+class GeneratedCode:
+    """Each native cut's machine code, by name, and the libraries that went into it."""
+
+    cuts: dict[str, MachineCode]
+    libraries: Libraries
+
+
+def generate(linked: Linked) -> GeneratedCode:
+    plan = linked.plan
+    if linked.is_served:
+        others = [name for name in linked.kernels if name != plan.kernel.name]
+        code = generate_kernels(linked.bitcode, linked.gpu, uncounted=others)
+        cuts = {cut.name: code for cut in linked.native_cuts}
+    else:
+        threads = thread_bound(plan)
+        cuts = generate_callers(linked.native_cuts, linked.bitcode, linked.gpu, threads, is_strict=linked.is_strict)
+    return GeneratedCode(cuts, libraries_for(undefined_in(linked.bitcode), linked.gpu))
+
+
+def finish(linked: Linked, code: GeneratedCode, zluda: Path | None, *, accuracy: bool) -> bytes | None:
+    """The code object: ZLUDA's if there is one, or our own linker's where no PTX is left to translate."""
+    if zluda and not linked.is_served:
+        return _translated(linked, zluda, accuracy)
+    # Probes need the entry's PTX to start their records.
+    whole = [cut for cut in linked.native_cuts if cut.spec.whole and not cut.records]
+    if not whole or code.libraries.missing:
+        return None
+    return code_object(code.cuts[whole[0].name], linked.gpu)
+
+
+def _translated(linked: Linked, zluda: Path, accuracy: bool) -> bytes:
+    gpu = linked.gpu
+    entry = linked.plan.kernel.name
+    inlined = [body.signature.symbol for name, body in linked.bodies.items() if name not in linked.outlined]
+    if zoc.is_zoc(zluda):
+        ir = linked.zoc_ir or zoc.linked_ir(zluda, linked.spliced.text, gpu, entry)
+        return zoc.finish(ir, linked.bitcode, gpu, entry, inlined)
+    settings = d4r_emit.settings(gpu, accuracy, thread_bound(linked.plan))
+    return d4r_emit.translate(zluda, linked.spliced.text, linked.bitcode, gpu, settings, entry, inlined).code_object

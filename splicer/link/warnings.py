@@ -1,0 +1,56 @@
+"""A build's warnings: its plan's, its bodies', and those that only its machine code shows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from splicer.link.code_objects import GeneratedCode
+from splicer.link.linked import Linked
+from splicer.plan import Plan
+from splicer.plan.shared_memory import launch_warnings
+from splicer.support.errors import Diagnostic
+from splicer.support.file_names import code_object_name
+from splicer.support.gpus import TOO_MUCH_SHARED
+
+
+def build_warnings(linked: Linked, code: GeneratedCode, code_object: bytes | None) -> list[Diagnostic]:
+    warnings = list(linked.plan.warnings)
+    for body in linked.bodies.values():
+        warnings += body.notes
+    warnings += _outlined(linked)
+    if code_object is None:
+        warnings += _missing_libraries(linked, code)
+    if not linked.is_served:
+        warnings += _dropped_shared(linked, code)
+    warnings += _too_much_lds(linked.plan, code)
+    return warnings
+
+
+def _outlined(linked: Linked) -> Iterator[Diagnostic]:
+    for name in linked.outlined:
+        message = f"`{name}` does not compile inside this strict-FP kernel, so it stays a call and may use scratch"
+        yield Diagnostic("outlined", message, hint="remove the instructions that force strict-FP")
+
+
+def _missing_libraries(linked: Linked, code: GeneratedCode) -> Iterator[Diagnostic]:
+    if not code.libraries.missing or not any(cut.spec.whole for cut in linked.native_cuts):
+        return
+    warning = code.libraries.explain(f"all is built but {code_object_name(linked.plan.kernel.name)}")
+    if linked.is_served:  # so ZLUDA is no way out
+        warning = replace(warning, hint="install rocm-device-libs or the HIP SDK, and set ROCM_PATH or HIP_PATH")
+    yield warning
+
+
+def _dropped_shared(linked: Linked, code: GeneratedCode) -> Iterator[Diagnostic]:
+    for cut in linked.native_cuts:
+        its_code = code.cuts[cut.name]
+        arrays = [variable for variable in cut.signature.environment if variable.space == "shared" and variable.size]
+        if arrays and its_code.touches_lds and not its_code.cost()["lds_bytes"]:
+            message = f"`{cut.name}` uses shared memory but not the address of `{arrays[0]}`, which ZLUDA may drop"
+            yield Diagnostic("dropped-shared", message, cut.spec.table.span("source"), "start from that word")
+
+
+def _too_much_lds(plan: Plan, code: GeneratedCode) -> Iterator[Diagnostic]:
+    """A template or a hand-written body has arrays of its own, which the plan cannot see."""
+    if plan.launch and not any(warning.code == TOO_MUCH_SHARED for warning in plan.warnings):
+        static = max((each.cost()["lds_bytes"] for each in code.cuts.values()), default=0)
+        yield from launch_warnings(plan.launch, static)
