@@ -65,7 +65,7 @@ _CARRIES_ROOT = {
 
 
 @dataclass(frozen=True)
-class Pointer:
+class ParameterPointer:
     """The pointer held at this byte of the kernel's parameters."""
 
     offset: int
@@ -75,7 +75,7 @@ class Pointer:
 class Traced:
     """`offsets` has one entry a lane, with every id in `varies_with` taken as 0; None if data decides them."""
 
-    root: Variable | Pointer | None = None
+    root: Variable | ParameterPointer | None = None
     offsets: tuple[int, ...] | None = None
     varies_with: frozenset[str] = frozenset()
     is_converted: bool = False  # has been through a cvta
@@ -92,7 +92,8 @@ class Addresses:
             base = self.trace(operand.base, position)
             return replace(base, offsets=base.offsets and tuple(offset + operand.offset for offset in base.offsets))
         if isinstance(operand, Indexed):
-            index, size = self.trace(operand.index, position), operand.array.element_size
+            index = self.trace(operand.index, position)
+            size = operand.array.element_size
             lanes = None if index.root else index.offsets
             offsets = lanes and tuple((lane + operand.offset) * size for lane in lanes)
             return Traced(operand.array, offsets, index.varies_with)
@@ -131,11 +132,12 @@ class Addresses:
         return self._results[instruction, register]
 
     def _evaluate(self, instruction: Instruction, register: Register) -> Traced:
-        form, (destination, *sources) = instruction.form, instruction.operands
+        form = instruction.form
+        destination, *sources = instruction.operands
         if form.opcode == "ld" and form.space == "param" and register.bits == 64:
             offset = self.parameter_offset(self.trace(sources[0], instruction.position))
             index = elements(destination).index(register)
-            return Traced() if offset is None else Traced(Pointer(offset + 8 * index), _ZEROS)
+            return Traced() if offset is None else Traced(ParameterPointer(offset + 8 * index), _ZEROS)
         is_plain = destination is register and "hi" not in form and not any(t[0] == "f" for t in form.types)
         if form.opcode not in _ARITHMETIC or not is_plain:
             return Traced()

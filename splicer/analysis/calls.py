@@ -1,6 +1,7 @@
 """The functions that code can come to run."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from splicer.ptx import Function, Instruction, Module, Symbol
 
@@ -23,5 +24,6 @@ def called_functions(module: Module, instructions: Iterable[Instruction]) -> lis
 def named_functions(module: Module, instructions: Iterable[Instruction]) -> list[Function]:
     if len(module.functions) == 1:
         return []
-    names = dict.fromkeys(atom.name for i in instructions for atom in i.atoms if type(atom) is Symbol)
+    atoms = chain.from_iterable(instruction.atoms for instruction in instructions)
+    names = dict.fromkeys(atom.name for atom in atoms if type(atom) is Symbol)
     return [function for name in names if (function := module.functions.get(name)) and function.body_span]

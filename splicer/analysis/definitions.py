@@ -27,14 +27,14 @@ class Definitions:
 
     def _written(self, registers: Iterable[Register], block: Block, position: int) -> set[Register]:
         earlier = reach(block.predecessors, lambda block: block.predecessors)
+
+        def is_earlier(writer: Instruction) -> bool:
+            return block.start <= writer.position < position or self.flow.block_at(writer.position) in earlier
+
         return {
             register
             for register in registers
-            if register.declared_at < 0
-            or any(
-                block.start <= writer.position < position or self.flow.block_at(writer.position) in earlier
-                for writer in self.writers.get(register, ())
-            )
+            if register.declared_at < 0 or any(map(is_earlier, self.writers.get(register, ())))
         }
 
     def reaching(self, register: Register, position: int) -> list[Instruction]:
@@ -52,7 +52,8 @@ class Definitions:
 
     def next_read(self, register: Register, position: int) -> Instruction | None:
         """A nearest instruction that reads the value that `register` holds before `position`."""
-        queue, seen = [(self.flow.block_at(position), position)], set()
+        queue = [(self.flow.block_at(position), position)]
+        seen = set()
         for block, first in queue:
             for instruction in (i for i in block.instructions if i.position >= first):
                 if register in instruction.reads:

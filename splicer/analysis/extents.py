@@ -95,7 +95,8 @@ class Extents:
             return range(0)
         if root is not array and not self._unsized_arrays_coincide:
             return None
-        bounds, width = self._of(address, instruction.position, 0), _width(instruction)
+        bounds = self._of(address, instruction.position, 0)
+        width = _width(instruction)
         return range(bounds[0], bounds[1] + width) if root and bounds and width else None
 
     def _of(self, operand: Operand, position: int, depth: int) -> Interval | None:
@@ -116,13 +117,15 @@ class Extents:
     def _result(self, instruction: Instruction, depth: int) -> Interval | None:
         if instruction not in self._known:
             self._known[instruction] = None  # what a loop brings back to here is unbounded
-            bounds, bits = self._evaluate(instruction, depth), min(32, instruction.writes[0].bits)
+            bounds = self._evaluate(instruction, depth)
+            bits = min(32, instruction.writes[0].bits)
             if bounds and max(-bounds[0], bounds[1]) < 1 << bits - 1:  # else it may have wrapped
                 self._known[instruction] = bounds
         return self._known[instruction]
 
     def _evaluate(self, instruction: Instruction, depth: int) -> Interval | None:
-        form, (destination, *sources) = instruction.form, instruction.operands
+        form = instruction.form
+        destination, *sources = instruction.operands
         if not form.types or any(map(is_float, form.types)) or "hi" in form or "sat" in form:
             return None
         narrowest = min(TYPE_BITS[name] for name in form.types)

@@ -62,12 +62,14 @@ class Flow:
         leaders = {start, end, *(jump.position + 1 for jump in jumps), *(p for p in targets if start <= p < end)}
         bounds = [(start, start), *pairwise(sorted(leaders)), (end, end)]
         self.blocks = [Block(index, *bound) for index, bound in enumerate(bounds)]
-        self.entry, self.exit = self.blocks[0], self.blocks[-1]
+        self.entry = self.blocks[0]
+        self.exit = self.blocks[-1]
         self._starts = [block.start for block in self.blocks]
 
         positions = [instruction.position for instruction in self.instructions]
         for block, following in pairwise(self.blocks):
-            first, last = bisect_right(positions, block.start - 1), bisect_right(positions, block.end - 1)
+            first = bisect_right(positions, block.start - 1)
+            last = bisect_right(positions, block.end - 1)
             block.instructions = self.instructions[first:last]
             block.successors = list(dict.fromkeys(self._successors(block, following)))
             for successor in block.successors:
@@ -125,7 +127,9 @@ def reach(starts: Iterable[B], neighbours: Callable[[B], Sequence[B]]) -> set[B]
 
 
 def reverse_postorder(root: B, neighbours: Callable[[B], Sequence[B]]) -> list[B]:
-    order, seen, stack = [], {root}, [(root, iter(neighbours(root)))]
+    order = []
+    seen = {root}
+    stack = [(root, iter(neighbours(root)))]
     while stack:
         block = next((block for block in stack[-1][1] if block not in seen), None)
         if block is None:
@@ -151,6 +155,7 @@ def immediate_dominators(order: list[B], incoming: Callable[[B], Sequence[B]]) -
                         common = parent[common]
                     else:
                         other = parent[other]
-            changed |= parent.get(block) is not common
-            parent[block] = common
+            if parent.get(block) is not common:
+                parent[block] = common
+                changed = True
     return parent

@@ -63,7 +63,8 @@ class Liveness:
 
     def _killed(self, block: Block) -> set[Register]:
         """Those of the registers with a bit that the block is sure to write."""
-        wanted, carrying = self._bit.keys(), self._carrying
+        wanted = self._bit.keys()
+        carrying = self._carrying
         touching = [i for i in block.instructions if not wanted.isdisjoint(i.writes) or i.shape.form in carrying]
         sure = [instruction for instruction in touching if instruction.always_writes]
         sets_carry = any(instruction.form.effects & Effect.CARRY_OUT for instruction in sure)
@@ -78,7 +79,8 @@ class Liveness:
         return live
 
     def _mask(self, registers: Iterable[Register]) -> int:
-        return sum(1 << bit for bit in {self._bit[register] for register in registers if register in self._bit})
+        bits = {self._bit[register] for register in registers if register in self._bit}
+        return sum(1 << bit for bit in bits)
 
     def _set(self, mask: int) -> set[Register]:
         return {self._registers[bit] for bit, digit in enumerate(reversed(f"{mask:b}")) if digit == "1"}

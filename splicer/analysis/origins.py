@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from splicer.analysis.addresses import Addresses, Pointer
+from splicer.analysis.addresses import Addresses, ParameterPointer
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.phases import Mma
 from splicer.ptx import TYPE_BITS, Effect, Immediate, Instruction, Operand, Register, Variable, elements
@@ -42,7 +42,10 @@ class Origins:
             origin = self._origin(operand, position)
             key = replace(origin, bytes=None)
             before = joined.get(key, origin.bytes)
-            joined[key] = before and origin.bytes and (min(before[0], origin.bytes[0]), max(before[1], origin.bytes[1]))
+            if before and origin.bytes:
+                joined[key] = (min(before[0], origin.bytes[0]), max(before[1], origin.bytes[1]))
+            else:
+                joined[key] = None
         return [replace(origin, bytes=extent) for origin, extent in joined.items()]
 
     def _source(self, operand: Operand, position: int) -> tuple[Operand, list[Instruction]]:
@@ -78,7 +81,7 @@ class Origins:
         return Origin(
             "load",
             space=load.form.space,
-            parameter=traced.root.offset if isinstance(traced.root, Pointer) else None,
+            parameter=traced.root.offset if isinstance(traced.root, ParameterPointer) else None,
             array=traced.root.name if isinstance(traced.root, Variable) else None,
             bytes=(min(offsets) + skip, max(offsets) + skip + width) if offsets else None,
             varies_with=tuple(sorted(traced.varies_with)) if offsets else (),

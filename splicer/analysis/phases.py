@@ -1,11 +1,11 @@
 """Phases: runs of consecutive mma, and the shape of the product that their accumulator chains make."""
 
-import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from splicer.ptx import Body, Instruction, Label, Operand, elements
+from splicer.ptx.matrices import is_mma, matrix_shape
 from splicer.support.errors import SpliceError
 
 # Names the value that an operand holds at an mma. Equal names mean equal values.
@@ -27,11 +27,12 @@ class Mma:
 
     @classmethod
     def of(cls, instruction: Instruction) -> "Mma":
-        shape, operands = re.search(r"\.m(\d+)n(\d+)k(\d+)", instruction.form.text), instruction.operands
+        shape = matrix_shape(instruction.form)
+        operands = instruction.operands
         if shape is None or len(operands) < 4:
             raise SpliceError("an mma needs a shape and the operands D, A, B and C", instruction.span, code="syntax")
         d, a, b, c = map(elements, operands[:4])
-        return cls(instruction, int(shape[1]), int(shape[2]), int(shape[3]), d, a, b, c)
+        return cls(instruction, *shape, d, a, b, c)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Chain:
     mmas: list[Mma]
     a: frozenset[Hashable]
     b: frozenset[Hashable]
+
+    @property
+    def depth(self) -> int:
+        return sum(mma.k for mma in self.mmas)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Dimensions:
     def of(cls, chains: Sequence[Chain]) -> "Dimensions":
         rows = {chain.a: chain.mmas[0].m for chain in chains}
         columns = {chain.b: chain.mmas[0].n for chain in chains}
-        depths = {sum(mma.k for mma in chain.mmas) for chain in chains}
+        depths = {chain.depth for chain in chains}
         is_dense = len(depths) == 1 and len(chains) == len(rows) * len(columns)
         return cls(sum(rows.values()), sum(columns.values()), max(depths), is_dense)
 
@@ -101,7 +106,7 @@ class Phase:
 def find_phases(body: Body) -> list[Phase]:
     runs: list[list[Instruction]] = [[]]
     for statement in body.statements:
-        if type(statement) is Instruction and statement.shape.form.opcode == "mma":
+        if type(statement) is Instruction and is_mma(statement.shape.form):
             runs[-1].append(statement)
         elif runs[-1] and isinstance(statement, Instruction | Label):
             runs.append([])
@@ -110,16 +115,23 @@ def find_phases(body: Body) -> list[Phase]:
 
 def link_chains(mmas: Sequence[Mma], name: Namer) -> list[Chain]:
     """`name` must call a result `(instruction, register)`."""
+
+    def fragment(operands: Sequence[Operand], mma: Mma) -> Hashable:
+        return tuple(name(operand, mma) for operand in operands)
+
     runs: list[list[Mma]] = []
     open_ends: dict[Hashable, list[Mma]] = {}
     for mma in mmas:
-        run = open_ends.pop(tuple(name(operand, mma) for operand in mma.c), None)
+        run = open_ends.pop(fragment(mma.c, mma), None)
         if run is None:
-            runs.append(run := [])
+            run = []
+            runs.append(run)
         run.append(mma)
         open_ends[tuple((mma.instruction, operand) for operand in mma.d)] = run
 
-    def fragments(run: list[Mma], matrix: str) -> frozenset[Hashable]:
-        return frozenset(tuple(name(operand, mma) for operand in getattr(mma, matrix)) for mma in run)
-
-    return [Chain(run, fragments(run, "a"), fragments(run, "b")) for run in runs]
+    chains = []
+    for run in runs:
+        a = frozenset(fragment(mma.a, mma) for mma in run)
+        b = frozenset(fragment(mma.b, mma) for mma in run)
+        chains.append(Chain(run, a, b))
+    return chains

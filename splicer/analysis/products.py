@@ -30,22 +30,23 @@ def gap_after(kernel: Kernel, phase: Phase) -> Range:
 def find_products(kernel: Kernel, origins: Origins) -> list[Product]:
     """Chains make one product when they share a fragment, and nothing but fetching lies between their starts."""
     phase_of = {mma: phase.index for phase in kernel.phases for mma in phase.mmas}
-    stretch = {1: 0}
+    stretch = {1: 1}  # for each phase, the first of those that only fetching parts it from
     for phase, following in pairwise(kernel.phases):
         kinds = map(kind_of, gap_after(kernel, phase).forms)
         computes = any(kind not in _FETCHING and not kind.endswith("_loads") for kind in kinds)
-        stretch[following.index] = stretch[phase.index] + computes
+        stretch[following.index] = following.index if computes else stretch[phase.index]
 
     groups: dict[Hashable, list[Chain]] = {}
     for chain in link_chains(list(phase_of), origins.value):
         begins = stretch[phase_of[chain.mmas[0]]]
-        group, other = (groups.setdefault(key, []) for key in ((begins, "a", chain.a), (begins, "b", chain.b)))
+        group = groups.setdefault((begins, "a", chain.a), [])
+        other = groups.setdefault((begins, "b", chain.b), [])
         group.append(chain)
         if other is not group:
             group += other
-            groups.update(
-                {key: group for member in other for key in ((begins, "a", member.a), (begins, "b", member.b))}
-            )
+            for member in other:
+                groups[begins, "a", member.a] = group
+                groups[begins, "b", member.b] = group
             groups[begins, "b", chain.b] = group
 
     products = []

@@ -25,7 +25,8 @@ class Range:
     @classmethod
     def of_lines(cls, kernel: Kernel, first: int, last: int) -> "Range":
         """Every statement with a character on those lines."""
-        statements, source = kernel.statements, kernel.source
+        statements = kernel.statements
+        source = kernel.source
         start = bisect_right(statements, source.line_start(first), key=lambda statement: statement.end)
         end = bisect_left(statements, source.line_start(last + 1), key=lambda statement: statement.start)
         return cls(kernel, start, max(start, end))
@@ -65,7 +66,7 @@ class Range:
 
     @property
     def mma_count(self) -> int:
-        return sum(count for form, count in self.forms.items() if form.opcode == "mma")
+        return sum(count for form, count in self.forms.items() if is_mma(form))
 
     @cached_property
     def effects(self) -> Effect:
@@ -87,9 +88,12 @@ class Range:
     @cached_property
     def variables_of_functions(self) -> list[Variable]:
         """The module's variables that the range's callees name."""
-        atoms = (atom for function in self.functions for i in function.body.instructions for atom in i.atoms)
         own = self.kernel.module.variables
-        return list(dict.fromkeys(atom for atom in atoms if type(atom) is Variable and own.get(atom.name) is atom))
+        named: list[Variable] = []
+        for function in self.functions:
+            for instruction in function.body.instructions:
+                named += [atom for atom in instruction.atoms if type(atom) is Variable and own.get(atom.name) is atom]
+        return list(dict.fromkeys(named))
 
     @property
     def runs_to_end(self) -> bool:
@@ -124,7 +128,8 @@ class Range:
 
         A loop that starts on the range's first line brings its own writes back there too, but those cross no call.
         """
-        body, first = self.kernel.body, self.instructions[0].position
+        body = self.kernel.body
+        first = self.instructions[0].position
         for jump in (block.jump for block in self.kernel.flow.order if block.jump and block.jump.position not in self):
             if any(self.start <= target.position <= first for target in jump_targets(body, jump)):
                 yield jump.position

@@ -50,16 +50,13 @@ def split_statements(cut: Range, first: int, last: int) -> list[Diagnostic]:
 
 
 def unknown_instructions(cut: Range) -> list[Diagnostic]:
-    return [
-        Diagnostic(
-            "unknown-instruction",
-            f"`{form}` is not an instruction whose effects are known",
-            next(instruction for instruction in cut.instructions if instruction.form is form).span,
-            "choose a range that leaves it out",
-        )
-        for form in cut.forms
-        if not form.is_known
-    ]
+    problems = []
+    for form in cut.forms:
+        if not form.is_known:
+            first = next(instruction for instruction in cut.instructions if instruction.form is form)
+            message = f"`{form}` is not an instruction whose effects are known"
+            problems.append(Diagnostic("unknown-instruction", message, first.span, "choose a range that leaves it out"))
+    return problems
 
 
 def _hazard(code: str, message: str, at: Statement, other: Statement, remark: str) -> Hazard:
@@ -82,7 +79,8 @@ def _crossing_jumps(cut: Range) -> Iterator[Hazard]:
     if not cut.instructions:
         return
     kernel = cut.kernel
-    first, last = cut.instructions[0].position, cut.instructions[-1].position
+    first = cut.instructions[0].position
+    last = cut.instructions[-1].position
     for jump in (block.jump for block in kernel.flow.blocks if block.jump):
         if jump.position in cut and jump.form.effects & Effect.EXIT and not cut.runs_to_end:
             message = f"this `{jump.form}` ends the thread, which a called function cannot do for its caller"

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from splicer.ptx import Effect, Form, is_float
+from splicer.ptx.matrices import is_mma
 
 _TRANSCENDENTALS = ("ex2", "lg2", "rcp", "rsqrt", "sqrt", "tanh", "sin", "cos")
 _BY_OPCODE = {
-    "mma": "mma",
     "movmatrix": "transposes",
     "shfl": "shuffles",
     "ldmatrix": "shared_loads",
@@ -32,6 +32,8 @@ SIDE_EFFECTS = (
 
 
 def kind_of(form: Form) -> str:
+    if is_mma(form):
+        return "mma"
     if form.opcode in _BY_OPCODE:
         return _BY_OPCODE[form.opcode]
     for effect, kind in _BY_EFFECT.items():

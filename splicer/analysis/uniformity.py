@@ -24,9 +24,10 @@ class Uniformity:
         self.shape = shape
         self._varying: set[Register] = set()
         self._divergent: set[Block] = set()
-        self._aligned = {
-            block for block in kernel.flow.blocks if any(i.shape.form.opcode in _ALIGNED for i in block.instructions)
-        }
+        self._aligned: set[Block] = set()
+        for block in kernel.flow.blocks:
+            if any(instruction.shape.form.opcode in _ALIGNED for instruction in block.instructions):
+                self._aligned.add(block)
         self._spread()
 
     def is_uniform(self, register: Register) -> bool:
@@ -38,7 +39,8 @@ class Uniformity:
 
     def doubt_about_full_warps(self, cut: Range) -> str | None:
         """Why all 32 lanes may not enter the range together; None when they do."""
-        flow, first = self.kernel.flow, cut.instructions[0].position
+        flow = self.kernel.flow
+        first = cut.instructions[0].position
         unavoidable = chain(cut.flow.post_dominator, cut.flow.entry)
         if any(i.form.opcode in _ALIGNED for block in unavoidable for i in block.instructions):
             return None
@@ -63,7 +65,9 @@ class Uniformity:
             block = self.kernel.flow.block_at(instruction.position)
             written = list(instruction.writes)
             if instruction is block.jump and "uni" not in instruction.form:
-                written += [r for diverged in self._diverge(block) for i in diverged.instructions for r in i.writes]
+                for diverged in self._diverge(block):
+                    for member in diverged.instructions:
+                        written += member.writes
             for register in set(written) - self._varying:
                 self._varying.add(register)
                 fresh = [i for i in readers.get(register, ()) if i not in seen and not self._hides(i, register)]
@@ -75,7 +79,8 @@ class Uniformity:
         # A way that leads to an aligned instruction takes all lanes or none, so parting needs two others.
         if sum(self._aligned.isdisjoint(side) for side in self._sides(branch)) < 2:
             return []
-        marked, pending = [], [branch]
+        marked = []
+        pending = [branch]
         while pending:
             for side in self._sides(pending.pop()):
                 if self._aligned.isdisjoint(side):
@@ -122,7 +127,7 @@ class Uniformity:
         if not (isinstance(shift, Immediate) and shift.value >= 5 and self.shape and self.shape[0] % WARP_LANES == 0):
             return False
         source = self.kernel.definitions.only(register, instruction.position)
-        return source is not None and source.form.opcode == "mov" and source.atoms[1:] == [Special("%tid.x")]
+        return source is not None and source.is_copy and source.atoms[1] == Special("%tid.x")
 
 
 def _is_broadcast(instruction: Instruction) -> bool:

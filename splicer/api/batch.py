@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from splicer.api.jobs import Done, Job, perform, recall
+from splicer.api.jobs import BuildJob, Done, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
 from splicer.install.builds import SHIPPED_FILES
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
@@ -46,11 +46,11 @@ class Request:
 
 
 @dataclass
-class Row:
+class BatchRow:
     """A job and how it ended. A recipe that gave no job has a row with only its failure."""
 
     name: str
-    job: Job | None
+    job: BuildJob | None
     done: Done | None = None
     is_skipped: bool = False
 
@@ -62,7 +62,8 @@ class Row:
         return str(self.done.result.get("verdict", fallback))
 
     def to_json(self) -> dict[str, Any]:
-        job, done = self.job, self.done or Done(Exit.DONE, {})
+        job = self.job
+        done = self.done or Done(Exit.DONE, {})
         about = {"kernel": job.kernel.to_json(), "target": job.options.target, "folder": str(job.folder)} if job else {}
         outcome = {"status": self.status, "exit": 0 if self.is_skipped else done.exit_code, "cached": done.is_cached}
         return {"name": self.name, **about, **outcome, "seconds": round(done.seconds, 2), **done.result}
@@ -72,7 +73,7 @@ class Row:
 class Batch:
     """`is_single` is whether one recipe and one target gave one job, which is then reported as itself."""
 
-    rows: list[Row]
+    rows: list[BatchRow]
     is_single: bool
     backups: list[Diagnostic] = field(default_factory=list)  # of what was in the index page's way
 
@@ -87,7 +88,11 @@ class Batch:
 
     @property
     def inputs(self) -> list[Path]:
-        return [Path(path) for row in self.rows if row.done for path in row.done.read]
+        return [Path(path) for done in self.finished for path in done.read]
+
+    @property
+    def finished(self) -> list[Done]:
+        return [row.done for row in self.rows if row.done]
 
     def to_json(self) -> dict[str, Any]:
         if self.is_single and self.rows[0].done:
@@ -123,7 +128,7 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
         from splicer.api.report import write_index
 
         pages = {str(job.folder): job.html for row, job in pending if job.html and row.done and row.done.report}
-        with told_on_failure([backup for row in batch.rows if row.done for backup in row.done.backups]):
+        with told_on_failure([backup for done in batch.finished for backup in done.backups]):
             batch.backups.extend(write_index(Path(request.html), batch.to_json(), pages, batch.inputs))
     return batch
 
@@ -134,7 +139,7 @@ def plan_batch(request: Request) -> Batch:
         raise SpliceError("no recipe is named", code="usage", hint="give a recipe's path or a layer's name, or `--all`")
     _ = request.options.zluda_path  # a wrong one would fail every job alike
     asked = dict.fromkeys([*map(str, request.recipes), *(_all_recipes() if request.all_recipes else ())])
-    rows: list[Row] = []
+    rows: list[BatchRow] = []
     names: dict[Path, str] = {}
     for written in asked:
         try:
@@ -144,7 +149,9 @@ def plan_batch(request: Request) -> Batch:
                 rows += _rows(request, name, path, targets)
         except SpliceError as error:
             is_absent = error.diagnostic.code == "no-kernel" and written not in map(str, request.recipes)
-            rows.append(Row(Path(written).stem, None, Done.failed(error), is_absent and _is_bundled(Path(written))))
+            rows.append(
+                BatchRow(Path(written).stem, None, Done.failed(error), is_absent and _is_bundled(Path(written)))
+            )
     is_single = len(rows) == len(targets) == len(request.recipes) == 1 and not request.all_recipes
     if is_single and (job := rows[0].job):
         folder = Path(request.output) if request.output else BUILDS / job.recipe.stem
@@ -154,7 +161,7 @@ def plan_batch(request: Request) -> Batch:
     return Batch(rows, is_single)
 
 
-def _protect_inputs(jobs: Sequence[Job], request: Request) -> None:
+def _protect_inputs(jobs: Sequence[BuildJob], request: Request) -> None:
     """A job knows only its own inputs, and one may lie in another's folder, as a body that was edited there does."""
     recipes = {job.recipe: read_recipe(job.recipe) for job in jobs}
     inputs = [*(path for recipe in recipes.values() for path in recipe.inputs), *(job.kernel.path for job in jobs)]
@@ -166,7 +173,7 @@ def _protect_inputs(jobs: Sequence[Job], request: Request) -> None:
     refuse_inputs(outputs, inputs)
 
 
-def _rows(request: Request, name: str, path: Path, targets: list[str]) -> Iterator[Row]:
+def _rows(request: Request, name: str, path: Path, targets: list[str]) -> Iterator[BatchRow]:
     recipe = read_recipe(path)
     entries = list(dict.fromkeys(kernel.entry for kernel in find_kernels(recipe)))
     chosen = [entry for entry in entries if fnmatchcase(entry, request.entry or "*")] or [str(request.entry)]
@@ -174,8 +181,9 @@ def _rows(request: Request, name: str, path: Path, targets: list[str]) -> Iterat
         variant = f"{name}/{_folder_name(kernel)}" if len(entries) > 1 else name
         for target in targets:
             folder = Path(request.output or BUILDS) / variant / target
-            options, page = replace(request.options, target=target), folder / _PAGE if request.html else None
-            yield Row(variant, Job(path, kernel, folder, options, request.verify, request.launch, page))
+            options = replace(request.options, target=target)
+            page = folder / _PAGE if request.html else None
+            yield BatchRow(variant, BuildJob(path, kernel, folder, options, request.verify, request.launch, page))
 
 
 def _all_recipes() -> list[str]:
@@ -198,14 +206,19 @@ def _is_bundled(recipe: Path) -> bool:
 
 def _unused(name: str, taken: Iterable[str]) -> str:
     folded = {other.lower() for other in taken}  # Windows ignores case
-    return next(n for n in (name, *(f"{name}-{i + 2}" for i in range(len(folded)))) if n.lower() not in folded)
+    candidate = name
+    number = 1
+    while candidate.lower() in folded:
+        number += 1
+        candidate = f"{name}-{number}"
+    return candidate
 
 
 def _folder_name(kernel: KernelFile) -> str:
     return kernel.entry if len(kernel.entry) <= 80 else f"{kernel.entry[:70]}-{digest(kernel.entry)[:8]}"
 
 
-def _in_own_process(job: Job) -> Done:
+def _in_own_process(job: BuildJob) -> Done:
     """A job that crashes or runs out of memory then takes no other with it."""
     try:
         with reporting_exhaustion():

@@ -60,11 +60,15 @@ def patch(first: PathLike, second: PathLike | None = None, *, entry: str | None 
     """A unified diff that turns the first file's bytes into the second's, or a recipe's kernel into its spliced.ptx."""
     if second is None:
         plan = _safe_plan(first, entry)
-        before, after, name = plan.origin.path, encode(splice_module(plan).text), SPLICED_NAME
+        before = plan.origin.path
+        after = encode(splice_module(plan).text)
+        name = SPLICED_NAME
     else:
         for path in (first, second):
             read_module(Path(path))
-        before, after, name = Path(first), read_bytes(Path(second)), str(second)
+        before = Path(first)
+        after = read_bytes(Path(second))
+        name = str(second)
     return Patch(unified_patch(read_bytes(before), after, (str(before), name), context))
 
 

@@ -31,8 +31,10 @@ def extract(
     binary: PathLike, output: PathLike = "extracted", *, member: str | None = None, progress: Progress | None = None
 ) -> Extracted:
     """Write the PTX of a DLL, library, fatbin or wheel. `member` picks the files of a wheel whose paths hold it."""
-    source, folder = Path(binary), Path(output)
-    modules, warnings = [], []
+    source = Path(binary)
+    folder = Path(output)
+    modules = []
+    warnings = []
     with staging(folder) as staged:
         for number, found in enumerate(Binary(source, member, progress).modules(), 1):
             module, warning = describe(number, found)

@@ -32,7 +32,7 @@ Message = tuple[str, str]  # a severity, and a diagnostic as text
 
 
 @dataclass(frozen=True)
-class Job:
+class BuildJob:
     """With `verify` the build is verified too, and `launch` replaces the recipe's."""
 
     recipe: Path
@@ -68,9 +68,10 @@ class Done:
         return replace(self, result=result, messages=[*self.messages, *_messages("warning", backups)], backups=backups)
 
 
-def recall(job: Job) -> Done | None:
+def recall(job: BuildJob) -> Done | None:
     """Write the folder from the cache, if no file that the job read has changed. This parses no PTX."""
-    started, stored = time.monotonic(), _is_cacheable(job) and cache.load("jobs", _key(job))
+    started = time.monotonic()
+    stored = _is_cacheable(job) and cache.load("jobs", _key(job))
     entry = json.loads(stored) if stored else None
     if entry is None or not reads.Reads(entry["hashes"]).are_unchanged():
         return None
@@ -82,15 +83,18 @@ def recall(job: Job) -> Done | None:
     return replace(Done(**entry["done"]), is_cached=True, seconds=time.monotonic() - started).with_backups(backups)
 
 
-def perform(job: Job) -> Done:
+def perform(job: BuildJob) -> Done:
     """Do the work. A failure is returned, not raised, and is not cached."""
-    started, key = time.monotonic(), _key(job)
+    started = time.monotonic()
+    key = _key(job)
     with reads.recording() as record:
         try:
             with reporting_exhaustion():
                 done, files, backups = _verify(job) if job.verify else _build(job)
         except SpliceError as error:
-            done, files, backups = Done.failed(error), {}, []
+            done = Done.failed(error)
+            files = {}
+            backups = []
     done = replace(done, read=list(record.hashes), seconds=time.monotonic() - started)
     if files and _is_cacheable(job) and record.are_unchanged():
         packed = {name: b64encode(encode(content)).decode() for name, content in files.items()}
@@ -98,7 +102,7 @@ def perform(job: Job) -> Done:
     return done.with_backups(backups)
 
 
-def _build(job: Job) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
+def _build(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
     from splicer.api.build import build
 
     made = build(job.recipe, job.folder, job.options, entry=job.kernel.entry)
@@ -111,11 +115,12 @@ def _build(job: Job) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
     return done, {**made.files, REPORT_FILE: as_json(report)}, made.backups
 
 
-def _verify(job: Job) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
+def _verify(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
     from splicer.api.verify import verify_recipe
 
     verified = verify_recipe(job.recipe, job.folder, job.options, job.verify, launch=job.launch, entry=job.kernel.entry)
-    made, verdict = verified.build, verified.verdict
+    made = verified.build
+    verdict = verified.verdict
     if job.html:
         from splicer.api.report import write_report
 
@@ -123,18 +128,19 @@ def _verify(job: Job) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
     messages = _messages("warning", [*made.warnings, *verdict.warnings])
     messages += _messages("error", (difference.diagnostic for difference in verdict.differences))
     messages += _messages("note" if verdict.differences else "error", verdict.doubts)
-    result, report = verified.to_json(), made.to_json()
+    result = verified.to_json()
+    report = made.to_json()
     files = {**made.files, VERDICT_FILE: as_json(result), REPORT_FILE: as_json(report)}
     return Done(verdict.exit_code, result, report, messages), files, made.backups
 
 
-def _is_cacheable(job: Job) -> bool:
+def _is_cacheable(job: BuildJob) -> bool:
     """Neither ZLUDA's version nor a GPU's behaviour can be told from a file, and a page needs the parsed kernel."""
     is_on_disk = job.launch is None or isinstance(job.launch, str | Path)
     return is_on_disk and not (job.options.zluda_path or job.html or (job.verify and job.verify.device != "cpu"))
 
 
-def _key(job: Job) -> str:
+def _key(job: BuildJob) -> str:
     """All that is not a file which the job reads. The working folder gives relative paths their meaning."""
     settings = repr(replace(job, folder=Path(), html=None))
     libraries = [f"{name} {version(name)}" for name in _LIBRARIES]

@@ -52,7 +52,7 @@ def _describe_phase(kernel: Kernel, phase: Phase, origins: Origins) -> dict[str,
         "mma": len(phase.mmas),
         "form": ", ".join(dict.fromkeys(instruction.form.text for instruction in phase.instructions)),
         **_describe_dimensions(phase.dimensions),
-        "operands": {matrix: [asdict(origin) for origin in found] for matrix, found in operands.items()},
+        "operands": {matrix: list(map(asdict, found)) for matrix, found in operands.items()},
         "after": {"instructions": len(gap.instructions), **traffic(gap.forms)},
     }
 

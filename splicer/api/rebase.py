@@ -50,7 +50,8 @@ def rebase(
     new_entry: str | None = None,
 ) -> Rebased:
     """Write `recipe` again for the module `new`. `old` is the module that it was written for, if that has moved."""
-    new, output = Path(new), Path(output)
+    new = Path(new)
+    output = Path(output)
     plan = _old_plan(read_recipe(find_recipe(recipe)), old, entry)
     kernel = Kernel(_counterpart(plan, read_module(new), new_entry))
     carried = carry(plan, kernel)

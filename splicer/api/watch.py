@@ -16,7 +16,8 @@ def watch(request: Request, run: Callable[[Request], Batch] = run_batch) -> Iter
     inputs: set[Path] = set()
     while True:
         inputs |= _recipe_files(request)
-        before, started = _stamps(inputs), time.time_ns()
+        before = _stamps(inputs)
+        started = time.time_ns()
         with reads.recording() as record:
             batch = run(request)
         inputs.update(batch.inputs, map(Path, record.hashes))

@@ -15,8 +15,8 @@ from splicer.support.errors import Exit
 from splicer.support.gpus import GPU_NAMES
 
 if TYPE_CHECKING:
-    from splicer.api.batch import Batch, Request, Row
-    from splicer.api.jobs import Done, Job
+    from splicer.api.batch import Batch, BatchRow, Request
+    from splicer.api.jobs import BuildJob, Done
 
 Recipes = Annotated[
     list[str] | None,
@@ -38,9 +38,9 @@ Output = Annotated[
     typer.Option("--output", "-o", metavar="DIR", help="Default: build/RECIPE. Several go to DIR/RECIPE/TARGET."),
 ]
 Workers = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="How many at once. Default: one a core.")]
-Watch = Annotated[bool, typer.Option("--watch", help="Run again whenever an input is saved, until Ctrl-C.")]
+WatchFlag = Annotated[bool, typer.Option("--watch", help="Run again whenever an input is saved, until Ctrl-C.")]
 
-ShowOne = Callable[["Job", "Done"], None]
+ShowOne = Callable[["BuildJob", "Done"], None]
 _STYLES = {
     "built": "green",
     "identical": "bold green",
@@ -106,7 +106,8 @@ def _state(verb: str, batch: "Batch") -> Any:
 
 def _show(batch: "Batch", request: "Request", show_one: ShowOne) -> None:
     for row in batch.rows:
-        job, done = row.job, row.done
+        job = row.job
+        done = row.done
         if done is None or row.is_skipped:
             continue
         if batch.is_single and job and done.report:
@@ -129,7 +130,8 @@ def _show_table(batch: "Batch") -> None:
 
     rows = table("recipe", "target", "kernel", "result", *_COSTS.values(), ">time", "folder, or why not")
     for row in batch.rows:
-        job, done = row.job, row.done
+        job = row.job
+        done = row.done
         report = done and done.report
         problem = done and not report and done.result["error"]["message"].partition("\n")[0]
         rows.add_row(
@@ -151,5 +153,5 @@ def _total(cuts: list[dict[str, Any]], key: str) -> str:
     return f"{(max if key in ('vgprs', 'scratch_bytes') else sum)(values):,}" if values else "-"
 
 
-def _title(row: "Row") -> str:
+def _title(row: "BatchRow") -> str:
     return f"{row.name} for {row.job.options.target}" if row.job else row.name

@@ -1,13 +1,13 @@
 from typing import TYPE_CHECKING
 
 from splicer.cli import batch
-from splicer.cli.batch import All, Output, Recipes, Targets, Variant, Watch, Workers
+from splicer.cli.batch import All, Output, Recipes, Targets, Variant, WatchFlag, Workers
 from splicer.cli.options import Accuracy, Fp8, Html, Zluda
 from splicer.cli.output import Json, console, say, table
 from splicer.cli.rewrites import show_rewrites
 
 if TYPE_CHECKING:
-    from splicer.api.jobs import Done, Job
+    from splicer.api.jobs import BuildJob, Done
 
 _COLUMNS = {
     "words_in": ">in",
@@ -33,7 +33,7 @@ def build(
     output: Output = None,
     html: Html = None,
     workers: Workers = None,
-    watch: Watch = False,
+    watch: WatchFlag = False,
     as_json: Json = False,
 ) -> None:
     """Write the spliced PTX and its bitcode, and report each cut's cost in AMD machine code."""
@@ -53,7 +53,7 @@ def build(
     batch.run(request, _show, watch=watch, as_json=as_json)
 
 
-def _show(job: "Job", done: "Done") -> None:
+def _show(job: "BuildJob", done: "Done") -> None:
     report = done.result
     show_rewrites(report["rewrites"])
     rows = table("cut", "lanes", *_COLUMNS.values())
@@ -64,6 +64,7 @@ def _show(job: "Job", done: "Done") -> None:
     if report["cuts"]:
         console().print(rows)
         say(f"static counts for {report['target']}, FP8 {report['fp8']}")
-    say(f"wrote {job.folder}{' from the cache' * done.is_cached}: {', '.join(report['files'])}, report.json")
+    whence = " from the cache" if done.is_cached else ""
+    say(f"wrote {job.folder}{whence}: {', '.join(report['files'])}, report.json")
     if not report["hsaco"] and not any(warning["code"] == "missing-library" for warning in report["warnings"]):
         say("no .hsaco: that needs --zluda, or a cut of the whole entry")

@@ -32,14 +32,16 @@ def show_checked(checked: "Checked") -> None:
         say("safe", "bold green")
     else:
         more = f"; the first {_MOST_PROBLEMS} are shown" if len(plan.problems) > _MOST_PROBLEMS else ""
-        say(f"unsafe: {len(plan.problems)} problem{'s' * (len(plan.problems) > 1)}{more}", "bold red")
+        noun = "problems" if len(plan.problems) > 1 else "problem"
+        say(f"unsafe: {len(plan.problems)} {noun}{more}", "bold red")
 
 
 def _show_cut(cut: "Cut") -> None:
     from splicer.analysis.traffic import side_effects
     from splicer.recipe.registers import as_runs
 
-    span, phases = cut.range, cut.range.phases
+    span = cut.range
+    phases = cut.range.phases
     held = f", phases {phases[0].index} to {phases[-1].index}, {span.mma_count} mma" if phases else ""
     say("cut {}: lines {} to {}{}".format(cut.name, *span.lines, held), "bold")
     if cut.widened_from:

@@ -10,7 +10,7 @@ from splicer.cli.output import Json, console, finish
 
 if TYPE_CHECKING:
     from splicer.api.diff import Diffed, Patch
-    from splicer.diff import Row
+    from splicer.diff import DiffRow
 
 _COLOURS = {"-": "red", "+": "green", " ": ""}
 _UNPRINTABLE = re.compile(r"[\0-\x08\n-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -76,7 +76,7 @@ def _show(diffed: "Diffed", context: int) -> None:
     _print(lines)
 
 
-def _line(row: "Row", width: int) -> tuple[str, str]:
+def _line(row: "DiffRow", width: int) -> tuple[str, str]:
     if row.line is None:
         return f"{row.mark} {'':{width}} ... {row.text}", "bold yellow"
     return f"{row.mark} {row.line:{width}} {row.text.expandtabs(4)}".rstrip(), _COLOURS[row.mark]

@@ -64,6 +64,7 @@ def _show(result: "Extracted") -> None:
         numbers = [module.number for module in group]
         if member:
             say(f"modules {numbers[0]} to {numbers[-1]} are from {member}")
-    entries, size = sum(len(module.entries) for module in modules), sum(module.bytes for module in modules)
+    entries = sum(len(module.entries) for module in modules)
+    size = sum(module.bytes for module in modules)
     say(f"modules: {len(modules):,} ({size / 1e6:.1f} MB), entries: {entries:,}, modules with mma: {len(with_mma):,}")
     say(f"wrote {result.folder}, listed in {result.folder / 'index.json'}", "green")

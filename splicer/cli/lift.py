@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Accuracy, Entry, Fp8, RecipeName, Target, Zluda
+from splicer.cli.options import Accuracy, Entry, Fp8, RecipeName, TargetGpu, Zluda
 from splicer.cli.output import Json, finish, say, show_diagnostics, working
 from splicer.support.gpus import DEFAULT_GPU
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 def lift(
     recipe: RecipeName,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the sources go.")],
-    target: Target = DEFAULT_GPU,
+    target: TargetGpu = DEFAULT_GPU,
     fp8: Fp8 = None,
     accuracy: Accuracy = False,
     zluda: Zluda = None,

@@ -25,7 +25,7 @@ RecipeName = Annotated[
 ]
 PtxFile = Annotated[Path, typer.Argument(metavar="PTX", help="A PTX module.")]
 Entry = Annotated[str | None, typer.Option("--entry", help="The entry to work on.")]
-Target = Annotated[
+TargetGpu = Annotated[
     str,
     typer.Option("--target", envvar="D4R_GPU_ARCH", help="The AMD GPU.", autocompletion=lambda: list(GPU_NAMES)),
 ]

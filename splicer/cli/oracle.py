@@ -12,7 +12,7 @@ from splicer.cli.options import (
     Images,
     LaunchPath,
     RecipeName,
-    Target,
+    TargetGpu,
     Zluda,
     keyword,
 )
@@ -36,7 +36,7 @@ VisitsKept = Annotated[int | None, typer.Option("--visits", help="How many visit
 def oracle(
     recipe: RecipeName,
     stage: Stages = None,
-    target: Target = DEFAULT_GPU,
+    target: TargetGpu = DEFAULT_GPU,
     fp8: Fp8 = None,
     accuracy: Accuracy = False,
     zluda: Zluda = None,

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Fp8, RecipeName, Target
+from splicer.cli.options import Fp8, RecipeName, TargetGpu
 from splicer.cli.output import Json, finish, say, show_diagnostics
 from splicer.support.gpus import DEFAULT_GPU
 
@@ -15,7 +15,7 @@ def pack(
     recipe: RecipeName,
     weights: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="The layer's weight image, as raw bytes.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
-    target: Target = DEFAULT_GPU,
+    target: TargetGpu = DEFAULT_GPU,
     fp8: Fp8 = None,
     as_json: Json = False,
 ) -> None:

@@ -1,6 +1,5 @@
 import re
 from collections.abc import Iterable
-from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from splicer.cli.options import Entry, PtxFile
@@ -50,7 +49,12 @@ def _size(product: dict[str, Any]) -> str:
 
 
 def _runs(numbers: Iterable[int]) -> str:
-    runs = [[number for _, number in run] for _, run in groupby(enumerate(sorted(numbers)), lambda n: n[1] - n[0])]
+    runs: list[list[int]] = []
+    for number in sorted(numbers):
+        if runs and number == runs[-1][-1] + 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
     return " ".join(f"{run[0]}:{run[-1]}" if run[1:] else str(run[0]) for run in runs)
 
 
@@ -58,7 +62,12 @@ def _origins(origins: list[dict[str, Any]]) -> str:
     parts = [_load(origin) for origin in origins if origin["kind"] == "load"]
     for kind in dict.fromkeys(origin["kind"] for origin in origins if origin["kind"] != "load"):
         phases = _runs(origin["phase"] for origin in origins if origin["kind"] == kind and origin["phase"])
-        parts.append(f"{'computed from ' * (kind == 'computed')}phase {phases}" if phases else kind)
+        if not phases:
+            parts.append(kind)
+        elif kind == "computed":
+            parts.append(f"computed from phase {phases}")
+        else:
+            parts.append(f"phase {phases}")
     return " + ".join(parts)
 
 

@@ -8,7 +8,7 @@ from splicer.cli.output import Json, finish, say, show_diagnostics, working
 
 if TYPE_CHECKING:
     from splicer.api.rebase import Rebased
-    from splicer.rebase.carry import Value
+    from splicer.rebase.carry import Anchor
 
 _MOST_RUNS = 6
 
@@ -36,14 +36,15 @@ def _show(rebased: "Rebased") -> None:
     say(f"from {rebased.old.describe()}")
     say(f"  to {rebased.new.describe()}")
     for move in rebased.moves:
-        old, new = _spelled(move.old), _spelled(move.new)
+        old = _spelled(move.old)
+        new = _spelled(move.new)
         owner = f"{move.table} {move.name}" if move.name else move.table
         say(f"{owner}: {move.key} {old}{', unchanged' if old == new else f' -> {new}'}")
     show_diagnostics(rebased.warnings, "warning")
     say(f"wrote {rebased.output}", "bold green")
 
 
-def _spelled(value: "Value") -> str:
+def _spelled(value: "Anchor") -> str:
     from splicer.recipe.registers import as_runs
 
     if isinstance(value, int | str):

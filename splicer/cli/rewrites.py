@@ -11,10 +11,8 @@ _MOST_LEFT = 8
 def show_rewrites(rewrites: Iterable[dict[str, Any]]) -> None:
     """From their JSON, which is all that a cached build has."""
     for rewrite in rewrites:
-        left, others = (
-            rewrite["left"],
-            {"in native cuts": rewrite["in_cuts"], "in other functions": rewrite["elsewhere"]},
-        )
+        left = rewrite["left"]
+        others = {"in native cuts": rewrite["in_cuts"], "in other functions": rewrite["elsewhere"]}
         more = "".join(f"; {count} more {where}" for where, count in others.items() if count)
         say(f"rewrite {rewrite['use']}: {rewrite['matched']} matched, {len(left)} left{more}", "bold")
         for form, count in rewrite["forms"].items():

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 _READER_LEFT = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
-class _Sink(io.FileIO):
+class _ForgivingFile(io.FileIO):
     """Keeps the first failure to write, and drops all that follows it."""
 
     failure: OSError | None = None
@@ -33,7 +33,7 @@ def output_failure() -> OSError | None:
     """Why standard output no longer takes what is printed."""
     sys.stdout.flush()
     sink = getattr(getattr(sys.stdout, "buffer", None), "raw", None)
-    return sink.failure if isinstance(sink, _Sink) else None
+    return sink.failure if isinstance(sink, _ForgivingFile) else None
 
 
 def is_closed_pipe(failure: OSError) -> bool:
@@ -50,7 +50,7 @@ def _guarded(stream: TextIO | None, *, line_buffering: bool) -> TextIO:
     try:
         if stream.isatty():
             return stream
-        sink = _Sink(stream.fileno(), "w", closefd=False)
+        sink = _ForgivingFile(stream.fileno(), "w", closefd=False)
     except OSError:  # it is no file, as when a test captures it
         return stream
     by_line = line_buffering or stream.write_through

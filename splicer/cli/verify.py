@@ -3,12 +3,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from splicer.cli import batch
-from splicer.cli.batch import All, Output, Recipes, Targets, Variant, Watch, Workers
+from splicer.cli.batch import All, Output, Recipes, Targets, Variant, WatchFlag, Workers
 from splicer.cli.options import Accuracy, Blocks, Fp8, Html, Images, LaunchPath, Zluda, keyword
 from splicer.cli.output import Json, say
 
 if TYPE_CHECKING:
-    from splicer.api.jobs import Done, Job
+    from splicer.api.jobs import BuildJob, Done
 
 
 def verify(
@@ -29,7 +29,7 @@ def verify(
     output: Output = None,
     html: Html = None,
     workers: Workers = None,
-    watch: Watch = False,
+    watch: WatchFlag = False,
     as_json: Json = False,
 ) -> None:
     """Build, then run the original and the shipped bitcode on the same inputs and compare them bit for bit."""
@@ -54,7 +54,7 @@ def verify(
     batch.run(request, _show, watch=watch, as_json=as_json)
 
 
-def _show(job: "Job", done: "Done") -> None:
+def _show(job: "BuildJob", done: "Done") -> None:
     verdict = done.result
     for comparison in verdict["comparisons"]:
         say(f"ran {comparison}")

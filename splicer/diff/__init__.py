@@ -1,17 +1,17 @@
 """Two PTX modules compared by statement, as data that a terminal or a page can show."""
 
 from splicer.diff.compare import compare_edited, compare_modules
-from splicer.diff.model import Change, Diff, Ignore, Side, Summary
+from splicer.diff.model import Diff, Excerpt, Ignore, Replacement, Summary
 from splicer.diff.patch import unified_patch
-from splicer.diff.rows import Hunk, Row, hunks
+from splicer.diff.rows import DiffRow, Hunk, hunks
 
 __all__ = [
-    "Change",
     "Diff",
+    "DiffRow",
+    "Excerpt",
     "Hunk",
     "Ignore",
-    "Row",
-    "Side",
+    "Replacement",
     "Summary",
     "compare_edited",
     "compare_modules",

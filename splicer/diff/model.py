@@ -25,7 +25,7 @@ class Summary:
 
 
 @dataclass
-class Side:
+class Excerpt:
     """What one module has at a change. With no statements, `span` is the empty place where the other's would go."""
 
     span: Span
@@ -47,9 +47,9 @@ class Side:
 
 
 @dataclass
-class Change:
-    before: Side
-    after: Side
+class Replacement:
+    before: Excerpt
+    after: Excerpt
     function: str | None = None
     cut: str | None = None
 
@@ -66,7 +66,7 @@ class Change:
 class Diff:
     before: Source
     after: Source
-    changes: list[Change]
+    changes: list[Replacement]
 
     @property
     def removed(self) -> int:

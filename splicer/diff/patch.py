@@ -9,7 +9,9 @@ from splicer.diff.sequences import common_runs, gaps
 
 
 def unified_patch(before: bytes, after: bytes, names: tuple[str, str], context: int = 3) -> bytes:
-    old, new = io.BytesIO(before).readlines(), io.BytesIO(after).readlines()  # a lone CR ends no line
+    # a lone CR ends no line
+    old = io.BytesIO(before).readlines()
+    new = io.BytesIO(after).readlines()
     groups: list[list[tuple[range, range]]] = []
     for removed, added in gaps(common_runs(old, new)):
         if not groups or removed.start - groups[-1][-1][0].stop > 2 * context:
@@ -22,9 +24,10 @@ def unified_patch(before: bytes, after: bytes, names: tuple[str, str], context: 
 
 
 def _hunk(changes: list[tuple[range, range]], old: list[bytes], new: list[bytes], context: int) -> Iterator[bytes]:
-    lead, trail = min(context, changes[0][0].start), min(context, len(old) - changes[-1][0].stop)
+    lead = min(context, changes[0][0].start)
+    trail = min(context, len(old) - changes[-1][0].stop)
     a, b = (range(first.start - lead, last.stop + trail) for first, last in zip(changes[0], changes[-1], strict=True))
-    yield b"@@ -%d,%d +%d,%d @@\n" % (a.start + bool(a), len(a), b.start + bool(b), len(b))
+    yield b"@@ -%s +%s @@\n" % (_place(a), _place(b))
     shown = a.start
     for removed, added in changes:
         yield from _marked(b" ", old[shown : removed.start])
@@ -32,6 +35,11 @@ def _hunk(changes: list[tuple[range, range]], old: list[bytes], new: list[bytes]
         yield from _marked(b"+", new[added.start : added.stop])
         shown = removed.stop
     yield from _marked(b" ", old[shown : a.stop])
+
+
+def _place(lines: range) -> bytes:
+    """Lines count from 1, and an empty stretch goes by the line before it."""
+    return b"%d,%d" % (lines.start + 1 if lines else lines.start, len(lines))
 
 
 def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:

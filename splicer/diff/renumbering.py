@@ -8,13 +8,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from splicer.diff.sequences import Run, common_runs, pairs
+from splicer.diff.sequences import CommonRun, common_runs, pairs
 
 _NUMBERED = re.compile(r"%(?!clock64\b|pm\d|envreg\d|reserved_smem)[A-Za-z_]++\d++(?![\w$])|\$L__[\w$]++", re.ASCII)
 _RUN_SIZE = re.compile(r"<\d+>")
 
 
-def renumbered_runs(before: Sequence[str], after: Sequence[str]) -> list[Run]:
+def renumbered_runs(before: Sequence[str], after: Sequence[str]) -> list[CommonRun]:
     runs = common_runs(list(map(_masked, before)), list(map(_masked, after)))
     names = {(i, j): list(zip(_names(before[i]), _names(after[j]), strict=True)) for i, j in pairs(runs)}
     votes = Counter(pair for named in names.values() for pair in named)
@@ -24,8 +24,11 @@ def renumbered_runs(before: Sequence[str], after: Sequence[str]) -> list[Run]:
         if old not in renaming and new not in taken:
             renaming[old] = new
             taken.add(new)
-    agreed = (place for place, named in names.items() if all(renaming.get(old) == new for old, new in named))
-    return [*(Run(i, j, 1) for i, j in agreed), runs[-1]]
+    agreed = []
+    for (i, j), named in names.items():
+        if all(renaming.get(old) == new for old, new in named):
+            agreed.append(CommonRun(i, j, 1))
+    return [*agreed, runs[-1]]
 
 
 def _masked(key: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from splicer.diff.model import Change, Diff, Side, Summary
+from splicer.diff.model import Diff, Excerpt, Replacement, Summary
 from splicer.recipe.registers import as_runs
 
 _EDGE_LINES = 4  # shown at each end of a folded stretch
@@ -13,7 +13,7 @@ _WIDTH = 400
 
 
 @dataclass(frozen=True)
-class Row:
+class DiffRow:
     """`line` counts in the second module for `+`, else in the first. It is None in a folded stretch's summary."""
 
     mark: Literal[" ", "-", "+"]
@@ -25,8 +25,8 @@ class Row:
 class Hunk:
     """Changes that lie close together."""
 
-    changes: list[Change]
-    rows: list[Row] = field(default_factory=list)
+    changes: list[Replacement]
+    rows: list[DiffRow] = field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -40,7 +40,7 @@ def hunks(diff: Diff, context: int = 3) -> list[Hunk]:
 
     def unchanged(start: int, stop: int) -> None:
         lines = range(max(start, 1), min(stop, diff.before.line_count + 1))
-        found[-1].rows.extend(Row(" ", line, _clipped(diff.before.line_text(line))) for line in lines)
+        found[-1].rows.extend(DiffRow(" ", line, _clipped(diff.before.line_text(line))) for line in lines)
 
     shown = 0  # the first line after the last change
     for change in diff.changes:
@@ -59,22 +59,24 @@ def hunks(diff: Diff, context: int = 3) -> list[Hunk]:
     return found
 
 
-def side_rows(side: Side, mark: Literal["-", "+"]) -> list[Row]:
-    span, source = side.span, side.span.source
+def side_rows(side: Excerpt, mark: Literal["-", "+"]) -> list[DiffRow]:
+    span = side.span
+    source = side.span.source
 
-    def row(line: int) -> Row:
-        start, end = source.line_start(line), min(source.line_start(line + 1), span.end)
+    def row(line: int) -> DiffRow:
+        start = source.line_start(line)
+        end = min(source.line_start(line + 1), span.end)
         if source.text[start : span.start].strip():  # the line begins with a statement that has not changed
             start = span.start
-        return Row(mark, line, _clipped(source.text[start:end].rstrip()))
+        return DiffRow(mark, line, _clipped(source.text[start:end].rstrip()))
 
     if side.summary is None:
         return list(map(row, side.lines))
-    summary = (Row(mark, None, text) for text in _summary_lines(side, side.summary))
+    summary = (DiffRow(mark, None, text) for text in _summary_lines(side, side.summary))
     return [*map(row, side.lines[:_EDGE_LINES]), *summary, *map(row, side.lines[-_EDGE_LINES:])]
 
 
-def _summary_lines(side: Side, summary: Summary) -> Iterator[str]:
+def _summary_lines(side: Excerpt, summary: Summary) -> Iterator[str]:
     facts = [f"lines {side.lines[0]} to {side.lines[-1]}", f"{side.statements:,} statements"]
     if summary.phases:
         first, last = summary.phases

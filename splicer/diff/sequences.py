@@ -12,7 +12,7 @@ _LONG_REMOVAL = 200
 _ANCHOR_WIDTHS = (1, 16)
 
 
-class Run(NamedTuple):
+class CommonRun(NamedTuple):
     """`size` equal items, from `a` in the first sequence and from `b` in the second."""
 
     a: int
@@ -20,19 +20,22 @@ class Run(NamedTuple):
     size: int
 
 
-def common_runs(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[Run]:
+def common_runs(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[CommonRun]:
     """A common subsequence, in few runs and an empty last one. It is a longest, short of huge or lopsided input."""
     numbers: dict[Hashable, int] = {}
-    a, b = ([numbers.setdefault(item, len(numbers)) for item in items] for items in (first, second))
-    runs: list[Run] = []
+    a = [numbers.setdefault(item, len(numbers)) for item in first]
+    b = [numbers.setdefault(item, len(numbers)) for item in second]
+    runs: list[CommonRun] = []
     pending = [(0, len(a), 0, len(b))]
     while pending:
         i, a_end, j, b_end = pending.pop()
         head = _common_prefix(a[i:a_end], b[j:b_end])
         tail = _common_prefix(a[i + head : a_end][::-1], b[j + head : b_end][::-1])
-        runs += [Run(i, j, head), Run(a_end - tail, b_end - tail, tail)]
-        i, j = i + head, j + head
-        x, y = a[i : a_end - tail], b[j : b_end - tail]
+        runs += [CommonRun(i, j, head), CommonRun(a_end - tail, b_end - tail, tail)]
+        i = i + head
+        j = j + head
+        x = a[i : a_end - tail]
+        y = b[j : b_end - tail]
         shared = len(set(x).intersection(y))
         if not shared:
             continue
@@ -42,26 +45,27 @@ def common_runs(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[R
         is_hard = cells > _EXACT_CELLS or shared * len(y) > _TABLE_BITS
         splits = _anchors(x, y) if is_lopsided or is_hard else []
         if not splits and cells <= _TABLE_BITS:
-            runs += [Run(i + p, j + q, 1) for p, q in _longest_common(x, y)]
+            runs += [CommonRun(i + p, j + q, 1) for p, q in _longest_common(x, y)]
         else:
             splits = splits or [_middle(x, y)]
             corners = zip([(0, 0), *splits], [*splits, (len(x), len(y))], strict=True)
             pending += [(i + p, i + p_end, j + q, j + q_end) for (p, q), (p_end, q_end) in corners]
     runs = _gathered(sorted(run for run in runs if run.size), a, b)
     mirrored = _gathered(_mirrored(runs, len(a), len(b)), a[::-1], b[::-1])
-    return [*_mirrored(mirrored, len(a), len(b)), Run(len(a), len(b), 0)]
+    return [*_mirrored(mirrored, len(a), len(b)), CommonRun(len(a), len(b), 0)]
 
 
-def gaps(runs: Sequence[Run]) -> Iterator[tuple[range, range]]:
+def gaps(runs: Sequence[CommonRun]) -> Iterator[tuple[range, range]]:
     """What lies between the runs, in each sequence."""
     i = j = 0
     for run in runs:
         if (i, j) != (run.a, run.b):
             yield range(i, run.a), range(j, run.b)
-        i, j = run.a + run.size, run.b + run.size
+        i = run.a + run.size
+        j = run.b + run.size
 
 
-def pairs(runs: Sequence[Run]) -> Iterator[tuple[int, int]]:
+def pairs(runs: Sequence[CommonRun]) -> Iterator[tuple[int, int]]:
     return ((run.a + step, run.b + step) for run in runs for step in range(run.size))
 
 
@@ -71,7 +75,8 @@ def _common_prefix(x: list[int], y: list[int]) -> int:
 
 def _rows(x: list[int], y: list[int]) -> Iterator[int]:
     """The table of longest common subsequences, a row in one integer: bit j is clear where column j adds a match."""
-    wanted, places = set(x), dict.fromkeys(x, 0)
+    wanted = set(x)
+    places = dict.fromkeys(x, 0)
     for at, item in enumerate(y):
         if item in wanted:
             places[item] |= 1 << at
@@ -83,7 +88,8 @@ def _rows(x: list[int], y: list[int]) -> Iterator[int]:
 
 
 def _longest_common(x: list[int], y: list[int]) -> Iterator[tuple[int, int]]:
-    rows, end = [(1 << len(y)) - 1, *_rows(x, y)], len(y)
+    rows = [(1 << len(y)) - 1, *_rows(x, y)]
+    end = len(y)
     for at in reversed(range(len(x))):
         wanted = (1 << end) - 1
         matches = ~rows[at + 1] & wanted
@@ -104,7 +110,8 @@ def _middle(x: list[int], y: list[int]) -> tuple[int, int]:
         return [0, *accumulate(digit == "0" for digit in reversed(f"{last:0{len(other)}b}"))]
 
     half = len(x) // 2
-    before, after = lengths(x[:half], y), lengths(x[half:][::-1], y[::-1])
+    before = lengths(x[:half], y)
+    after = lengths(x[half:][::-1], y[::-1])
     return half, max(range(len(y) + 1), key=lambda at: before[at] + after[len(y) - at])
 
 
@@ -136,18 +143,19 @@ def _rising(points: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return chain[::-1]
 
 
-def _gathered(runs: list[Run], a: list[int], b: list[int]) -> list[Run]:
+def _gathered(runs: list[CommonRun], a: list[int], b: list[int]) -> list[CommonRun]:
     """Join each run to the one before it where it can slide there, so that a long removal stays in one piece."""
-    joined = [Run(0, 0, 0)]
+    joined = [CommonRun(0, 0, 0)]
     for run in runs:
         last = joined[-1]
-        i, j = last.a + last.size, last.b + last.size
+        i = last.a + last.size
+        j = last.b + last.size
         if a[i : i + run.size] == b[j : j + run.size]:
-            joined[-1] = Run(last.a, last.b, last.size + run.size)
+            joined[-1] = CommonRun(last.a, last.b, last.size + run.size)
         else:
             joined.append(run)
     return [run for run in joined if run.size]
 
 
-def _mirrored(runs: list[Run], a_size: int, b_size: int) -> list[Run]:
-    return [Run(a_size - run.a - run.size, b_size - run.b - run.size, run.size) for run in reversed(runs)]
+def _mirrored(runs: list[CommonRun], a_size: int, b_size: int) -> list[CommonRun]:
+    return [CommonRun(a_size - run.a - run.size, b_size - run.b - run.size, run.size) for run in reversed(runs)]

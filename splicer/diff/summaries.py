@@ -9,7 +9,7 @@ from functools import cache
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.safety import hazards
-from splicer.diff.model import Side, Summary
+from splicer.diff.model import Excerpt, Summary
 from splicer.ptx import Function
 from splicer.ptx.syntax import NAME, count_mma, without_comments
 from splicer.support.errors import SpliceError
@@ -19,7 +19,7 @@ _MOST_ANALYSED = 8
 _CALL = re.compile(rf"call(?<![\w$%.]call)(?:\.uni)?(?![\w$])\s*+(?:\([^()]*+\)\s*+,\s*+)?({NAME})")
 
 
-def summarize(stretches: Sequence[tuple[Side, Function | None]]) -> None:
+def summarize(stretches: Sequence[tuple[Excerpt, Function | None]]) -> None:
     """Give each side its summary. The function is the one that it lies in."""
     kernel_of = cache(Kernel)
     for rank, (side, function) in enumerate(sorted(stretches, key=lambda stretch: -stretch[0].statements)):

@@ -41,7 +41,8 @@ class Units:
         if not units:
             at = self.bounds[units.start][0] if units.start < len(self.bounds) else self.span.end
             return Span(source, at, at)
-        start, end = self.bounds[units[0]][0], self.bounds[units[-1]][1]
+        start = self.bounds[units[0]][0]
+        end = self.bounds[units[-1]][1]
         return Span(source, start, start + len(source.text[start:end].rstrip()))
 
 

@@ -15,11 +15,13 @@ LONGEST_NAME = 128  # leaves half of Windows' 260 characters to the folder
 
 def describe(number: int, found: Found) -> tuple[IndexedModule, Diagnostic | None]:
     """A module that does not parse is still worth having, so it gets a warning and no entries."""
-    source, warning = Source(found.data.decode("utf-8", "surrogateescape"), f"module {number}"), None
+    source = Source(found.data.decode("utf-8", "surrogateescape"), f"module {number}")
+    warning = None
     try:
         module = parse_module(source)
     except SpliceError as error:
-        module, fault = Module(source), error.diagnostic
+        module = Module(source)
+        fault = error.diagnostic
         place = f" at line {fault.line}" if fault.line else ""
         warning = Diagnostic("unparsed", f"module {number} is indexed without entries{place}: {fault.message}")
     entries = tuple(IndexedEntry(entry.name, count_mma(entry.span.text)) for entry in module.entries)

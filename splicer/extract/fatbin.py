@@ -22,7 +22,7 @@ _CHUNK = limits.MIB
 
 
 @dataclass(frozen=True)
-class Payload:
+class PackedModule:
     place: str  # for messages
     data: bytes
     flags: int
@@ -31,7 +31,7 @@ class Payload:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _EntryHeader:
     kind: int
     version: int
     header_size: int
@@ -56,13 +56,14 @@ class Scanner:
         self._buffer = bytearray()
         self._offset = 0  # of the buffer's first byte
 
-    def payloads(self) -> Iterator[Payload]:
+    def payloads(self) -> Iterator[PackedModule]:
         while self._find(_SIGNATURE):
             header = self.peek(_CONTAINER.size)
             if len(header) < _CONTAINER.size:
                 raise cut_off(self.name, "a fatbin header")
             (size,) = _CONTAINER.unpack(header)
-            first, is_whole = self._entry(_CONTAINER.size), self._offset + _CONTAINER.size + size <= self.size
+            first = self._entry(_CONTAINER.size)
+            is_whole = self._offset + _CONTAINER.size + size <= self.size
             # The signature also occurs by itself, in programs that read or write fatbins.
             if not (first.fits(size) or (is_whole and size and first.version == _ENTRY_VERSION)):
                 self._skip(len(_SIGNATURE))
@@ -77,22 +78,23 @@ class Scanner:
             pass
         return bytes(memoryview(self._buffer)[:count])
 
-    def _container(self, end: int) -> Iterator[Payload]:
+    def _container(self, end: int) -> Iterator[PackedModule]:
         while end - self._offset >= _SHORTEST_HEADER:
-            entry, place = self._entry(0), f"{self.name}, the fatbin entry at byte {self._offset:,}"
+            entry = self._entry(0)
+            place = f"{self.name}, the fatbin entry at byte {self._offset:,}"
             if not entry.fits(end - self._offset):
                 raise damaged(place, "its sizes do not fit its container")
             self._skip(entry.header_size)
             if entry.kind == _PTX:
                 limits.TEXT_BYTES.check(entry.payload_size, of=place)
                 unpacked_size = entry.unpacked_size if entry.header_size >= _ENTRY.size else 0
-                yield Payload(place, self.peek(entry.payload_size), entry.flags, entry.packed_size, unpacked_size)
+                yield PackedModule(place, self.peek(entry.payload_size), entry.flags, entry.packed_size, unpacked_size)
             else:
                 self.other_entries += 1
             self._skip(entry.payload_size)
 
-    def _entry(self, at: int) -> _Entry:
-        return _Entry(*_ENTRY.unpack_from(self.peek(at + _ENTRY.size).ljust(at + _ENTRY.size, b"\0"), at))
+    def _entry(self, at: int) -> _EntryHeader:
+        return _EntryHeader(*_ENTRY.unpack_from(self.peek(at + _ENTRY.size).ljust(at + _ENTRY.size, b"\0"), at))
 
     def _find(self, needle: bytes) -> bool:
         while (at := self._buffer.find(needle)) < 0:

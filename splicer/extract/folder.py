@@ -41,7 +41,8 @@ def publish(staged: Path, folder: Path, source: Path, modules: Sequence[IndexedM
     index = folder / INDEX_NAME
     earlier = {module.file: module.sha256 for module in read_index(folder) or ()}
     new_names = {module.file for module in modules}
-    warnings, outdated = [], []
+    warnings = []
+    outdated = []
     for path in ptx_files(folder):
         if path.name in new_names:
             continue

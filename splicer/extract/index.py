@@ -48,19 +48,23 @@ def read_index(folder: Path) -> list[IndexedModule] | None:
     """None if there is no index, or it is not one that `splice extract` wrote."""
     try:
         listed = json.loads(read_bytes(folder / INDEX_NAME, limits.TEXT_BYTES))["modules"]
-        modules = [
-            IndexedModule(**{**module, "entries": tuple(IndexedEntry(**entry) for entry in module["entries"])})
-            for module in listed
-        ]
+        modules = []
+        for fields in listed:
+            entries = tuple(IndexedEntry(**entry) for entry in fields["entries"])
+            modules.append(IndexedModule(**{**fields, "entries": entries}))
     except (SpliceError, ValueError, LookupError, TypeError, RecursionError):
         return None
-    names = [name for module in modules for name in (module.file, *(entry.name for entry in module.entries))]
+    names = [module.file for module in modules]
+    for module in modules:
+        names += [entry.name for entry in module.entries]
     return modules if all(isinstance(name, str) for name in names) else None
 
 
 def find_entries(folder: Path, pattern: str, *, recursive: bool = False) -> list[tuple[Path, str]]:
     """The entries whose names match an fnmatch pattern, in file order. A folder that does not exist has none."""
-    found = [(path, name) for path, names in _entry_names(folder) for name in names if fnmatchcase(name, pattern)]
+    found = []
+    for path, names in _entry_names(folder):
+        found += [(path, name) for name in names if fnmatchcase(name, pattern)]
     for child in sorted(folder.glob("[!.]*")) if recursive else ():
         if child.is_dir() and not child.is_symlink():
             found += find_entries(child, pattern, recursive=True)
@@ -75,7 +79,8 @@ def _entry_names(folder: Path) -> Iterator[tuple[Path, list[str]]]:
     indexed = {module.file: module for module in read_index(folder) or ()}
     indexed_at = (folder / INDEX_NAME).stat().st_mtime_ns if indexed else 0
     for path in ptx_files(folder):
-        module, status = indexed.get(path.name), path.stat()
+        module = indexed.get(path.name)
+        status = path.stat()
         if module and status.st_size == module.bytes and status.st_mtime_ns <= indexed_at:
             yield path, [entry.name for entry in module.entries]
         else:
@@ -88,7 +93,9 @@ def _scanned_names(path: Path) -> list[str]:
         text = read_source(path).text
     except SpliceError:
         return []
-    names, offset, last = [], 0, text.rfind(".entry")
+    names = []
+    offset = 0
+    last = text.rfind(".entry")
     while offset <= last and (found := _NEXT_ENTRY.match(text, offset)):
         names.append(found[1])
         offset = found.end()

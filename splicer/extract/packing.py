@@ -5,7 +5,7 @@ from contextlib import suppress
 import lz4.block
 import zstandard
 
-from splicer.extract.fatbin import Payload, damaged
+from splicer.extract.fatbin import PackedModule, damaged
 from splicer.support import limits
 
 _LZ4_FLAG = 0x2000
@@ -15,13 +15,13 @@ _LZ4_BEST_RATIO = 255
 _MOST_PADDING = 7
 
 
-def packing_of(payload: Payload) -> str:
+def packing_of(payload: PackedModule) -> str:
     if payload.flags & _ZSTD_FLAG or payload.data.startswith(_ZSTD_MAGIC):
         return "zstd"
     return "lz4" if payload.flags & _LZ4_FLAG else "plain"
 
 
-def unpack(payload: Payload) -> bytes:
+def unpack(payload: PackedModule) -> bytes:
     """The module's bytes, less trailing NULs."""
     packing = packing_of(payload)
     if packing == "plain":
@@ -33,8 +33,9 @@ def unpack(payload: Payload) -> bytes:
     return data.rstrip(b"\0")
 
 
-def _from_zstd(payload: Payload) -> bytes:
-    chunks, size = [], 0
+def _from_zstd(payload: PackedModule) -> bytes:
+    chunks = []
+    size = 0
     try:
         for chunk in zstandard.ZstdDecompressor().read_to_iter(payload.data):
             chunks.append(chunk)
@@ -47,7 +48,7 @@ def _from_zstd(payload: Payload) -> bytes:
     return b"".join(chunks)
 
 
-def _from_lz4(payload: Payload) -> bytes:
+def _from_lz4(payload: PackedModule) -> bytes:
     # A raw block has no end mark, so where the header does not give its length, each length of padding is tried.
     whole = len(payload.data)
     lengths = [payload.packed_size] if payload.packed_size else range(whole, max(0, whole - _MOST_PADDING - 1), -1)

@@ -63,10 +63,8 @@ class Body:
 def parse_body(span: Span, header: Header, header_span: Span, outer: Mapping[str, Operand]) -> Body:
     """`span` is the text between the function's braces, and `outer` holds the module's names."""
     reader = _BodyReader(span, Scope(None, outer))
-    results, parameters = (
-        tuple(reader.declare_formal(declared, header_span) for declared in formals)
-        for formals in (header.results, header.parameters)
-    )
+    results = tuple(reader.declare_formal(declared, header_span) for declared in header.results)
+    parameters = tuple(reader.declare_formal(declared, header_span) for declared in header.parameters)
     with collector_paused():
         reader.read()
     return Body(reader.statements, reader.scope.registers, results, parameters)
@@ -114,8 +112,13 @@ class _BodyReader:
 
     def read(self) -> None:
         """Instructions and braces are nearly all of a body, so they are handled here and not in calls of their own."""
-        source, statements, open_scopes, shapes = self.source, self.statements, self.open_scopes, self.shapes
-        scope, split, deepest = self.scope, ATOM.split, limits.NESTING.most
+        source = self.source
+        statements = self.statements
+        open_scopes = self.open_scopes
+        shapes = self.shapes
+        scope = self.scope
+        split = ATOM.split
+        deepest = limits.NESTING.most
         start = end = 0
         try:
             for position, found in enumerate(_STATEMENT.finditer(source.text, self.span.start, self.span.end)):
@@ -130,13 +133,16 @@ class _BodyReader:
                         names = pieces[1::2]
                     except Malformed:
                         shape, names = split_exactly(opcode, without_comments(text))
-                    known, atoms, registers = scope.known, [], []
+                    known = scope.known
+                    atoms = []
+                    registers = []
                     for name in names:
                         atom = known.get(name) or scope.resolve(name) or Symbol(name)
                         atoms.append(atom)
                         if type(atom) is Register:
                             registers.append(atom)
-                    reads, writes = registers[shape.written :], registers[: shape.written]
+                    reads = registers[shape.written :]
+                    writes = registers[: shape.written]
                     instruction = Instruction(source, start, end, position, shape, atoms, None, False, reads, writes)
                     statements.append(instruction)
                     if guard or len(registers) < len(atoms) or not shape.is_plain:
@@ -179,7 +185,8 @@ class _BodyReader:
         """For one that is more than a known opcode on plain registers."""
         if instruction.shape.has_expression or Vector in map(type, instruction.atoms):
             instruction.shape, instruction.atoms = in_standard_spelling(instruction.form, instruction.operands)
-        shape, awaits_label = instruction.shape, False
+        shape = instruction.shape
+        awaits_label = False
         reads: list[Register] = []
         writes: list[Register] = []
         for slot, atom in enumerate(instruction.atoms):
@@ -191,17 +198,20 @@ class _BodyReader:
                 (writes if slot < shape.written else reads).extend(r for r in atom.leaves() if type(r) is Register)
         if awaits_label:
             self.awaiting_labels.append((instruction, self._innermost_scope()))
-        instruction.reads, instruction.writes = reads, writes if shape.form.is_known else writes + reads
+        instruction.reads = reads
+        instruction.writes = writes if shape.form.is_known else writes + reads
         if guard_name:
             guard = self.scope.known.get(guard_name) or self.scope.resolve(guard_name)
             if not isinstance(guard, Register):
                 raise self._undeclared(guard_name, instruction)
-            instruction.guard, instruction.negated = guard, negated
+            instruction.guard = guard
+            instruction.negated = negated
             reads.append(guard)
         is_doubtful = shape.has_arithmetic
         for slot in shape.offsets:
             base, offset = instruction.atoms[slot - 1 : slot + 1]
-            is_doubtful |= type(base) is Immediate or type(offset) is not Immediate or offset.float_bits > 0
+            if type(base) is Immediate or type(offset) is not Immediate or offset.float_bits > 0:
+                is_doubtful = True
         if is_doubtful:  # a fault must show now, while its place is known
             _ = instruction.operands
 

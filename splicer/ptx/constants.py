@@ -46,7 +46,7 @@ def unary(sign: str, operand: Operand) -> Immediate:
         return operand if sign == "+" else Immediate(operand.value ^ 1 << 63, 64)
     number = _integer(operand)
     if sign == "!":
-        return Immediate(int(signed_value(number) == 0))
+        return Immediate(1 if signed_value(number) == 0 else 0)
     if sign == "~":
         return _wrapped(~number.value, is_unsigned=True)
     if sign in ("+", "-"):
@@ -68,7 +68,8 @@ def binary(sign: str, left: Operand, right: Operand) -> Immediate:
 
 def conditional(condition: Operand, if_true: Operand, if_false: Operand) -> Immediate:
     """Unlike C's, it keeps the signedness of the side that it picks."""
-    first, second = _integer(if_true), _integer(if_false)
+    first = _integer(if_true)
+    second = _integer(if_false)
     return first if signed_value(condition) else second
 
 
@@ -84,7 +85,8 @@ def _of_integers(sign: str, left: Immediate, right: Immediate) -> Immediate:
     if sign in _SHIFTS:
         return _wrapped(_SHIFTS[sign](_value(left, left.is_unsigned), right.value % 64), left.is_unsigned)
     is_unsigned = left.is_unsigned or right.is_unsigned or sign == "%"
-    a, b = _value(left, is_unsigned), _value(right, is_unsigned)
+    a = _value(left, is_unsigned)
+    b = _value(right, is_unsigned)
     if sign in _LOGICAL:
         return Immediate(int(_LOGICAL[sign]((a, b))))
     if sign in _COMPARISONS:
@@ -94,7 +96,8 @@ def _of_integers(sign: str, left: Immediate, right: Immediate) -> Immediate:
 
 def _of_floats(sign: str, left: Immediate, right: Immediate) -> Immediate:
     # A `0f` literal is not converted: its bits become the low half of an f64.
-    a, b = Immediate(left.value, 64).number, Immediate(right.value, 64).number
+    a = Immediate(left.value, 64).number
+    b = Immediate(right.value, 64).number
     if sign in _COMPARISONS:
         return Immediate(int(_COMPARISONS[sign](a, b)))
     return Immediate.of_float(_ON_FLOATS[sign](a, b))

@@ -20,7 +20,8 @@ class Edit:
 
 def apply_edits(source: Source, edits: Iterable[Edit]) -> str:
     """Insertions at one offset keep their order, and come before a replacement that starts there."""
-    pieces, copied = [], 0
+    pieces = []
+    copied = 0
     for edit in _in_order(edits):
         if edit.start < copied:
             raise ValueError(f"edits overlap at line {source.line_of(edit.start)}")

@@ -34,7 +34,8 @@ class Function:
     @cached_property
     def parameter_offsets(self) -> dict[Variable, int]:
         """Where each parameter lies in a kernel's argument block."""
-        offsets, end = {}, 0
+        offsets = {}
+        end = 0
         for parameter in self.body.parameters:
             if isinstance(parameter, Variable):
                 offsets[parameter] = -(-end // parameter.align) * parameter.align

@@ -73,8 +73,10 @@ class Immediate(Operand):
         """The unsigned bit pattern that this number has as an operand of the given type."""
         width = TYPE_BITS[type_name]
         if type_name == "pred":
-            return int(self.value != 0)
-        code = {"f16": "<e", "f32": "<f", "f64": "<d"}.get(type_name) or (self.float_bits and {32: "<f"}.get(width))
+            return 1 if self.value else 0
+        code = {"f16": "<e", "f32": "<f", "f64": "<d"}.get(type_name)
+        if self.float_bits and width == 32:
+            code = "<f"
         if not code or 0 < self.float_bits <= width:  # ptxas does not widen a `0f` literal: it keeps the bits
             return self.value & ((1 << width) - 1)
         try:

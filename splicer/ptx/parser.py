@@ -42,7 +42,8 @@ def read_module(path: Path, *, named_at: Span | None = None) -> Module:
 def parse_module(source: Source | str) -> Module:
     source = _without_banner(Source(source) if isinstance(source, str) else source)
     _require_line_feeds(source)
-    module, offset = Module(source), 0
+    module = Module(source)
+    offset = 0
     while (found := _TOP_LEVEL.match(source.text, offset)) and found.lastgroup not in ("end", None):
         kind = str(found.lastgroup)
         span = Span(source, *found.span(kind))
@@ -84,10 +85,12 @@ def _read_statement(module: Module, found: re.Match[str], kind: str, span: Span)
 
     end = _block_end(span) if found["block"] else span.end
     if function := _FUNCTION.match(without_comments(span.text[:20_000])):
-        name, source = function[2], span.source
+        name = function[2]
+        source = span.source
         body = Span(source, span.end, end - 1) if found["block"] else None
         if body or name not in module.functions:
-            whole, header = Span(source, span.start, end), Span(source, span.start, span.end - 1)
+            whole = Span(source, span.start, end)
+            header = Span(source, span.start, span.end - 1)
             module.functions[name] = Function(module, name, function[1] == "entry", whole, header, body)
     elif not span.text.startswith((".section", ".pragma", ".alias")):
         module.declarations.append(span)
@@ -95,7 +98,9 @@ def _read_statement(module: Module, found: re.Match[str], kind: str, span: Span)
 
 
 def _block_end(opening: Span) -> int:
-    text, offset, depth = opening.source.text, opening.end, 1
+    text = opening.source.text
+    offset = opening.end
+    depth = 1
     while depth:
         found = _NEXT_BRACE.match(text, offset)
         if found is None:

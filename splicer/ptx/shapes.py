@@ -45,14 +45,14 @@ _NO_EXPRESSION = re.compile(r"^[^,]*\|#(?=,)|\[#\+-?#\]|[]{}#,]|(?<!#)\[")
 _BRACKETS: dict[type[Operand], tuple[str, str]] = {Vector: ("{", "}"), Arguments: ("(", ")")}
 _ZERO = Immediate(0)
 
-Builder = Callable[[Sequence[Operand]], Operand]
+OperandMaker = Callable[[Sequence[Operand]], Operand]
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Shape:
     form: Form
     pattern: str  # such as "{#,#},[#+#]"
-    builders: tuple[Builder, ...]
+    builders: tuple[OperandMaker, ...]
     written: int  # how many of the leading atoms are destinations
     has_arithmetic: bool  # other than in `[#+#]`
     has_expression: bool  # so its atoms may not be its operands' leaves
@@ -115,14 +115,14 @@ def _trees(rule: str, pattern: str) -> list[Any]:
     return parse_as(rule, pattern).children
 
 
-def _operand_builder(form: Form, index: int, tree: Tree[Any], slots: Iterator[int]) -> Builder:
+def _operand_builder(form: Form, index: int, tree: Tree[Any], slots: Iterator[int]) -> OperandMaker:
     build = _builder(tree, slots)
     if tree.data == "element" and form.is_known and form.operand_type(index) is None:
         return lambda atoms: _address(build(atoms))
     return build
 
 
-def _builder(tree: Tree[Any], slots: Iterator[int]) -> Builder:
+def _builder(tree: Tree[Any], slots: Iterator[int]) -> OperandMaker:
     """For a whole operand, or an item of one. Only there may a name come before a constant."""
     if tree.data in _COMPOUNDS:
         parts = [_builder(child, slots) for child in _subtrees(tree)]
@@ -145,7 +145,7 @@ def _builder(tree: Tree[Any], slots: Iterator[int]) -> Builder:
     return build
 
 
-def _evaluator(tree: Tree[Any], slots: Iterator[int]) -> Builder:
+def _evaluator(tree: Tree[Any], slots: Iterator[int]) -> OperandMaker:
     if tree.data == "atom":
         return operator.itemgetter(next(slots))
     parts = [_evaluator(child, slots) for child in _subtrees(tree)]

@@ -61,7 +61,8 @@ def parse_number(text: str) -> Immediate:
     found = _NUMBER.fullmatch(text)
     if not found or not found.lastgroup:
         raise Malformed(f"`{text:.40}` is not a number")
-    kind, digits = found.lastgroup, found[found.lastgroup]
+    kind = found.lastgroup
+    digits = found[found.lastgroup]
     if kind in ("f32", "f64"):
         return Immediate(int(digits, 16), int(kind[1:]))
     if kind == "real":

@@ -11,7 +11,8 @@ from itertools import groupby
 
 from splicer.analysis.kernel import Kernel
 from splicer.ptx import Instruction, Register
-from splicer.rebase.value_names import Dataflow, Name, Names
+from splicer.ptx.matrices import is_mma
+from splicer.rebase.value_names import Dataflow, Name, ValueNames
 
 
 class Mismatch(Exception):
@@ -35,7 +36,8 @@ class Alignment:
     """`partner` maps instructions both ways."""
 
     def __init__(self, old: Kernel, new: Kernel) -> None:
-        self.old, self.new = Dataflow(old), Dataflow(new)
+        self.old = Dataflow(old)
+        self.new = Dataflow(new)
         self.partner: dict[Instruction, Instruction] = {}
         self._table: dict[Hashable, int] = {}
         self._pair_mma()
@@ -87,8 +89,10 @@ class Alignment:
             return self.partner.get(instruction, instruction) if flow is self.new else instruction
 
         made = (origin for origin in flow.origins(register, position) if isinstance(origin, tuple))
+        old_names, new_names = self._exact
+        names = new_names if flow is self.new else old_names
         return _Evidence(
-            self._exact[flow is self.new].of_register(register, position),
+            names.of_register(register, position),
             frozenset((as_old(instruction), index) for instruction, index in made),
             frozenset((as_old(instruction), slot) for instruction, slot in flow.uses(register, position)),
         )
@@ -99,7 +103,8 @@ class Alignment:
             if all(mma in self.partner for mma in self._mmas[0]):
                 return
             self._pair_equal([names.of_instruction for names in self._names(given)], of_mma=True, unique=only_unique)
-        old_runs, new_runs = self._unpaired_runs(self._mmas[0]), self._unpaired_runs(self._mmas[1])
+        old_runs = self._unpaired_runs(self._mmas[0])
+        new_runs = self._unpaired_runs(self._mmas[1])
         for (before, after), run in old_runs.items():
             others = new_runs.get((before and self.partner[before], after and self.partner[after]), [])
             if _wiring(self.old, run) == _wiring(self.new, others):
@@ -110,7 +115,8 @@ class Alignment:
         blind = self._names(self._mma_name, addresses=False)
         placed = []
         for flow, names in zip((self.old, self.new), blind, strict=True):
-            keys, last_mma = {}, None
+            keys = {}
+            last_mma = None
             for instruction in flow.kernel.body.instructions:
                 last_mma = self._mma_name(instruction) or last_mma
                 if instruction in names.of_instruction:
@@ -135,8 +141,8 @@ class Alignment:
     def _pair(self, olds: list[Instruction], news: list[Instruction]) -> None:
         self.partner.update(zip([*olds, *news], [*news, *olds], strict=True))
 
-    def _names(self, given: Callable[[Instruction], Hashable | None], addresses: bool = True) -> list[Names]:
-        return [Names(flow, self._table, given, addresses=addresses) for flow in (self.old, self.new)]
+    def _names(self, given: Callable[[Instruction], Hashable | None], addresses: bool = True) -> list[ValueNames]:
+        return [ValueNames(flow, self._table, given, addresses=addresses) for flow in (self.old, self.new)]
 
     def _mma_name(self, instruction: Instruction) -> Hashable | None:
         is_named = _is_mma(instruction) and instruction in self.partner
@@ -154,7 +160,8 @@ class Alignment:
         for is_paired, group in groupby(range(len(mmas)), key=lambda index: mmas[index] in self.partner):
             if not is_paired:
                 indices = list(group)
-                first, last = indices[0], indices[-1]
+                first = indices[0]
+                last = indices[-1]
                 ends = (mmas[first - 1] if first else None, mmas[last + 1] if last + 1 < len(mmas) else None)
                 runs[ends] = mmas[first : last + 1]
         return runs
@@ -171,11 +178,13 @@ def _wiring(flow: Dataflow, mmas: list[Instruction]) -> list[Hashable]:
         chained = frozenset((place[maker], index) for maker, index in made if maker in place)
         return chained or (numbers.setdefault(origins, len(numbers)) if made else None)
 
-    return [
-        (mma.form, *(source(a, mma) if isinstance(a, Register) else None for a in mma.atoms[mma.shape.written :]))
-        for mma in mmas
-    ]
+    keys: list[Hashable] = []
+    for mma in mmas:
+        atoms = mma.atoms[mma.shape.written :]
+        sources = [source(atom, mma) if isinstance(atom, Register) else None for atom in atoms]
+        keys.append((mma.form, *sources))
+    return keys
 
 
 def _is_mma(instruction: Instruction) -> bool:
-    return instruction.shape.form.opcode == "mma"
+    return is_mma(instruction.shape.form)

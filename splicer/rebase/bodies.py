@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 from splicer.analysis.ranges import Range
 from splicer.ptx import Effect, Register
-from splicer.rebase.value_names import Dataflow, Names
+from splicer.rebase.value_names import Dataflow, ValueNames
 
 _SEEN_OUTSIDE = Effect.STORE | Effect.IMAGE_WRITE | Effect.BARRIER | Effect.CALL
 
@@ -21,7 +21,7 @@ def behaviour(
 ) -> Hashable:
     """A cut's results and effects in terms of its input words. Unless `in_full`, less addresses, branches and order."""
     inputs = {register: word for word, register in enumerate(live_in)}
-    names = Names(flow, table, addresses=in_full, inside=range(span.start, span.end), inputs=inputs)
+    names = ValueNames(flow, table, addresses=in_full, inside=range(span.start, span.end), inputs=inputs)
     wanted = _SEEN_OUTSIDE | Effect.LOAD | Effect.BRANCH | Effect.EXIT if in_full else _SEEN_OUTSIDE
     effects = [name for instruction, name in names.of_instruction.items() if instruction.form.effects & wanted]
     results = tuple(names.of_register(register, span.continuation) for register in live_out)

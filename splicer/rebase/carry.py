@@ -16,7 +16,7 @@ from splicer.rebase.places import phase_in_new, phases_in_new, position_in_new, 
 from splicer.recipe import CutSpec, StageSpec
 from splicer.support.errors import Diagnostic, Refused
 
-Value = int | str | Sequence[int] | Sequence[str]
+Anchor = int | str | Sequence[int] | Sequence[str]
 
 _HINT = "find the place with `splice phases` or `splice diff`, and write this anchor anew"
 
@@ -28,8 +28,8 @@ class Moved:
     table: str
     name: str | None
     key: str
-    old: Value
-    new: Value
+    old: Anchor
+    new: Anchor
 
 
 @dataclass
@@ -71,7 +71,8 @@ class _Carrier:
             self.problems += refusal.diagnostics
 
     def cut(self, cut: Cut) -> None:
-        spec, new = cut.spec, self._range(cut)
+        spec = cut.spec
+        new = self._range(cut)
         # A hand-written body relies on the words' order even where the recipe leaves it to the analysis.
         is_by_hand = spec.body.is_hand_written
         inputs = self._words(cut, new, "live_in") if is_by_hand or spec.live_in is not None else {}
@@ -116,7 +117,8 @@ class _Carrier:
     def _words(self, cut: Cut, new: Range, key: str) -> dict[Register, Register]:
         """The counterpart of each register that crosses one end of a cut."""
         listed: list[Register] = getattr(cut, key)
-        exact, new_exact = getattr(cut.range, key), getattr(new, key)
+        exact = getattr(cut.range, key)
+        new_exact = getattr(new, key)
         crossing = list(dict.fromkeys([*listed, *exact]))
         at, new_at = (r.instructions[0].position if key == "live_in" else r.continuation for r in (cut.range, new))
         with _anchor(cut.spec, key):
@@ -156,7 +158,7 @@ class _Carrier:
             Diagnostic("body-unproven", message, cut.spec.table.span(cut.spec.body.word), hint)
         )
 
-    def _move(self, spec: CutSpec | StageSpec, key: str, old: Value, new: Value) -> None:
+    def _move(self, spec: CutSpec | StageSpec, key: str, old: Anchor, new: Anchor) -> None:
         self.carried.moves.append(Moved(_kind(spec), spec.name, key, old, new))
 
 

@@ -47,7 +47,8 @@ def _apply(table: Any, move: Moved, origin: Table) -> None:
 
 def _replace_registers(array: Any, names: list[str], origin: Table) -> None:
     """Item by item, so that a comment stays with the words that it describes."""
-    remaining, index = iter(names), 0
+    remaining = iter(names)
+    index = 0
     for item in list(array):
         count = len(read_registers(Table({"item": [str(item)]}, origin.source), "item") or ())
         array[index], *more = as_runs(islice(remaining, count))

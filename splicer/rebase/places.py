@@ -36,8 +36,11 @@ def range_in_new(alignment: Alignment, old: Range) -> Range:
         raise Mismatch("it holds only copies, which have no identity of their own", old.instructions[0])
     marks = [instruction for instruction in work if is_landmark(instruction.form)] or work
     partners = _partners(alignment, marks)
-    core, before, statements = _spanning(alignment, partners), old.kernel.statements, alignment.new.kernel.statements
-    head, tail = before[old.start : marks[0].position], before[marks[-1].position + 1 : old.end]
+    core = _spanning(alignment, partners)
+    before = old.kernel.statements
+    statements = alignment.new.kernel.statements
+    head = before[old.start : marks[0].position]
+    tail = before[marks[-1].position + 1 : old.end]
     start = core.start - _reach(alignment, old, head[::-1], statements[: core.start][::-1])
     end = core.end + _reach(alignment, old, tail, statements[core.end :])
     found = nearest_safe(Range(core.kernel, start, len(statements) if old.runs_to_end else end))
@@ -47,11 +50,13 @@ def range_in_new(alignment: Alignment, old: Range) -> Range:
 
 def position_in_new(alignment: Alignment, position: int, registers: Sequence[Register]) -> int:
     """The end of the line that does what the one before `position` did, or of a later one that the registers need."""
-    old, new = alignment.old.kernel.statements, alignment.new.kernel.statements
+    old = alignment.old.kernel.statements
+    new = alignment.new.kernel.statements
     anchor = next((s for s in reversed(old[:position]) if isinstance(s, Instruction) and not always_copies(s)), None)
     if anchor is None:
         raise Mismatch("nothing is computed before it")
-    made = (origin for r in registers for origin in alignment.old.origins(r, position) if isinstance(origin, tuple))
+    origins = (origin for register in registers for origin in alignment.old.origins(register, position))
+    made = (origin for origin in origins if isinstance(origin, tuple))
     makers = [alignment.partner[i] for i, _ in made if i.position < position and i in alignment.partner]
     (partner,) = _partners(alignment, [anchor])
     trailing = old[anchor.position + 1 : position]

@@ -12,7 +12,7 @@ from splicer.analysis.kernel import Kernel
 from splicer.ptx import TYPE_BITS, Address, Effect, Form, Immediate, Instruction, Operand, Register, Target, Variable
 
 # Where a value comes from: an instruction and the index of its result, or a constant, an id or an address.
-Origin = tuple[Instruction, int] | Operand
+Producer = tuple[Instruction, int] | Operand
 Name = frozenset[Hashable]
 
 _COMMUTING = frozenset(("add", "mul", "mad", "fma", "and", "or", "xor", "min", "max"))
@@ -26,15 +26,16 @@ class Dataflow:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.instructions = [instruction for block in kernel.flow.order for instruction in block.instructions]
-        self._origins: dict[Hashable, frozenset[Origin]] = {}
+        self._origins: dict[Hashable, frozenset[Producer]] = {}
 
-    def origins(self, register: Register, position: int, inside: range | None = None) -> frozenset[Origin]:
+    def origins(self, register: Register, position: int, inside: range | None = None) -> frozenset[Producer]:
         """With `inside`, a value from outside those positions has as its origin the register that brings it in."""
         reaching = self.kernel.definitions.reaching
         key = (register, inside, *reaching(register, position))
         if key not in self._origins:
-            found: set[Origin] = set()
-            pending, seen = [(register, position)], set()
+            found: set[Producer] = set()
+            pending = [(register, position)]
+            seen = set()
             for held, at in pending:
                 for writer in reaching(held, at):
                     source = writer.atoms[-1] if always_copies(writer) else (writer, writer.writes.index(held))
@@ -51,7 +52,8 @@ class Dataflow:
     def uses(self, register: Register, position: int) -> Iterator[tuple[Instruction, int]]:
         """The instructions that may read what `register` holds before `position`, each with the operand's place."""
         reaching = self.kernel.definitions.reaching
-        pending, seen = [(register, set(reaching(register, position)))], set()
+        pending = [(register, set(reaching(register, position)))]
+        seen = set()
         for held, writers in pending:
             for reader in self._readers.get(held, ()):
                 if reader in seen or writers.isdisjoint(reaching(held, reader.position)):
@@ -68,7 +70,9 @@ class Dataflow:
     def variables(self) -> dict[Variable, Hashable]:
         """A variable's name holds its kernel's, and is mangled variously, so it goes by its kind and rank instead."""
         names: dict[Variable, Hashable] = dict(self.kernel.function.parameter_offsets)
-        used = {atom for i in self.instructions for atom in i.atoms if type(atom) is Variable and atom not in names}
+        used: set[Variable] = set()
+        for instruction in self.instructions:
+            used.update(atom for atom in instruction.atoms if type(atom) is Variable and atom not in names)
         counts: Counter[Hashable] = Counter()
         for variable in sorted(used, key=lambda variable: (variable.span.start, variable.name)):
             kind = (variable.space, variable.size)
@@ -85,7 +89,7 @@ class Dataflow:
         return readers
 
 
-class Names:
+class ValueNames:
     """Names for a kernel's values. Those made with one `table` can be compared.
 
     `given` may name an instruction's results outright. With `addresses` false, where a load or store goes is left out.
@@ -102,7 +106,10 @@ class Names:
         inside: range | None = None,
         inputs: Mapping[Register, Hashable] | None = None,
     ) -> None:
-        self._flow, self._addresses, self._inside, self._inputs = flow, addresses, inside, inputs or {}
+        self._flow = flow
+        self._addresses = addresses
+        self._inside = inside
+        self._inputs = inputs or {}
         self.of_instruction: dict[Instruction, int] = {}
         self._results: dict[Instruction, Hashable] = {}
         self._looked_ahead = False
@@ -119,23 +126,29 @@ class Names:
         return frozenset(map(self._of_origin, self._flow.origins(register, position, self._inside)))
 
     def _describe(self, instruction: Instruction) -> Hashable:
-        form, at, guard = instruction.form, instruction.position, instruction.guard
+        form = instruction.form
+        at = instruction.position
+        guard = instruction.guard
         atoms = instruction.atoms[instruction.shape.written :]
         pattern = instruction.shape.pattern
         offsets: list[int] = []
         if "[" in pattern:
             is_shown = self._addresses or form.space == "param"
-            atoms, pattern = [], ""
-            for operand in instruction.operands[bool(instruction.shape.written) :]:
-                is_address = isinstance(operand, Address)
-                atoms += operand.leaves() if is_shown or not is_address else ()
-                offsets += [operand.offset] if is_shown and isinstance(operand, Address) else []
+            atoms = []
+            pattern = ""
+            sources = instruction.operands[1:] if instruction.shape.written else instruction.operands
+            for operand in sources:
+                if not isinstance(operand, Address):
+                    atoms += operand.leaves()
+                elif is_shown:
+                    atoms += operand.leaves()
+                    offsets.append(operand.offset)
         parts = [self.of_register(a, at) if type(a) is Register else frozenset([self._of_origin(a)]) for a in atoms]
         leading = frozenset(parts[:2]) if form.opcode in _COMMUTING else tuple(parts[:2])
         condition = guard and (self.of_register(guard, at), instruction.negated)
         return spelling(form), pattern, leading, *parts[2:], *offsets, condition
 
-    def _of_origin(self, origin: Origin) -> Hashable:
+    def _of_origin(self, origin: Producer) -> Hashable:
         if isinstance(origin, tuple):
             instruction, index = origin
             if instruction not in self._results:

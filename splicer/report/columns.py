@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, groupby, zip_longest
 
-from splicer.diff import Diff, Hunk, Row, hunks
+from splicer.diff import Diff, DiffRow, Hunk, hunks
 from splicer.ptx import Edit
 
 # A rewrite can change thousands of places, all alike.
@@ -15,7 +15,7 @@ MOST_HUNKS = 40
 @dataclass(frozen=True)
 class Columns:
     title: str
-    pairs: list[tuple[Row | None, Row | None]]
+    pairs: list[tuple[DiffRow | None, DiffRow | None]]
 
 
 def in_columns(diff: Diff, edits: Sequence[Edit]) -> tuple[list[Columns], int]:
@@ -35,12 +35,12 @@ def in_columns(diff: Diff, edits: Sequence[Edit]) -> tuple[list[Columns], int]:
     return [Columns(hunk.title, _pairs(hunk, line_after)) for hunk in kept], len(found) - len(kept)
 
 
-def _pairs(hunk: Hunk, line_after: Callable[[int], int]) -> list[tuple[Row | None, Row | None]]:
-    pairs: list[tuple[Row | None, Row | None]] = []
+def _pairs(hunk: Hunk, line_after: Callable[[int], int]) -> list[tuple[DiffRow | None, DiffRow | None]]:
+    pairs: list[tuple[DiffRow | None, DiffRow | None]] = []
     for is_context, group in groupby(hunk.rows, key=lambda row: row.mark == " "):
         rows = list(group)
         if is_context:
-            pairs += [(row, Row(" ", row.line and line_after(row.line), row.text)) for row in rows]
+            pairs += [(row, DiffRow(" ", row.line and line_after(row.line), row.text)) for row in rows]
         else:
             removed = [row for row in rows if row.mark == "-"]
             added = [row for row in rows if row.mark == "+"]

@@ -38,7 +38,11 @@ def own_code() -> str:
 
 
 def digest_files(paths: Iterable[Path]) -> str:
-    return digest(*(part for path in paths if path.is_file() for part in (path.name, path.read_bytes())))
+    parts: list[str | bytes] = []
+    for path in paths:
+        if path.is_file():
+            parts += [path.name, path.read_bytes()]
+    return digest(*parts)
 
 
 def load(kind: str, key: str) -> bytes | None:
@@ -50,7 +54,8 @@ def load(kind: str, key: str) -> bytes | None:
         return None
     with suppress(OSError):  # pruning goes by this time
         os.utime(path)
-    checksum, data = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+    checksum = stored[:CHECKSUM_BYTES]
+    data = stored[CHECKSUM_BYTES:]
     return data if hashlib.sha256(data).digest() == checksum else None
 
 

@@ -43,7 +43,8 @@ def paths() -> list[Path]:
 def note(path: Path, data: bytes | None) -> None:
     for record in list(_open_records):
         found = _hash(path, data)
-        record.is_complete &= record.hashes.setdefault(str(path.absolute()), found) == found
+        if record.hashes.setdefault(str(path.absolute()), found) != found:
+            record.is_complete = False
 
 
 def note_file(path: Path) -> None:

@@ -41,7 +41,8 @@ class Source:
         return self.text[self.line_start(line) : self.line_start(line + 1)].rstrip("\r\n")
 
     def line_span(self, line: int) -> "Span":
-        text, start = self.line_text(line), self.line_start(line)
+        text = self.line_text(line)
+        start = self.line_start(line)
         return Span(self, start + len(text) - len(text.lstrip()), start + len(text))
 
     def as_written(self, span: "Span") -> "Span":
