@@ -12,6 +12,7 @@ from splicer.analysis.kernel import Kernel
 from splicer.analysis.liveness import CARRY, Liveness
 from splicer.analysis.phases import Phase
 from splicer.ptx import Declaration, Effect, Form, Function, Instruction, Register, Statement, Variable
+from splicer.ptx.matrices import is_mma
 
 
 @dataclass(frozen=True)

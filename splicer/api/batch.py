@@ -14,11 +14,11 @@ from splicer.install.builds import SHIPPED_FILES
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
 from splicer.support import bundled
 from splicer.support.cache import digest
-from splicer.support.cores import usable_cores
 from splicer.support.errors import Diagnostic, Exit, SpliceError
 from splicer.support.exhaustion import reporting_exhaustion
 from splicer.support.files import PathLike, refuse_inputs
 from splicer.support.gpus import split_targets
+from splicer.support.limits import usable_cores
 from splicer.support.outputs import told_on_failure
 from splicer.toolchain.process import call_in_child
 

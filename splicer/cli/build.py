@@ -2,9 +2,9 @@ from typing import TYPE_CHECKING
 
 from splicer.cli import batch
 from splicer.cli.batch import All, Output, Recipes, Targets, Variant, WatchFlag, Workers
+from splicer.cli.check import show_rewrites
 from splicer.cli.options import Accuracy, Fp8, Html, Zluda
 from splicer.cli.output import Json, console, say, table
-from splicer.cli.rewrites import show_rewrites
 
 if TYPE_CHECKING:
     from splicer.api.jobs import BuildJob, Done

@@ -1,8 +1,8 @@
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from splicer.cli.options import Entry, RecipeName
 from splicer.cli.output import Json, finish, say, show_diagnostics
-from splicer.cli.rewrites import show_rewrites
 from splicer.support.errors import Exit
 
 if TYPE_CHECKING:
@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from splicer.plan import Cut
 
 _MOST_PROBLEMS = 12
+_MOST_LEFT = 8
 
 
 def check(recipe: RecipeName, entry: Entry = None, as_json: Json = False) -> None:
@@ -50,3 +51,18 @@ def _show_cut(cut: "Cut") -> None:
         say(f"  {title} ({len(registers)}): {' '.join(as_runs(map(str, registers)))}".rstrip())
     effects = [f"{count} {kind.replace('_', ' ')}" for kind, count in side_effects(span.forms).items()]
     say(f"  takes with it: {', '.join(effects) or 'no stores, barriers or shared traffic'}")
+
+
+def show_rewrites(rewrites: Iterable[dict[str, Any]]) -> None:
+    """From their JSON, which is all that a cached build has."""
+    for rewrite in rewrites:
+        left = rewrite["left"]
+        others = {"in native cuts": rewrite["in_cuts"], "in other functions": rewrite["elsewhere"]}
+        more = "".join(f"; {count} more {where}" for where, count in others.items() if count)
+        say(f"rewrite {rewrite['use']}: {rewrite['matched']} matched, {len(left)} left{more}", "bold")
+        for form, count in rewrite["forms"].items():
+            say(f"  {count:>5}  {form}")
+        for item in left[:_MOST_LEFT]:
+            say("  left `{form}` on line {line}: {reason}".format(**item))
+        if len(left) > _MOST_LEFT:
+            say(f"  and {len(left) - _MOST_LEFT} more, which --json lists")

@@ -70,7 +70,8 @@ def _definitions(module: Module) -> list[Function]:
 def _changes(before: Span, after: Span, ignore: Ignore) -> list[Replacement]:
     if before.text == after.text:
         return []
-    old, new = (Units.of(span, keep_comments=not ignore.comments) for span in (before, after))
+    old = Units.of(before, keep_comments=not ignore.comments)
+    new = Units.of(after, keep_comments=not ignore.comments)
     found: list[tuple[range, range]] = []
     for a, b in gaps((renumbered_runs if ignore.renumbering else common_runs)(old.keys, new.keys)):
         if found and all(map(is_filler, old.keys[found[-1][0].stop : a.start])):

@@ -26,7 +26,8 @@ def unified_patch(before: bytes, after: bytes, names: tuple[str, str], context: 
 def _hunk(changes: list[tuple[range, range]], old: list[bytes], new: list[bytes], context: int) -> Iterator[bytes]:
     lead = min(context, changes[0][0].start)
     trail = min(context, len(old) - changes[-1][0].stop)
-    a, b = (range(first.start - lead, last.stop + trail) for first, last in zip(changes[0], changes[-1], strict=True))
+    a = range(changes[0][0].start - lead, changes[-1][0].stop + trail)
+    b = range(changes[0][1].start - lead, changes[-1][1].stop + trail)
     yield b"@@ -%s +%s @@\n" % (_place(a), _place(b))
     shown = a.start
     for removed, added in changes:

@@ -118,7 +118,8 @@ def _middle(x: list[int], y: list[int]) -> tuple[int, int]:
 def _anchors(x: list[int], y: list[int]) -> list[tuple[int, int]]:
     """Places of stretches that occur once on each side, in an order that both agree on."""
     for width in _ANCHOR_WIDTHS:
-        left, right = (_unique_stretches(items, width) for items in (x, y))
+        left = _unique_stretches(x, width)
+        right = _unique_stretches(y, width)
         if chain := _rising([(at, right[key]) for key, at in left.items() if key in right]):
             return chain
     return []

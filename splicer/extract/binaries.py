@@ -1,15 +1,16 @@
 """The PTX modules of a file: a DLL, an ELF library, a fatbin, or a wheel that holds such files."""
 
 import lzma
+import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from splicer.extract.executables import HEAD_BYTES, stated_size
 from splicer.extract.fatbin import Scanner, cut_off, damaged
 from splicer.extract.packing import packing_of, unpack
 from splicer.support import limits
@@ -19,6 +20,8 @@ Progress = Callable[[int, int], None]  # bytes read, bytes in all
 
 _ZIP_MAGIC = b"PK\x03\x04"
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_HEAD_BYTES = 1 << 16
+_PE_SECTION_BYTES = 40
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Binary:
     def _in_file(self, stream: IO[bytes]) -> Iterator[Found]:
         self._size = self.path.stat().st_size
         limits.BINARY_BYTES.check(self._size, of=str(self.path))
-        head = stream.read(HEAD_BYTES)
+        head = stream.read(_HEAD_BYTES)
         stream.seek(0)
         self._looks_like_ptx = b".version" in head and b"\0" not in head.rstrip(b"\0")
         if head.startswith(_ZIP_MAGIC):
@@ -91,7 +94,7 @@ class Binary:
     def _in_stream(self, stream: IO[bytes], size: int, member: str | None) -> Iterator[Found]:
         name = f"{member} in {self.path}" if member else str(self.path)
         scanner = Scanner(stream, size, name, self._advance)
-        if stated_size(scanner.peek(HEAD_BYTES)) > size:
+        if _stated_size(scanner.peek(_HEAD_BYTES)) > size:
             raise cut_off(name, "its sections")
         for payload in scanner.payloads():
             data = unpack(payload)
@@ -115,3 +118,27 @@ class Binary:
             return SpliceError(message, code="no-ptx", hint="use a build that embeds PTX; ZLUDA needs that too")
         hint = "name a DLL, a library, a fatbin or a wheel with CUDA kernels in it"
         return SpliceError(f"{self.path} holds no PTX: no fatbin was found in it", code="no-ptx", hint=hint)
+
+
+def _stated_size(head: bytes) -> int:
+    """How long a PE or ELF file says it is, from its first bytes; 0 for any other kind of file.
+
+    A file cut off between two fatbins would otherwise pass for whole.
+    """
+    with suppress(struct.error):
+        if head.startswith(b"\x7fELF\x02\x01"):  # 64-bit, little-endian; the section table comes last
+            table, entry_size, count = struct.unpack_from("<40xQ10xHH", head)
+            return int(table + entry_size * count)
+        if head.startswith(b"MZ"):
+            return _pe_size(head)
+    return 0
+
+
+def _pe_size(head: bytes) -> int:
+    (start,) = struct.unpack_from("<I", head, 0x3C)
+    signature, count, optional_size = struct.unpack_from("<4s2xH12xH", head, start)
+    if signature != b"PE\0\0":
+        return 0
+    table = start + 24 + optional_size
+    sections = (struct.unpack_from("<16xII", head, table + _PE_SECTION_BYTES * index) for index in range(count))
+    return max((offset + size for size, offset in sections if size), default=0)

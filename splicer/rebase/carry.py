@@ -11,8 +11,8 @@ from splicer.plan.declared import visible_registers
 from splicer.plan.resolve import resolve_range
 from splicer.ptx import Register
 from splicer.rebase.alignment import Alignment, Mismatch
-from splicer.rebase.bodies import behaviour
 from splicer.rebase.places import phase_in_new, phases_in_new, position_in_new, range_in_new
+from splicer.rebase.value_names import behaviour
 from splicer.recipe import CutSpec, StageSpec
 from splicer.support.errors import Diagnostic, Refused
 

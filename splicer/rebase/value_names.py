@@ -5,10 +5,11 @@ A name ignores register numbers, copies, the order of independent instructions a
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from splicer.analysis.kernel import Kernel
+from splicer.analysis.ranges import Range
 from splicer.ptx import TYPE_BITS, Address, Effect, Form, Immediate, Instruction, Operand, Register, Target, Variable
 
 # Where a value comes from: an instruction and the index of its result, or a constant, an id or an address.
@@ -18,6 +19,7 @@ Name = frozenset[Hashable]
 _COMMUTING = frozenset(("add", "mul", "mad", "fma", "and", "or", "xor", "min", "max"))
 _SIGN_MATTERS_NOT = re.compile(r"(?:add|sub|shl|mul\.lo|mad\.lo|setp\.eq|setp\.ne)\.[bus]\d+|(?:mov|selp|st)\..*")
 _LOOP_ROUNDS = 3
+_SEEN_OUTSIDE = Effect.STORE | Effect.IMAGE_WRITE | Effect.BARRIER | Effect.CALL
 
 
 class Dataflow:
@@ -182,3 +184,24 @@ def spelling(form: Form) -> str:
     if not is_whole_load and not _SIGN_MATTERS_NOT.fullmatch(form.text):
         return form.text
     return ".".join(f"b{TYPE_BITS[word]}" if word in form.types else word for word in form.text.split("."))
+
+
+def behaviour(
+    flow: Dataflow,
+    span: Range,
+    live_in: Iterable[Register],
+    live_out: Iterable[Register],
+    table: dict[Hashable, int],
+    *,
+    in_full: bool,
+) -> Hashable:
+    """A cut's results and effects in terms of its input words: what a hand-written body stands for.
+
+    Unless `in_full`, addresses, branches and order are left out.
+    """
+    inputs = {register: word for word, register in enumerate(live_in)}
+    names = ValueNames(flow, table, addresses=in_full, inside=range(span.start, span.end), inputs=inputs)
+    wanted = _SEEN_OUTSIDE | Effect.LOAD | Effect.BRANCH | Effect.EXIT if in_full else _SEEN_OUTSIDE
+    effects = [name for instruction, name in names.of_instruction.items() if instruction.form.effects & wanted]
+    results = tuple(names.of_register(register, span.continuation) for register in live_out)
+    return results, tuple(effects) if in_full else frozenset(Counter(effects).items())

@@ -1,5 +1,9 @@
-"""Limits on input, each far above real use, so that a damaged file is refused before it costs time or memory."""
+"""Limits on input, and on how much work can run at once.
 
+Those on input are far above real use, so that a damaged file is refused before it costs time or memory.
+"""
+
+import os
 from dataclasses import dataclass
 
 from splicer.support.errors import SpliceError
@@ -43,3 +47,7 @@ CONSTANT_BYTES = Limit("bytes of constant memory", 64 * MIB)
 VARIABLE_BYTES = Limit("bytes of `.global` variables", 4 * GIB)
 LOG_BYTES = Limit("bytes of live-outs from one block", 128 * MIB)
 LOCAL_BYTES = Limit("bytes of local memory in a thread", MIB // 2)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

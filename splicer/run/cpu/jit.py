@@ -17,9 +17,8 @@ from splicer.run.cpu import abi
 from splicer.run.cpu.routines import Code, Loop, Routine
 from splicer.support import cache as disk
 from splicer.support.bundled import TEMPLATES
-from splicer.support.cores import usable_cores
 from splicer.support.exhaustion import require_room
-from splicer.support.limits import MIB
+from splicer.support.limits import MIB, usable_cores
 from splicer.support.templates import render
 from splicer.toolchain.zig import run_zig, tool_versions
 

@@ -20,8 +20,8 @@ from splicer.run.cpu.slots import PER_THREAD
 from splicer.run.cpu.watches import record_size
 from splicer.run.interface import Options
 from splicer.support import limits
-from splicer.support.cores import usable_cores
 from splicer.support.exhaustion import address_space_cap, reporting_exhaustion
+from splicer.support.limits import usable_cores
 
 _LOG_WORDS = 1 << 18
 _OPS_A_TURN = 500_000  # roughly, between two returns to Python, where a fault or Ctrl-C stops the run
