@@ -32,8 +32,8 @@ def common_runs(first: Sequence[Hashable], second: Sequence[Hashable]) -> list[C
         head = _common_prefix(a[i:a_end], b[j:b_end])
         tail = _common_prefix(a[i + head : a_end][::-1], b[j + head : b_end][::-1])
         runs += [CommonRun(i, j, head), CommonRun(a_end - tail, b_end - tail, tail)]
-        i = i + head
-        j = j + head
+        i += head
+        j += head
         x = a[i : a_end - tail]
         y = b[j : b_end - tail]
         shared = len(set(x).intersection(y))

@@ -120,7 +120,12 @@ class _Carrier:
         exact = getattr(cut.range, key)
         new_exact = getattr(new, key)
         crossing = list(dict.fromkeys([*listed, *exact]))
-        at, new_at = (r.instructions[0].position if key == "live_in" else r.continuation for r in (cut.range, new))
+        if key == "live_in":
+            at = cut.range.instructions[0].position
+            new_at = new.instructions[0].position
+        else:
+            at = cut.range.continuation
+            new_at = new.continuation
         with _anchor(cut.spec, key):
             candidates = new_exact if len(crossing) == len(exact) else {*new_exact, *self._written_before(new_at)}
             found = dict(zip(crossing, self.alignment.registers(crossing, at, candidates, new_at), strict=True))
