@@ -76,7 +76,7 @@ def strings(node):
             return ["".join(part.value if isinstance(part, ast.Constant) else "{}" for part in parts)]
         case ast.IfExp():
             return strings(node.body) + strings(node.orelse)
-        case ast.Name(id=name) if name.isupper() or name == "code":
+        case ast.Name(id=name) if name.isupper():
             return [text for value in assigned().get(name, []) for text in strings(value)]
     return []
 
@@ -84,6 +84,18 @@ def strings(node):
 def first_arguments(*functions):
     calls = [call for call in nodes(ast.Call) if call.args]
     return [call.args[0] for call in calls if getattr(call.func, "attr", getattr(call.func, "id", "")) in functions]
+
+
+def values_of_locals(places):
+    """What is assigned to each of `places` that is a variable, in the function that holds it."""
+    variables = {place for place in places if isinstance(place, ast.Name)}
+    values = []
+    for function in nodes(ast.FunctionDef):
+        inside = list(ast.walk(function))
+        names = {variable.id for variable in variables.intersection(inside)}
+        assignments = [node for node in inside if isinstance(node, ast.Assign)]
+        values += [node.value for node in assignments if getattr(node.targets[0], "id", "") in names]
+    return values
 
 
 def codes_in_source():
@@ -96,6 +108,7 @@ def codes_in_source():
     places += [keyword.value for keyword in nodes(ast.keyword) if keyword.arg == "code"]
     for table in assigned()["_FAULTS"] + assigned()["_WARNINGS"]:  # the executor's
         places += [row.elts[0] for row in table.values]
+    places += values_of_locals(places)
 
     kinds = [kind for place in first_arguments("Difference", "StageDifference") for kind in strings(place)]
     fillings = {**FILLINGS, "different-{}": kinds}
