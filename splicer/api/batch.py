@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from splicer.api.jobs import BuildJob, Done, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
-from splicer.install.builds import SHIPPED_FILES
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
 from splicer.support import bundled
 from splicer.support.cache import digest
 from splicer.support.errors import Diagnostic, Exit, SpliceError
 from splicer.support.exhaustion import reporting_exhaustion
+from splicer.support.file_names import SHIPPED_FILES, source_name
 from splicer.support.files import PathLike, refuse_inputs
 from splicer.support.gpus import split_targets
 from splicer.support.limits import usable_cores
@@ -168,7 +168,7 @@ def _protect_inputs(jobs: Sequence[BuildJob], request: Request) -> None:
     outputs = [Path(request.html)] if request.html else []
     for job in jobs:
         cuts = recipes[job.recipe].cuts
-        names = [*SHIPPED_FILES, *(f"{cut.name}.hip" for cut in cuts if cut.is_generated or cut.template)]
+        names = [*SHIPPED_FILES, *(source_name(cut.name) for cut in cuts if cut.is_generated or cut.template)]
         outputs += [job.folder / name for name in names]
     refuse_inputs(outputs, inputs)
 

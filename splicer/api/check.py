@@ -40,7 +40,8 @@ def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: La
     if not isinstance(recipe, Recipe):
         recipe = read_recipe(find_recipe(recipe))
     origin = find_kernel(recipe, entry)
-    module, source = read_module(origin.path), launch or recipe.launch
+    module = read_module(origin.path)
+    source = launch or recipe.launch
     loaded = load_launch(source, module) if source else None
     if loaded and fnmatchcase(loaded.entry, recipe.entry):  # one launch serves every variant
         loaded = replace(loaded, entry=origin.entry)

@@ -10,10 +10,9 @@ from splicer.plan import Plan
 from splicer.ptx import parse_module, read_module
 from splicer.recipe import KernelFile
 from splicer.support.errors import SpliceError
+from splicer.support.file_names import SPLICED_FILE
 from splicer.support.files import PathLike, encode, read_bytes
 from splicer.support.source import Source
-
-SPLICED_NAME = "spliced.ptx"
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def diff(
 
 
 def diff_spliced(plan: Plan, spliced: Spliced, ignore: Ignore | None = None, *, fold: bool = True) -> Diff:
-    after = parse_module(Source(spliced.text, SPLICED_NAME))
+    after = parse_module(Source(spliced.text, SPLICED_FILE))
     cuts = {site: name for name, site in spliced.sites.items()}
     return compare_edited(plan.kernel.module, after, spliced.edits, cuts, ignore or Ignore(), fold=fold)
 
@@ -62,7 +61,7 @@ def patch(first: PathLike, second: PathLike | None = None, *, entry: str | None 
         plan = _safe_plan(first, entry)
         before = plan.origin.path
         after = encode(splice_module(plan).text)
-        name = SPLICED_NAME
+        name = SPLICED_FILE
     else:
         for path in (first, second):
             read_module(Path(path))

@@ -11,8 +11,7 @@ from splicer.support.outputs import Inputs
 
 
 def inputs_of(plan: Plan, options: BuildOptions) -> Inputs:
-    files = [*plan.recipe.inputs, plan.origin.path, *(plan.launch.files if plan.launch else ())]
-    return Inputs(files, lambda: _included_files(plan, options))
+    return Inputs(plan.inputs, lambda: _included_files(plan, options))
 
 
 def _included_files(plan: Plan, options: BuildOptions) -> set[Path]:

@@ -41,9 +41,14 @@ class Installed:
 def install(builds: PathLike | Sequence[PathLike], to: PathLike) -> Installed:
     """Each of `builds` is a build's folder, or a folder of them. If any is refused, nothing is installed."""
     paths = [builds] if isinstance(builds, str | os.PathLike) else builds
-    folders = dict.fromkeys(folder for path in paths for folder in find_builds(Path(path)))
+    folders: dict[Path, None] = {}
+    for path in paths:
+        folders |= dict.fromkeys(find_builds(Path(path)))
     finished = [read_build(folder) for folder in folders]
-    warnings = [warning for build in finished for warning in (*build.warnings, *_will_not_be_served(build))]
+    warnings: list[Diagnostic] = []
+    for build in finished:
+        warnings += build.warnings
+        warnings += _will_not_be_served(build)
     files, about_places = place(finished, Path(to))
     return Installed(Path(to), finished, [*warnings, *_passed_over(folders), *about_places], files)
 

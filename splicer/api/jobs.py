@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from splicer.api.options import BuildOptions
-from splicer.install.builds import REPORT_FILE, VERDICT_FILE, as_json, write_build
+from splicer.install.builds import as_json, write_build
 from splicer.link.rocm_folder import find_device_libraries
 from splicer.recipe import KernelFile
 from splicer.support import cache, reads
 from splicer.support.errors import Diagnostic, Exit, SpliceError
 from splicer.support.exhaustion import reporting_exhaustion
+from splicer.support.file_names import REPORT_FILE, VERDICT_FILE
 from splicer.support.files import encode
 from splicer.support.outputs import Inputs
 from splicer.toolchain.includes import searched_by_environment

@@ -11,6 +11,7 @@ from splicer.install.builds import listed_files
 from splicer.lift.pipeline import STEP_NAMES, dump
 from splicer.recipe import KernelFile
 from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.file_names import source_name
 from splicer.support.files import PathLike, read_bytes
 from splicer.support.outputs import read_record, sha256_of, write_outputs
 
@@ -25,8 +26,9 @@ class LiftedSources:
 
     def to_json(self) -> dict[str, object]:
         cuts = [{"name": name, "source": str(path)} for name, path in self.sources.items()]
-        for cut in cuts if self.dumps else ():
-            cut["ir"] = self.dumps[cut["name"]]
+        for cut in cuts:
+            if self.dumps:
+                cut["ir"] = self.dumps[cut["name"]]
         return {
             "ok": True,
             "kernel": self.origin.to_json(),
@@ -51,7 +53,8 @@ def lift(
     """
     if dump_after not in (None, *STEP_NAMES):
         raise SpliceError(f"the lifter has no pass `{dump_after}`", hint="the passes are " + ", ".join(STEP_NAMES))
-    plan, folder = load_plan(recipe, entry=entry), Path(output)
+    plan = load_plan(recipe, entry=entry)
+    folder = Path(output)
     if not plan.recipe.cuts:
         raise plan.recipe.table.error(None, "the recipe has no cut to lift")
     for cut in plan.cuts:
@@ -64,7 +67,7 @@ def lift(
     if not force:
         _refuse_edits(folder, files)
     warnings += write_outputs(folder, files, inputs_of(plan, options), listed=listed_files)
-    sources = {cut.name: folder / f"{cut.name}.hip" for cut in plan.cuts}
+    sources = {cut.name: folder / source_name(cut.name) for cut in plan.cuts}
     return LiftedSources(plan.origin, folder / plan.recipe.path.name, sources, warnings, dumps)
 
 

@@ -44,7 +44,8 @@ def new(
     name: str = "body",
 ) -> Written:
     """Write a recipe with one cut: `lines`, `phases` (a pair or "all") or `whole`. An unsafe range writes nothing."""
-    ptx, output = Path(ptx), Path(output)
+    ptx = Path(ptx)
+    output = Path(output)
     if sum(map(bool, (lines, phases, whole))) != 1:
         raise SpliceError("give exactly one of --lines, --phases and --whole", code="usage")
     if problem := name_problem(name):

@@ -8,7 +8,7 @@ import numpy as np
 
 from splicer.api.options import BuildOptions
 from splicer.numerics.formats import decode, encode, is_nan
-from splicer.plan.swin.packing import SUM, WIDENED, Field, Packing, packing_of
+from splicer.plan.swin.packing import SUM, WIDENED, Packing, WeightField, packing_of
 from splicer.recipe import find_recipe, read_recipe
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike, read_bytes
@@ -46,7 +46,8 @@ def pack_weights(recipe: PathLike, weights: PathLike, output: PathLike, options:
     read = read_recipe(find_recipe(recipe))
     if read.template is None:
         raise SpliceError(f"{read.path} has no `template`", code="no-template", hint="other bodies need no packing")
-    packing, source = packing_of(read.template, (options or BuildOptions()).gpu), read_bytes(Path(weights))
+    packing = packing_of(read.template, (options or BuildOptions()).gpu)
+    source = read_bytes(Path(weights))
     if len(source) != packing.source_size:
         raise SpliceError(
             f"{weights} has {len(source):,} bytes, and this layer's weights have {packing.source_size:,}",
@@ -60,7 +61,7 @@ def pack_weights(recipe: PathLike, weights: PathLike, output: PathLike, options:
     return Packed(read.template.name, packing, Path(output), hashlib.sha256(image).hexdigest(), backups)
 
 
-def _pack_field(field: Field, source: bytes, *, is_scaled: bool) -> bytes:
+def _pack_field(field: WeightField, source: bytes, *, is_scaled: bool) -> bytes:
     places = np.zeros(1, np.int64)
     for axis in field.axes:
         places = np.add.outer(axis.stride * np.arange(axis.extent), places).ravel()

@@ -10,7 +10,7 @@ from splicer import __version__
 from splicer.api.build import Build, default_folder, prepare
 from splicer.api.check import load_plan
 from splicer.api.options import BuildOptions
-from splicer.install.builds import VERDICT_FILE, as_json, listed_files
+from splicer.install.builds import as_json, listed_files
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource
@@ -19,6 +19,7 @@ from splicer.link.linked import Linked
 from splicer.run import CPU, DEVICES, Options, check_choices
 from splicer.support.cache import digest
 from splicer.support.errors import SpliceError
+from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE, VERDICT_FILE
 from splicer.support.files import PathLike, encode
 from splicer.support.gpus import TOO_MUCH_SHARED
 from splicer.support.outputs import told_on_failure, write_outputs
@@ -57,7 +58,7 @@ class Verified:
         plan = self.build.plan
         gpu = self.build.options.gpu
         blocks = self.options.blocks
-        shipped = {"spliced.ptx": encode(self.build.spliced.text), "extra.bc": self.build.bitcode}
+        shipped = {SPLICED_FILE: encode(self.build.spliced.text), BITCODE_FILE: self.build.bitcode}
         unlaunchable = [warning for warning in self.build.warnings if warning.code == TOO_MUCH_SHARED]
         return {
             **self.verdict.to_json(),

@@ -7,6 +7,7 @@ from splicer.analysis.flow import jump_targets
 from splicer.analysis.invariants import Invariant
 from splicer.analysis.ranges import Range
 from splicer.plan import Cut
+from splicer.plan.signature import hoisted_name
 from splicer.ptx import (
     Declaration,
     Effect,
@@ -51,9 +52,13 @@ def call_site(cut: Cut) -> str:
 
 
 def _outermost(cut: Range) -> list[Statement]:
-    found, depth = [], 0
+    found = []
+    depth = 0
     for statement in cut.statements:
-        depth += (type(statement) is ScopeOpen) - (type(statement) is ScopeClose)
+        if type(statement) is ScopeOpen:
+            depth += 1
+        elif type(statement) is ScopeClose:
+            depth -= 1
         if depth == 0:
             found.append(statement)
     return found
@@ -72,7 +77,7 @@ def _labels_needed_outside(cut: Range) -> list[Label]:
 def _hoisted(cut: Cut, outermost: set[int]) -> dict[Variable, str]:
     """Arrays declared in a scope that the cut removes must still be the kernel's, under names that cannot clash."""
     return {
-        variable: f"{variable.name}_{variable.declared_at}"
+        variable: hoisted_name(variable)
         for variable in cut.signature.environment
         if variable.declared_at in cut.range and variable.declared_at not in outermost
     }
@@ -81,7 +86,10 @@ def _hoisted(cut: Cut, outermost: set[int]) -> dict[Variable, str]:
 def recomputation(wanted: dict[Register, Invariant]) -> Recomputation:
     made = Recomputation()
     names: dict[tuple[Invariant, Operand], Register] = {}
-    for step in dict.fromkeys(step for invariant in wanted.values() for step in invariant.steps):
+    steps: dict[Invariant, None] = {}
+    for invariant in wanted.values():
+        steps |= dict.fromkeys(invariant.steps)
+    for step in steps:
         instruction = step.instruction
         for register in instruction.writes:
             names[step, register] = replace(register, name=f"__splice_again{len(names)}")

@@ -11,7 +11,8 @@ _SIZE_LIMITS = {"const": limits.CONSTANT_BYTES, "global": limits.VARIABLE_BYTES,
 
 def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False, all_uniform: bool = False) -> str:
     """LLVM IR. `threads` bounds the block's size, which decides how many registers the body may use."""
-    signature, kernel = cut.signature, cut.range.kernel
+    signature = cut.signature
+    kernel = cut.range.kernel
     for variable in signature.environment:
         if limit := _SIZE_LIMITS.get(variable.space):
             limit.check(variable.size, variable.span)

@@ -9,6 +9,7 @@ from splicer.plan import Plan
 from splicer.recipe.bodies import HandWritten
 from splicer.recipe.editing import as_text, editable
 from splicer.support.errors import Diagnostic
+from splicer.support.file_names import header_name, source_name
 from splicer.support.gpus import Gpu
 
 _ABOUT_OTHER_BODIES = ("body", "template", "include", "defines")
@@ -23,12 +24,12 @@ def lifted_files(plan: Plan, gpu: Gpu, folder: Path) -> tuple[dict[str, str], li
     for cut, table in zip(plan.cuts, document["cut"], strict=True):
         if cut.spec.scalars:
             raise cut.spec.table.error("convention", "a lifted body takes arrays of words", "remove `convention`")
-        source = f"{cut.name}.hip"
+        source = source_name(cut.name)
         # The signature is a hand-written body's, so that the file needs nothing of its recipe but `source`.
         spec = replace(cut.spec, body=HandWritten(folder / source))
         by_hand = replace(cut, spec=spec, stages=cut.known_stages)
         lifted = lift(by_hand, gpu)
-        files |= {source: lifted.text, f"{cut.name}.h": cut_header(by_hand)}
+        files |= {source: lifted.text, header_name(cut.name): cut_header(by_hand)}
         notes += lifted.notes
         for key in _ABOUT_OTHER_BODIES:
             table.pop(key, None)

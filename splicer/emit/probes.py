@@ -18,7 +18,8 @@ _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 def entry_edits(probing: Probing, stages: Sequence[Stage], build_id: int, *, has_clock: bool) -> Iterator[Edit]:
     """What makes the entry start its records and report `stages`. Only the original keeps a clock."""
-    kernel, place = probing.plan.kernel, probing.place
+    kernel = probing.plan.kernel
+    place = probing.place
     if place.is_own:
         yield _added_parameter(kernel.function)
     parameter = _PARAMETER if place.is_own else list(kernel.function.parameter_offsets)[place.param].name
@@ -48,9 +49,13 @@ def _before(function: Function, position: int, text: str) -> Edit:
 
 
 def _added_parameter(function: Function) -> Edit:
-    header, added = function.header_span, f"\n\t.param .u64 {_PARAMETER}\n"
+    header = function.header_span
+    added = f"\n\t.param .u64 {_PARAMETER}\n"
     text = _COMMENT.sub(lambda comment: " " * len(comment[0]), header.text)
     found = re.search(r"\.entry\s+[^\s(]+(\s*\([^)]*)?", text)
     assert found, "an entry's header names it"
     at = header.start + len(text[: found.end()].rstrip())
-    return Edit(at, at, "," * bool(function.parameter_offsets) + added.rstrip() if found[1] else f"({added})")
+    if not found[1]:  # it has no list of parameters
+        return Edit(at, at, f"({added})")
+    separator = "," if function.parameter_offsets else ""
+    return Edit(at, at, separator + added.rstrip())

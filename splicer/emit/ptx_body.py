@@ -30,7 +30,8 @@ _EXIT_LABEL = "__splice_end"
 
 
 def ptx_function(cut: Cut, rewritten: Mapping[Instruction, str]) -> str:
-    kernel, statements = cut.range.kernel, cut.range.statements
+    kernel = cut.range.kernel
+    statements = cut.range.statements
     environment = [slot for slot in cut.signature.inputs if not slot.is_register]
     names: dict[Operand, str] = {slot.value: f"__splice_{slot.identifier}" for slot in environment}
     start = statements[0].start
@@ -46,15 +47,17 @@ def ptx_function(cut: Cut, rewritten: Mapping[Instruction, str]) -> str:
         if changed is not None:
             edits.append(Edit(statement.start - start, statement.end - start, changed))
 
-    used = {register for i in cut.range.instructions for register in (*i.reads, *i.writes)}
-    used.update(cut.live_in, cut.live_out)
+    used = {*cut.live_in, *cut.live_out}
+    for instruction in cut.range.instructions:
+        used.update(instruction.reads, instruction.writes)
     scopes = open_scopes(kernel, cut.range.start)
     outside = {register.declared_at for register in used if register.declared_at not in cut.range}
+    outside.update(scope.position for scope in scopes)
     return render(
         "ptx/function.ptx.j2",
         signature=cut.signature,
         lines=cut.range.lines,
-        context=[kernel.statements[position] for position in sorted(outside | {s.position for s in scopes})],
+        context=[kernel.statements[position] for position in sorted(outside)],
         depth=len(scopes),
         unset=[r for r in cut.range.needed if r not in cut.live_in and r.declared_at not in cut.range],
         text=apply_edits(Source(kernel.source.text[start : statements[-1].end]), edits),
@@ -107,7 +110,8 @@ def _adapted(cut: Cut, instruction: Instruction, names: dict[Operand, str]) -> s
             use = f"{guard}{opcode} {', '.join(map(str, operands))};"
             return str(macro.scope(element, f"{names[element.array]}_64", bits, use)).strip()
     if isinstance(operands[-1], Offset):  # only a variable's name can take an offset outside brackets
-        result, (base, offset) = operands[0], (operands[-1].base, operands[-1].offset)
+        result = operands[0]
+        (base, offset) = (operands[-1].base, operands[-1].offset)
         return f"{guard}{opcode} {result}, {base}; {guard}add.u{bits} {result}, {result}, {offset};"
     return f"{guard}{opcode} {', '.join(map(str, operands))};"
 

@@ -32,7 +32,9 @@ def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
     edits = [*helper_declarations(plan), *_declarations(plan, rewritten), *_guards(plan), *calls.values()]
     edits += [*_idle_jump_tables(plan), *rewrite_edits(plan, rewritten), *more_edits]
     edits.sort(key=lambda edit: (edit.start, edit.end))
-    source, places, growth = plan.kernel.source, {}, 0
+    source = plan.kernel.source
+    places = {}
+    growth = 0
     for edit in edits:
         length = len(edit.text.replace("\r\n", "\n").replace("\n", source.newline))
         places[edit] = (edit.start + growth, edit.start + growth + length)
@@ -65,7 +67,9 @@ def _idle_jump_tables(plan: Plan) -> Iterator[Edit]:
     if not tables or not plan.cuts:
         return
     branches = (i for i in plan.kernel.body.instructions if i.form.opcode == "brx" and survives(i.position))
-    in_use = {atom.position + 1 for branch in branches for atom in branch.atoms if isinstance(atom, Target)}
+    in_use: set[int] = set()
+    for branch in branches:
+        in_use.update(atom.position + 1 for atom in branch.atoms if isinstance(atom, Target))
     yield from (Edit(table.start, table.end, "") for table in tables if table.position not in in_use)
 
 

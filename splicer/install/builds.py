@@ -10,15 +10,12 @@ from typing import Any
 
 from splicer.support import limits
 from splicer.support.errors import Diagnostic, Refused, SpliceError
-from splicer.support.file_names import PROBE_FILE
+from splicer.support.file_names import PROBE_FILE, REPORT_FILE, SHIPPED_FILES, VERDICT_FILE, code_object_name
 from splicer.support.files import read_bytes
 from splicer.support.gpus import TOO_MUCH_SHARED, Gpu
 from splicer.support.locks import locked
 from splicer.support.outputs import Inputs, sha256_of, write_outputs
 
-REPORT_FILE = "report.json"
-VERDICT_FILE = "verdict.json"
-SHIPPED_FILES = ("spliced.ptx", "extra.bc")
 _UNPROVEN = {
     "missing": "has no verdict",
     "stale": "has a verdict only for other files or settings",
@@ -40,10 +37,6 @@ class FinishedBuild:
     code_object: bytes
     verdict: str
     warnings: list[Diagnostic]
-
-
-def code_object_name(entry: str) -> str:
-    return f"{entry[:200]}.hsaco"
 
 
 def as_json(value: Mapping[str, Any]) -> str:
@@ -80,8 +73,10 @@ def find_builds(path: Path) -> list[Path]:
 
 def builds_inside(path: Path) -> list[Path]:
     """As a batch lays them out. An oracle's probed builds are left out: they are installed only when named."""
-    inside = sorted(report.parent for depth in (1, 2, 3) for report in path.glob("*/" * depth + REPORT_FILE))
-    return [folder for folder in inside if not (folder / PROBE_FILE).exists()]
+    inside = []
+    for depth in (1, 2, 3):
+        inside += [report.parent for report in path.glob("*/" * depth + REPORT_FILE)]
+    return [folder for folder in sorted(inside) if not (folder / PROBE_FILE).exists()]
 
 
 def read_build(folder: Path) -> FinishedBuild:
@@ -93,7 +88,9 @@ def read_build(folder: Path) -> FinishedBuild:
 
 
 def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
-    kernel, recorded, warnings = report["kernel"], report["files"], []
+    kernel = report["kernel"]
+    recorded = report["files"]
+    warnings = []
     name = code_object_name(kernel["entry"])
     verdict = _verdict(folder, report)
     _require_launchable(folder, report)
@@ -112,7 +109,8 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
     if verdict != "identical":
         message = f"{folder} {_UNPROVEN[verdict]}, so it is not known to be identical"
         warnings.append(Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder"))
-    gpu, accuracy = Gpu.named(report["target"], report["fp8"]), bool(report["accuracy"])
+    gpu = Gpu.named(report["target"], report["fp8"])
+    accuracy = bool(report["accuracy"])
     return FinishedBuild(
         folder, kernel["entry"], kernel["fnv1a"], kernel["sample"], gpu, accuracy, files[name], verdict, warnings
     )

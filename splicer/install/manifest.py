@@ -17,7 +17,7 @@ def fnv1a(module: bytes) -> str:
 
 
 @dataclass(frozen=True)
-class Manifest:
+class NativeManifest:
     """Every line that is not ours keeps its bytes and its place."""
 
     text: str
@@ -35,12 +35,12 @@ class Manifest:
         found = self._digest_pattern(file).search(self.text)
         return found[1] if found else None
 
-    def with_digest(self, file: str, digest: str) -> "Manifest":
+    def with_digest(self, file: str, digest: str) -> "NativeManifest":
         if found := self._digest_pattern(file).search(self.text):
-            return Manifest(self.text[: found.start(1)] + digest + self.text[found.end(1) :])
+            return NativeManifest(self.text[: found.start(1)] + digest + self.text[found.end(1) :])
         return self._with_lines(_DIGEST.format(file) + digest)
 
-    def without_ours(self, name: str) -> "Manifest":
+    def without_ours(self, name: str) -> "NativeManifest":
         """Our earlier entries for a kernel go when its code object does."""
         kept: list[str] = []
         for line in self.text.splitlines(keepends=True):
@@ -48,17 +48,17 @@ class Manifest:
                 kept.pop()
             else:
                 kept.append(line)
-        return Manifest("".join(kept))
+        return NativeManifest("".join(kept))
 
-    def with_entry(self, name: str, module_hash: str) -> "Manifest":
+    def with_entry(self, name: str, module_hash: str) -> "NativeManifest":
         if module_hash in self.hashes(name):
             return self
         return self._with_lines(_MARK, f"{name} {module_hash}")
 
-    def _with_lines(self, *lines: str) -> "Manifest":
+    def _with_lines(self, *lines: str) -> "NativeManifest":
         newline = "\r\n" if "\r\n" in self.text else "\n"
         text = self.text + newline if self.text and not self.text.endswith("\n") else self.text
-        return Manifest(text + "".join(line + newline for line in lines))
+        return NativeManifest(text + "".join(line + newline for line in lines))
 
     @staticmethod
     def _digest_pattern(file: str) -> re.Pattern[str]:

@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from splicer.install.builds import FinishedBuild, code_object_name
-from splicer.install.manifest import MANIFEST_FILE, Manifest
+from splicer.install.builds import FinishedBuild
+from splicer.install.manifest import MANIFEST_FILE, NativeManifest
 from splicer.install.sets import ACCURACY_MARKER, NativeFolder, choose_folders, read_manifest
 from splicer.support.errors import Diagnostic, Refused, SpliceError
+from splicer.support.file_names import CODE_OBJECT_SUFFIX, code_object_name
 from splicer.support.files import Content, read_bytes
 from splicer.support.gpus import Gpu
 from splicer.support.locks import locked
@@ -70,12 +71,12 @@ def _path_of(build: FinishedBuild, folder: Path) -> Path:
 def _is_ours(path: Path, digest: str) -> bool:
     if path.name == MANIFEST_FILE or is_record(path):  # each is carried over, with other people's lines
         return True
-    manifest = read_manifest(path.parent) or Manifest("")
+    manifest = read_manifest(path.parent) or NativeManifest("")
     return digest in (manifest.digest_of(path.name), read_record(path.parent).get(path.name))
 
 
 def _others(folder: Path, builds: Sequence[FinishedBuild]) -> set[str]:
-    return {path.stem for path in folder.glob("*.hsaco")} - {build.entry for build in builds}
+    return {path.stem for path in folder.glob(f"*{CODE_OBJECT_SUFFIX}")} - {build.entry for build in builds}
 
 
 def _add_code_objects(change: _Change, folder: Path, builds: Sequence[FinishedBuild]) -> None:
@@ -106,7 +107,7 @@ def _add_unlisted(change: _Change, folder: Path, builds: Sequence[FinishedBuild]
 
 def _add_entries(change: _Change, folder: Path, builds: Sequence[FinishedBuild]) -> Iterator[Diagnostic]:
     listing = folder / MANIFEST_FILE
-    before = manifest = read_manifest(folder) or Manifest("")
+    before = manifest = read_manifest(folder) or NativeManifest("")
     for build in builds:
         path = _path_of(build, folder)
         if not path.is_file() or read_bytes(path) != build.code_object:
@@ -123,7 +124,7 @@ def _add_entries(change: _Change, folder: Path, builds: Sequence[FinishedBuild])
         yield Diagnostic("unlisted-kernels", message, hint="the runtime serves only listed kernels, so add their lines")
 
 
-def _replacement(path: Path, build: FinishedBuild, manifest: Manifest) -> Iterator[Diagnostic]:
+def _replacement(path: Path, build: FinishedBuild, manifest: NativeManifest) -> Iterator[Diagnostic]:
     theirs = manifest.without_ours(build.entry).hashes(build.entry)
     unrelated = [module_hash for module_hash in theirs if module_hash != build.module_hash]
     if build.is_sample and (unrelated or (path.exists() and manifest.hashes(build.entry) != [build.module_hash])):

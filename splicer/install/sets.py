@@ -6,16 +6,16 @@ from itertools import product
 from pathlib import Path
 
 from splicer.install.builds import FinishedBuild
-from splicer.install.manifest import MANIFEST_FILE, Manifest
+from splicer.install.manifest import MANIFEST_FILE, NativeManifest
 from splicer.support.errors import Refused
+from splicer.support.file_names import CODE_OBJECT_SUFFIX
 from splicer.support.files import read_bytes
-from splicer.support.gpus import GPU_NAMES, Gpu
+from splicer.support.gpus import ELF_GPU_BYTE, GPU_NAMES, Gpu
 
 ACCURACY_MARKER = "d4r-accuracy.txt"
 _TOP = Path()
 _ACCURACY = Path("accuracy")
 _ANY_MODULE = "*"
-_ELF_TARGET_BYTE = 48  # the low byte of e_flags
 
 
 @dataclass(frozen=True)
@@ -131,26 +131,30 @@ def _obstacle(
         return None
     if native[folder].is_accurate and not build.accuracy:
         return f"{build.folder} cannot join an accuracy set, as it was built without --accuracy"
-    for other in (other for other, its_folder in placed if its_folder == folder and other.gpu != build.gpu):
+    for other, its_folder in placed:
+        if its_folder != folder or other.gpu == build.gpu:
+            continue
         if other.gpu.name != build.gpu.name or other.entry == build.entry:
             return f"{build.folder} and {other.folder} cannot both go into {root / folder}"
     if folder == native.top(build.accuracy):
-        targets = {_target_of(read_bytes(root / folder / f"{name}.hsaco")) for name in native[folder].objects}
+        targets = {
+            _target_of(read_bytes(root / folder / f"{name}{CODE_OBJECT_SUFFIX}")) for name in native[folder].objects
+        }
         if targets - {None, _target_of(build.code_object)}:
             return f"{build.folder} cannot join them, as {root / folder} has code for another GPU than {build.gpu.name}"
     return None
 
 
-def read_manifest(folder: Path) -> Manifest | None:
+def read_manifest(folder: Path) -> NativeManifest | None:
     path = folder / MANIFEST_FILE
-    return Manifest(read_bytes(path).decode("utf-8", "surrogateescape")) if path.is_file() else None
+    return NativeManifest(read_bytes(path).decode("utf-8", "surrogateescape")) if path.is_file() else None
 
 
 def _read_set(folder: Path) -> KernelSet:
     manifest = read_manifest(folder)
     marker = folder / ACCURACY_MARKER
     return KernelSet(
-        frozenset(path.stem for path in folder.glob("*.hsaco") if path.is_file()),
+        frozenset(path.stem for path in folder.glob(f"*{CODE_OBJECT_SUFFIX}") if path.is_file()),
         None if manifest is None else frozenset(manifest.entries),
         marker.is_file() and read_bytes(marker).splitlines()[:1] == [b"1"],
     )
@@ -161,6 +165,6 @@ def _is_target(folder: Path) -> bool:
 
 
 def _target_of(code_object: bytes) -> int | None:
-    if not code_object.startswith(b"\x7fELF") or len(code_object) <= _ELF_TARGET_BYTE:
+    if not code_object.startswith(b"\x7fELF") or len(code_object) <= ELF_GPU_BYTE:
         return None
-    return code_object[_ELF_TARGET_BYTE]
+    return code_object[ELF_GPU_BYTE]

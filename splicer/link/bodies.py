@@ -4,9 +4,8 @@ import re
 from collections.abc import Collection, Sequence
 
 from splicer.emit.sources import BodySource
-from splicer.link.d4r_arguments import parameter_types
+from splicer.link.body_checks import check_word_bounds, parameter_types
 from splicer.link.pins import with_pins
-from splicer.link.word_bounds import check_word_bounds
 from splicer.support import cache
 from splicer.support.errors import SpliceError
 from splicer.support.gpus import Gpu
@@ -26,7 +25,8 @@ _UNWANTED = re.compile(
 
 def compile_body(body: BodySource, gpu: Gpu) -> str:
     """One body's IR, checked against its signature."""
-    name, is_generated = body.signature.function, isinstance(body.main, str)
+    name = body.signature.function
+    is_generated = isinstance(body.main, str)
     is_scalar = body.signature.is_scalar
     form = f'extern "C" __attribute__((device)) void {name}(const uint32_t *in, uint32_t *out)'
     hint = f"a body's form is `{form}`"
@@ -74,8 +74,9 @@ def link_bodies(bodies: Sequence[BodySource], gpu: Gpu, *, outline: bool | Colle
     modules = [compile_body(body, gpu) for body in bodies]
     scalar = [(body, ir) for body, ir in zip(bodies, modules, strict=True) if body.signature.is_scalar]
     types = {body.signature.function: parameter_types(body.signature, ir, body.main) for body, ir in scalar}
-    adapters = render("llvm/adapters.ll.j2", signatures=[body.signature for body in bodies], types=types, gpu=gpu)
-    for signature in (body.signature for body in bodies):
+    signatures = [body.signature for body in bodies]
+    adapters = render("llvm/adapters.ll.j2", signatures=signatures, types=types, gpu=gpu)
+    for signature in signatures:
         if outline is True or signature.function in (outline or ()):
             adapters = re.sub(rf"(?m)^(define .*@{signature.symbol}\(.*) #0 ", r"\1 #1 ", adapters)
     return link_modules(adapters, modules, gpu)
@@ -86,7 +87,9 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
 
     def link() -> bytes:
         files: dict[str, str | bytes] = {f"{index}.bc": assemble(ir, gpu) for index, ir in enumerate(libraries)}
-        flags = [flag for name in files for flag in ("-Xclang", "-mlink-builtin-bitcode", "-Xclang", name)]
+        flags = []
+        for name in files:
+            flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", name]
         flags.append("-fno-discard-value-names")  # or LLVM 19 may give two values one name, and fail to read it back
         joined = _clang_ir(exported, gpu, ["-O2", "-ffp-contract=off", "-S", *flags], files).decode()
         return assemble(with_pins(_UNWANTED.sub("", joined)), gpu)

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from splicer.support.errors import Refused
+from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE
 from splicer.support.files import encode, write_files
 from splicer.support.gpus import Gpu
 from splicer.toolchain.process import ToolError, run_tool
@@ -45,11 +46,12 @@ def translate(
 ) -> Translated:
     """`inlined` names the functions of which no call may be left."""
     with TemporaryDirectory(prefix="splice-") as name:
-        folder, output = Path(name), Path(name) / "out"
-        write_files(folder, {"spliced.ptx": encode(ptx), "extra.bc": bitcode})
+        folder = Path(name)
+        output = Path(name) / "out"
+        write_files(folder, {SPLICED_FILE: encode(ptx), BITCODE_FILE: bitcode})
         output.mkdir()
-        environment = {**environment_without_settings(), **values, f"{_PREFIX}EXTRA_BC": str(folder / "extra.bc")}
-        run_tool(str(executable), [executable, folder / "spliced.ptx", output, gpu.name], environment=environment)
+        environment = {**environment_without_settings(), **values, f"{_PREFIX}EXTRA_BC": str(folder / BITCODE_FILE)}
+        run_tool(str(executable), [executable, folder / SPLICED_FILE, output, gpu.name], environment=environment)
         for wanted in ("opt.ll", "module.hsaco"):
             if not (output / wanted).is_file() or not (output / wanted).stat().st_size:
                 raise ToolError(f"{executable} wrote no {wanted}", hint="`--zluda` takes d4r's `d4r_emit`")

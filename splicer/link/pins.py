@@ -146,11 +146,13 @@ def _pin(result: str, type_name: str, value: str, *, is_convergent: bool = False
         return [f'  {result} = call {type_name} asm "", "=v,0"({type_name} {value}) {attributes}']
 
     # No class of registers holds this vector, so its items are pinned one by one.
-    length, item_type = int(vector[1]), vector[2]
+    length = int(vector[1])
+    item_type = vector[2]
     lines = []
     so_far = "poison"
     for index in range(length):
-        item, held = _named(f"item{index}", result), _named(f"held{index}", result)
+        item = _named(f"item{index}", result)
+        held = _named(f"held{index}", result)
         joined = result if index == length - 1 else _named(f"joined{index}", result)
         lines.append(f"  {item} = extractelement {type_name} {value}, i32 {index}")
         lines += _pin(held, item_type, item, is_convergent=is_convergent)

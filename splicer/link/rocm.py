@@ -28,7 +28,8 @@ class Libraries:
             message = f"{consequence}: it needs {names} from ROCm's device libraries ({', '.join(files)}), not found"
             hint = "install rocm-device-libs or the HIP SDK and set ROCM_PATH or HIP_PATH, or use `--zluda d4r_emit`"
         else:
-            message, hint = f"{consequence}: it needs {names}, which only ZLUDA has", "use `--zluda d4r_emit`"
+            message = f"{consequence}: it needs {names}, which only ZLUDA has"
+            hint = "use `--zluda d4r_emit`"
         return Diagnostic("missing-library", message, hint=hint)
 
 
@@ -38,9 +39,12 @@ def libraries_for(symbols: Collection[str], gpu: Gpu) -> Libraries:
         return Libraries()
     folder = find_device_libraries()
     wanted = _files_for(symbols)
-    for path in [folder / file for file in wanted.values()] if folder else []:
-        reads.note_file(path)
-    found = {prefix: _read(folder / file) for prefix, file in wanted.items() if folder and (folder / file).is_file()}
+    found = {}
+    if folder:
+        for prefix, file in wanted.items():
+            reads.note_file(folder / file)
+            if (folder / file).is_file():
+                found[prefix] = _read(folder / file)
     missing = tuple(sorted(name for name in symbols if not name.startswith(("__oclc_", *found))))
     bitcodes = [*reversed(found.values()), assemble(render("llvm/rocm_settings.ll.j2", gpu=gpu), gpu)]
     if "__ockl_" in wanted and "__ockl_" not in found:

@@ -12,6 +12,7 @@ from splicer.link.bodies import undefined_in, undefined_symbols
 from splicer.link.d4r_emit import check_optimised, environment_without_settings
 from splicer.link.rocm import Libraries, libraries_for
 from splicer.support.errors import Refused
+from splicer.support.file_names import SPLICED_FILE
 from splicer.support.files import write_files
 from splicer.support.gpus import Gpu
 from splicer.toolchain.codegen import MachineCode, code_object
@@ -66,11 +67,13 @@ def linked_ir(executable: Path, ptx: str, gpu: Gpu, entry: str) -> str:
 
 def _run(executable: Path, ptx: str, gpu: Gpu, *flags: str) -> tuple[str | None, ToolError | None]:
     with TemporaryDirectory(prefix="splice-") as name:
-        folder, output, failure = Path(name), Path(name) / "out", None
-        write_files(folder, {"spliced.ptx": ptx})
+        folder = Path(name)
+        output = Path(name) / "out"
+        failure = None
+        write_files(folder, {SPLICED_FILE: ptx})
         output.mkdir()
         command: list[str | Path] = [executable, "--output-dir", output, "--arch", gpu.name, *flags]
-        command.append(folder / "spliced.ptx")
+        command.append(folder / SPLICED_FILE)
         try:
             run_tool(str(executable), command, environment=environment_without_settings(), hint=_REFUSED_HINT)
         except ToolError as error:

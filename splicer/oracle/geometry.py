@@ -10,7 +10,7 @@ from splicer.analysis.uniformity import WARP_LANES
 from splicer.numerics.formats import FORMATS, decode
 from splicer.numerics.fragments import mma_fragment
 from splicer.plan.probes.records import Record
-from splicer.plan.probes.stages import Tile
+from splicer.plan.probes.stages import StageTile
 from splicer.ptx import TYPE_BITS, is_signed
 
 Indices = NDArray[np.int64]
@@ -68,7 +68,7 @@ def geometry_of(record: Record) -> Geometry:
     return Geometry(type_name, bits, rows, columns, False)
 
 
-def _is_known(tile: Tile, type_name: str, bits: int) -> bool:
+def _is_known(tile: StageTile, type_name: str, bits: int) -> bool:
     """Whether it is a fragment of a dense m16n8 mma."""
     sizes = dict(zip(_AXES[tile.matrix], (tile.rows, tile.columns), strict=True))
     is_full = tile.rows * tile.columns * bits == WARP_LANES * 32 * tile.words
@@ -76,7 +76,7 @@ def _is_known(tile: Tile, type_name: str, bits: int) -> bool:
     return tile.type == type_name and TYPE_BITS.get(type_name) == bits <= 32 and is_full and is_m16n8
 
 
-def _places(tile: Tile, bits: int) -> Indices:
+def _places(tile: StageTile, bits: int) -> Indices:
     """[row or column, lane, element]"""
     layout = mma_fragment(tile.matrix, tile.columns if tile.matrix == "a" else tile.rows, bits)
     lanes, elements = np.indices((WARP_LANES, 32 * tile.words // bits))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from splicer.analysis.uniformity import WARP_LANES
-from splicer.plan.probes.records import FACTOR, HEADER_WORDS, SHIFT, Layout, Record
+from splicer.plan.probes.records import FACTOR, HEADER_WORDS, SHIFT, PayloadLayout, Record
 
 Words = NDArray[np.uint32]
 Mask = NDArray[np.bool_]
@@ -43,7 +43,7 @@ FLAWS = {
 }
 
 
-def read_reports(layout: Layout, record: Record, payload: ProbePayload) -> Reports:
+def read_reports(layout: PayloadLayout, record: Record, payload: ProbePayload) -> Reports:
     records, is_present = _records(layout, record, payload.data)
     tag, build_id, counts, checksum = (records[..., word] for word in range(HEADER_WORDS))
     visits = records[..., HEADER_WORDS:].reshape(*counts.shape, record.visits, -1)
@@ -65,19 +65,19 @@ def read_reports(layout: Layout, record: Record, payload: ProbePayload) -> Repor
     return Reports(is_sound, np.where(is_sound, counts, 0).astype(np.uint32), visits, flaws)
 
 
-def existing_lanes(layout: Layout) -> Mask:
+def existing_lanes(layout: PayloadLayout) -> Mask:
     """A block's last warp may be partial."""
     threads = np.arange(layout.warps * WARP_LANES).reshape(layout.warps, WARP_LANES)
     return np.tile(threads < prod(layout.block), (layout.block_count, 1))
 
 
-def slot_places(layout: Layout) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def slot_places(layout: PayloadLayout) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Each slot's block and warp."""
     blocks = np.concatenate([np.arange(run.start, run.stop, run.step) for run in layout.blocks])
     return np.repeat(blocks, layout.warps), np.tile(np.arange(layout.warps), len(blocks))
 
 
-def _records(layout: Layout, record: Record, data: NDArray[np.uint8]) -> tuple[Words, Mask]:
+def _records(layout: PayloadLayout, record: Record, data: NDArray[np.uint8]) -> tuple[Words, Mask]:
     slots = np.arange(layout.block_count * layout.warps)[:, None]
     ends = slots * layout.slot_bytes + record.offset + record.lane_bytes * np.arange(1, WARP_LANES + 1)
     whole = data[: layout.size] if len(data) >= layout.size else np.pad(data, (0, layout.size - len(data)))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from splicer.oracle.payload import ProbePayload
 from splicer.plan.probes.place import Place
-from splicer.plan.probes.records import Layout, Record
-from splicer.plan.probes.stages import Tile
+from splicer.plan.probes.records import PayloadLayout, Record
+from splicer.plan.probes.stages import StageTile
 from splicer.support import limits
 from splicer.support.cache import digest
 from splicer.support.errors import SpliceError
@@ -27,7 +27,7 @@ class ProbeFile:
     """`settings` records what both builds were made with. `build_ids` is in the order of SIDES."""
 
     entry: str
-    layout: Layout
+    layout: PayloadLayout
     place: Place
     build_ids: tuple[int, int]
     settings: dict[str, object]
@@ -59,7 +59,7 @@ def read_probe_file(folder: Path) -> ProbeFile:
 
 
 def _record(stored: dict[str, Any]) -> Record:
-    tiles = tuple(Tile(**tile) for tile in stored["tiles"])
+    tiles = tuple(StageTile(**tile) for tile in stored["tiles"])
     values: dict[str, Any] = {**stored, "registers": tuple(stored["registers"]), "tiles": tiles}
     return Record(**values)
 
@@ -70,7 +70,9 @@ def _probe_file(stored: dict[str, Any]) -> ProbeFile:
     records = tuple(map(_record, layout["records"]))
     return ProbeFile(
         stored["entry"],
-        Layout(records, tuple(layout["grid"]), tuple(layout["block"]), tuple(range(*run) for run in layout["blocks"])),
+        PayloadLayout(
+            records, tuple(layout["grid"]), tuple(layout["block"]), tuple(range(*run) for run in layout["blocks"])
+        ),
         Place(**place | {"arguments": tuple(map(tuple, place["arguments"]))}),
         tuple(stored["build_ids"]),
         stored["settings"],

@@ -11,7 +11,7 @@ import numpy as np
 from splicer.oracle.causes import Cause, find_causes
 from splicer.oracle.payload import FLAWS, Mask, ProbePayload, Reports, read_reports, slot_places
 from splicer.oracle.stage import StageComparison
-from splicer.plan.probes.records import Layout, Record
+from splicer.plan.probes.records import PayloadLayout, Record
 from splicer.support.errors import Diagnostic
 from splicer.verify.bit_patterns import contrast, hexadecimal, ulps_apart
 from splicer.verify.verdict import DIFFERENT, IDENTICAL, INCONCLUSIVE, Difference, Verdict
@@ -45,7 +45,7 @@ class StageDifference(Difference):
 class StageReport:
     """`statuses` has a verdict's name for each stage, or says that it was not reached or not reported."""
 
-    layout: Layout
+    layout: PayloadLayout
     stages: list[StageComparison] = field(default_factory=list)
     statuses: dict[str, str] = field(default_factory=dict)
     doubts: list[Diagnostic] = field(default_factory=list)
@@ -97,7 +97,7 @@ class StageReport:
         }
 
 
-def compare_payloads(layout: Layout, original: ProbePayload, spliced: ProbePayload) -> StageReport:
+def compare_payloads(layout: PayloadLayout, original: ProbePayload, spliced: ProbePayload) -> StageReport:
     report = StageReport(layout)
     doubts: dict[str, Diagnostic] = {}
     for record in layout.records:
@@ -144,7 +144,7 @@ def _unreported(message: str, record: Record) -> Diagnostic:
 
 
 def _doubts(
-    layout: Layout, record: Record, sides: list[tuple[ProbePayload, Reports]]
+    layout: PayloadLayout, record: Record, sides: list[tuple[ProbePayload, Reports]]
 ) -> Iterator[tuple[str, Diagnostic]]:
     for payload, reports in sides:
         for flaw, where in reports.flaws.items():
@@ -181,7 +181,7 @@ def _compares_nothing(stages: list[StageComparison]) -> bool:
     return not any(stage.compared for stage in stages)
 
 
-def _first(layout: Layout, where: Mask) -> str:
+def _first(layout: PayloadLayout, where: Mask) -> str:
     blocks, warps = slot_places(layout)
     slot, lane = np.argwhere(where)[0]
     return f"in block {blocks[slot]}, warp {warps[slot]}, lane {lane}"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from splicer.numerics.formats import ulp_distance
 from splicer.oracle.geometry import Geometry, Indices, geometry_of
 from splicer.oracle.payload import Mask, Reports, Words, slot_places
-from splicer.plan.probes.records import Layout, Record
+from splicer.plan.probes.records import PayloadLayout, Record
 
 # The histogram's bins, each with the largest distance that it takes. Bits can differ at a distance of 0.
 ULP_BINS = {"0": 0, "1": 1, "2": 2, "3-4": 4, "5-16": 16, "17-256": 256, "257+": 2.0**64, "NaN": np.inf}
@@ -31,7 +31,7 @@ class StageComparison:
     found: NDArray[Any]
 
     @classmethod
-    def of(cls, layout: Layout, record: Record, original: Reports, spliced: Reports) -> "StageComparison":
+    def of(cls, layout: PayloadLayout, record: Record, original: Reports, spliced: Reports) -> "StageComparison":
         shared = np.minimum(original.counts, spliced.counts)
         is_paired = shared[:, None, :] > np.arange(record.visits)[:, None]
         slot, visit = np.nonzero(is_paired.any(axis=-1))

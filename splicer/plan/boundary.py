@@ -17,7 +17,8 @@ from splicer.support.errors import Diagnostic
 def boundary_warnings(cut: Cut) -> Iterator[Diagnostic]:
     if not cut.spec.body.is_native or not cut.range.mma_count or _pays(cut.facts, cut.range):
         return
-    crossing, kept = _crossing_words(cut.facts, cut.range), _kept_words(cut.range)
+    crossing = _crossing_words(cut.facts, cut.range)
+    kept = _kept_words(cut.range)
     message = (
         f"the boundary of `{cut.name}` may cost more than the cut saves: {crossing} words change lanes at each call, "
         f"and only {kept} fragment words stay inside"
@@ -30,7 +31,7 @@ def boundary_warnings(cut: Cut) -> Iterator[Diagnostic]:
 def _pays(facts: Facts, cut: Range) -> bool:
     # A large cut's last few mma usually settle it, and spare the analyses that an exact count needs.
     crossing = {*cut.live_in, *cut.live_out}
-    at_most = sum(max(1, register.bits // 32) for register in (*cut.live_in, *cut.live_out))
+    at_most = sum(register.words for register in (*cut.live_in, *cut.live_out))
     factors: set[Operand] = set()
     for mma in _mmas(reversed(cut.instructions)):
         factors |= {*mma.a, *mma.b} - crossing
@@ -44,25 +45,30 @@ def _mmas(instructions: Iterable[Instruction]) -> Iterator[Mma]:
 
 
 def _kept_words(cut: Range) -> int:
-    mmas = list(_mmas(cut.instructions))
-    operands = {operand for mma in mmas for operand in (*mma.a, *mma.b)}
+    factors: set[Operand] = set()
+    sums_in: set[Operand] = set()
+    sums_out: set[Operand] = set()
+    for mma in _mmas(cut.instructions):
+        factors.update(mma.a, mma.b)
+        sums_in.update(mma.c)
+        sums_out.update(mma.d)
     # A result that goes straight on to the next mma of its chain is never moved, even by translation.
-    ends = {operand for mma in mmas for operand in mma.d} ^ {operand for mma in mmas for operand in mma.c}
-    return len((operands | ends) - {*cut.live_in, *cut.live_out})
+    ends = sums_in ^ sums_out
+    return len((factors | ends) - {*cut.live_in, *cut.live_out})
 
 
 def _crossing_words(facts: Facts, cut: Range) -> int:
-    edges = [(cut.live_in, cut.instructions[0].position), (cut.live_out, cut.continuation)]
-    return sum(
-        max(1, register.bits // 32)
-        for registers, position in edges
-        for register in registers
-        if not facts.uniformity.is_uniform(register) and not facts.invariants.of(register, position)
-    )
+    words = 0
+    for registers, position in ((cut.live_in, cut.instructions[0].position), (cut.live_out, cut.continuation)):
+        for register in registers:
+            if not facts.uniformity.is_uniform(register) and not facts.invariants.of(register, position):
+                words += register.words
+    return words
 
 
 def _wider_ranges(cut: Range) -> Iterator[tuple[str, Range]]:
-    phases, held = cut.kernel.phases, cut.phases
+    phases = cut.kernel.phases
+    held = cut.phases
     neighbours = (max(1, held[0].index - 1), min(len(phases), held[-1].index + 1))
     for first, last in dict.fromkeys([neighbours, (1, len(phases))]):
         wider = Range(cut.kernel, phases[first - 1].start, phases[last - 1].end)

@@ -16,6 +16,7 @@ from splicer.plan.scalars import scalar_signature
 from splicer.plan.signature import Signature, lay_out
 from splicer.ptx import Instruction, Register, Variable
 from splicer.recipe import CutSpec
+from splicer.recipe.bodies import D4rSource
 from splicer.support.errors import Diagnostic
 from splicer.translate.refusals import lifting_problems
 
@@ -89,28 +90,37 @@ class Cut:
 
     @cached_property
     def signature(self) -> Signature:
-        if self.spec.scalars:
-            ends = [(self.live_in, self.entry_position), (self.live_out, self.range.continuation)]
-            windows = {r: self._window(r, position) for registers, position in ends for r in registers}
+        if isinstance(self.spec.body, D4rSource):
+            windows = self._windows(self.live_in, self.entry_position)
+            windows |= self._windows(self.live_out, self.range.continuation)
             return scalar_signature(self.spec, self.range, self.live_in, self.live_out, windows)
         recomputed = self.recomputable_in if self.spec.is_generated else {}
         inputs = [r for r in self.live_in if r not in recomputed or self.spec.live_in is not None]
         outputs = [register for register in self.live_out if register not in self.recomputed_out]
-        named = [*self.range.variables, *(v for invariant in recomputed.values() for v in invariant.variables)]
-        named += self.range.variables_of_functions
-        environment = [v for v in dict.fromkeys([*named, *self.extra_environment]) if self._must_be_passed(v)]
-        environment.sort(key=lambda variable: (variable.space != "param", variable.span.start, self._rank(variable)))
-        if self.spec.body.is_native:
-            environment += [v for v in implied_variables(self.range) if v not in environment]
-        window = self._window
+        arguments: list[Register | Variable] = [*inputs, *self._environment(recomputed)]
+        if self.records:
+            arguments.append(SLOT)
         return Signature(
             self.name,
-            lay_out(
-                [*inputs, *environment, *([SLOT] if self.records else [])],
-                {r: window(r, self.entry_position) for r in inputs},
-            ),
-            lay_out(outputs, {r: window(r, self.range.continuation) for r in outputs}),
+            lay_out(arguments, self._windows(inputs, self.entry_position)),
+            lay_out(outputs, self._windows(outputs, self.range.continuation)),
         )
+
+    def _environment(self, recomputed: dict[Register, Invariant]) -> list[Variable]:
+        """The variables whose addresses the body is given."""
+        named = list(self.range.variables)
+        for invariant in recomputed.values():
+            named += invariant.variables
+        named += self.range.variables_of_functions
+        named += self.extra_environment
+        environment = [variable for variable in dict.fromkeys(named) if self._must_be_passed(variable)]
+        environment.sort(key=lambda variable: (variable.space != "param", variable.span.start, self._rank(variable)))
+        if self.spec.body.is_native:
+            environment += [variable for variable in implied_variables(self.range) if variable not in environment]
+        return environment
+
+    def _windows(self, registers: list[Register], position: int) -> dict[Register, str | None]:
+        return {register: self._window(register, position) for register in registers}
 
     def _window(self, register: Register, position: int) -> str | None:
         if register.bits < 64 and (self.spec.scalars or not self.spec.body.is_native):

@@ -46,7 +46,8 @@ def variables_named(kernel: Kernel, spec: CutSpec) -> list[Variable]:
 
 
 def list_problems(cut: Range, spec: CutSpec, live_in: list[Register], live_out: list[Register]) -> Iterator[Diagnostic]:
-    definitions, first = cut.kernel.definitions, cut.instructions[0].position
+    definitions = cut.kernel.definitions
+    first = cut.instructions[0].position
     for register in _without(cut.live_in, live_in):
         writers = definitions.reaching(register, first)
         lost = next((writer for writer in writers if writer.position not in cut), writers[0])
@@ -62,7 +63,9 @@ def list_problems(cut: Range, spec: CutSpec, live_in: list[Register], live_out: 
         message = f"{register} leaves `{spec.name}` but is not in its live_out"
         yield _missing("live_out", message, register, lost, definitions.next_read(register, cut.continuation))
     extra = _without(live_out, cut.live_out)
-    for register in (r for r in extra if r in cut.kernel.liveness.before(cut.continuation)):
+    for register in extra:
+        if register not in cut.kernel.liveness.before(cut.continuation):
+            continue
         message = f"`{spec.name}` never writes {register}, so returning it would destroy a value that is still needed"
         yield Diagnostic("extra-live-out", message, spec.table.span("live_out"), "remove it from live_out")
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
+from pathlib import Path
 
 from splicer.analysis.kernel import Kernel
 from splicer.launch import Launch
 from splicer.plan.cut import Cut, Facts
 from splicer.plan.probes.stages import Stage, stages_of
-from splicer.plan.rewrites import Rewrite
+from splicer.plan.rewrites import Call, Rewrite
 from splicer.recipe import KernelFile, Recipe
 from splicer.support.errors import Diagnostic, Refused
 
@@ -31,9 +32,19 @@ class Plan:
         return self.facts.kernel
 
     @property
+    def inputs(self) -> list[Path]:
+        """The files that it was read from: none may be overwritten."""
+        return [*self.recipe.inputs, self.origin.path, *(self.launch.files if self.launch else ())]
+
+    @property
+    def calls(self) -> list[Call]:
+        """Every call that the rewrites make to a helper."""
+        return [call for rewrite in self.rewrites for call in rewrite.calls]
+
+    @property
     def helpers(self) -> list[Cut]:
         """What the rewrites call: cuts of one instruction, each in a kernel of its own."""
-        return list(dict.fromkeys(call.helper for rewrite in self.rewrites for call in rewrite.calls))
+        return list(dict.fromkeys(call.helper for call in self.calls))
 
     @cached_property
     def stages(self) -> list[Stage]:

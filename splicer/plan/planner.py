@@ -58,7 +58,8 @@ def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch
 
 
 def _add_cut(plan: Plan, spec: CutSpec) -> None:
-    kernel, table = plan.kernel, spec.table
+    kernel = plan.kernel
+    table = spec.table
     if SYMBOL_PREFIX + spec.name in kernel.module.functions:
         raise table.error("name", f"the module already has a `{SYMBOL_PREFIX}{spec.name}`", "choose another name")
     for other in plan.recipe.cuts:
@@ -70,7 +71,8 @@ def _add_cut(plan: Plan, spec: CutSpec) -> None:
     if resolved.problems:
         return
     span = resolved.range
-    live_in, live_out = span.live_in, span.live_out
+    live_in = span.live_in
+    live_out = span.live_out
     if spec.live_in is not None:
         live_in = registers_named(kernel, spec.live_in, span.start, table, "live_in", live_in)
     if spec.live_out is not None:
@@ -82,7 +84,8 @@ def _add_cut(plan: Plan, spec: CutSpec) -> None:
         withheld = registers_named(kernel, spec.scalars.not_passed, span.start, table, "not_passed", span.live_in)
         if spec.live_in is None:
             cut.live_in = [register for register in live_in if register not in withheld]
-        live_in, live_out = [*live_in, *withheld, *cut.recomputable_in], [*live_out, *cut.recomputed_out]
+        live_in = [*live_in, *withheld, *cut.recomputable_in]
+        live_out = [*live_out, *cut.recomputed_out]
     plan.problems += list_problems(span, spec, live_in, live_out)
     plan.warnings += list_warnings(span, spec, live_in, live_out)
     plan.cuts.append(cut)
@@ -110,7 +113,8 @@ def _borrowed_launch(plan: Plan) -> Iterator[Diagnostic]:
 
 
 def _wrong_kernel(plan: Plan) -> Iterator[Diagnostic]:
-    recipe, kernel = plan.recipe, plan.kernel
+    recipe = plan.recipe
+    kernel = plan.kernel
     if recipe.sha256 and recipe.sha256.lower() not in _hashes(kernel.module):
         message = f"{plan.origin.path} is not the module that this recipe is pinned to: it has {kernel.module.sha256}"
         span = recipe.table.table("kernel").span("sha256")

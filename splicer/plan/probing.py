@@ -11,7 +11,7 @@ from splicer.launch import Launch
 from splicer.plan.cut import Cut
 from splicer.plan.plan import Plan
 from splicer.plan.probes.place import Place, named_place, own_place
-from splicer.plan.probes.records import LAP, Layout, Record
+from splicer.plan.probes.records import LAP, PayloadLayout, Record
 from splicer.plan.probes.stages import Stage
 from splicer.ptx import Effect, Register
 from splicer.recipe import ProbeSpec
@@ -30,7 +30,7 @@ class Probing:
 
     plan: Plan
     stages: tuple[Stage, ...]
-    layout: Layout
+    layout: PayloadLayout
     place: Place
     warnings: tuple[Diagnostic, ...]
 
@@ -60,7 +60,7 @@ def plan_probes(
     limits.Limit("stages in one build", LAP - 1).check(len(stages))
 
     records = tuple(_records(plan, stages, names, visits))
-    one_block = Layout(records, launch.grid, launch.block, (range(1),))
+    one_block = PayloadLayout(records, launch.grid, launch.block, (range(1),))
     place = named_place(spec, plan.kernel.function, launch) if spec else None
     fitting = place.size // one_block.size if place else max(1, OWN_BYTES // one_block.size)
     layout = replace(one_block, blocks=_spread(launch, max(1, fitting)) if blocks is None else _runs(blocks))
@@ -113,24 +113,27 @@ def _has_other_exits(cut: Cut) -> bool:
 
 def _kept_by(cut: Cut, stage: Stage) -> list[Register]:
     """The stage's registers that the cut may have written, and does not return."""
-    reaching = cut.range.kernel.definitions.reaching
     hidden = (register for register in stage.registers if register not in cut.range.live_out)
-    return [r for r in hidden if any(writer.position in cut.range for writer in reaching(r, stage.position))]
+    return [register for register in hidden if _may_write(cut, register, stage)]
+
+
+def _may_write(cut: Cut, register: Register, stage: Stage) -> bool:
+    """Whether the register's value at the stage may come from the cut."""
+    writers = cut.range.kernel.definitions.reaching(register, stage.position)
+    return any(writer.position in cut.range for writer in writers)
 
 
 def _obstacles(plan: Plan, stage: Stage) -> Iterator[Diagnostic]:
     """A value that the spliced kernel does not have at the stage would only look like a difference."""
-    reporter, reaching = _reporter(plan, stage), plan.kernel.definitions.reaching
-    lost = [
-        (r, f"`{cut.name}` does not return") for cut in plan.cuts if cut is not reporter for r in _kept_by(cut, stage)
-    ]
+    reporter = _reporter(plan, stage)
+    lost = []
+    for cut in plan.cuts:
+        if cut is not reporter:
+            lost += [(register, f"`{cut.name}` does not return") for register in _kept_by(cut, stage)]
     if reporter:
-        lost += [
-            (register, f"does not enter `{reporter.name}`")
-            for register in stage.registers
-            if register not in reporter.range.live_in
-            and not any(writer.position in reporter.range for writer in reaching(register, stage.position))
-        ]
+        for register in stage.registers:
+            if register not in reporter.range.live_in and not _may_write(reporter, register, stage):
+                lost.append((register, f"does not enter `{reporter.name}`"))
     span = plan.kernel.source.line_span(stage.line)
     if reporter and reporter.spec.scalars:
         message = f"the stage `{stage.name}` is inside `{reporter.name}`, and a body in d4r's convention reports none"
@@ -176,6 +179,7 @@ def _spread(launch: Launch, fitting: int) -> tuple[range, ...]:
 
 def _runs(blocks: Sequence[int]) -> tuple[range, ...]:
     chosen = set(blocks)
-    firsts, lasts = (sorted(block for block in chosen if block + side not in chosen) for side in (-1, 1))
+    firsts = sorted(block for block in chosen if block - 1 not in chosen)
+    lasts = sorted(block for block in chosen if block + 1 not in chosen)
     limits.Limit("separate runs of blocks", 1024).check(len(firsts))
     return tuple(range(first, last + 1) for first, last in zip(firsts, lasts, strict=True))

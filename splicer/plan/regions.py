@@ -8,7 +8,7 @@ from splicer.analysis.extents import Extents
 from splicer.analysis.uniformity import WARP_LANES
 from splicer.plan.cut import Cut
 from splicer.plan.plan import Plan
-from splicer.plan.signature import Region
+from splicer.plan.signature import ResultRegion
 from splicer.plan.traps import thread_bound
 from splicer.ptx import Effect, Instruction
 from splicer.recipe.scalars import ScratchSpec
@@ -18,8 +18,11 @@ from splicer.support.errors import Diagnostic
 def check_regions(plan: Plan) -> None:
     threads = prod(plan.facts.shape) if plan.facts.shape else thread_bound(plan)
     warps = -(-threads // WARP_LANES)
-    for cut in (cut for cut in plan.cuts if cut.spec.scalars):
-        region, scratch = cut.signature.region, cut.spec.scalars and cut.spec.scalars.scratch
+    for cut in plan.cuts:
+        if cut.spec.scalars is None:
+            continue
+        region = cut.signature.region
+        scratch = cut.spec.scalars.scratch
         if not (region and scratch and cut.signature.words_out):
             continue
         slots = [region.start(warp, lane) for warp in range(warps) for lane in range(WARP_LANES)]
@@ -33,7 +36,7 @@ def check_regions(plan: Plan) -> None:
             found += _in_use(cut, region, scratch, used, extents, warps)
 
 
-def _outside(plan: Plan, region: Region, scratch: ScratchSpec, used: range) -> Iterator[Diagnostic]:
+def _outside(plan: Plan, region: ResultRegion, scratch: ScratchSpec, used: range) -> Iterator[Diagnostic]:
     size = region.array.size or (plan.launch.shared if plan.launch else None)
     where = f"the results take bytes {used.start} to {used.stop - 1} of `{region.array}`"
     if size is None:
@@ -46,7 +49,7 @@ def _outside(plan: Plan, region: Region, scratch: ScratchSpec, used: range) -> I
         yield Diagnostic("region-outside", f"{where}, which has {size}", scratch.table.span("offset"), hint)
 
 
-def _shared_slots(region: Region, scratch: ScratchSpec, slots: list[int], width: int) -> Iterator[Diagnostic]:
+def _shared_slots(region: ResultRegion, scratch: ScratchSpec, slots: list[int], width: int) -> Iterator[Diagnostic]:
     starts = sorted(slots)
     if region.stride < width:
         message = f"lanes share result slots: each returns {width} bytes, and `stride` is {region.stride}"
@@ -61,7 +64,7 @@ def _shared_slots(region: Region, scratch: ScratchSpec, slots: list[int], width:
 
 
 def _in_use(
-    cut: Cut, region: Region, scratch: ScratchSpec, used: range, extents: Extents, warps: int
+    cut: Cut, region: ResultRegion, scratch: ScratchSpec, used: range, extents: Extents, warps: int
 ) -> Iterator[Diagnostic]:
     """A later load may want what the results replace. Without a barrier between, another warp's access is a race."""
     suspects = {i for i in _near(cut, forward=True, to_barrier=False) if i.form.effects is not Effect.STORE}
@@ -85,10 +88,12 @@ def _in_use(
 
 def _near(cut: Cut, *, forward: bool, to_barrier: bool) -> set[Instruction]:
     """The surviving instructions that can run after the call, or before it."""
-    flow, found = cut.range.kernel.flow, set()
+    flow = cut.range.kernel.flow
+    found = set()
     edge = cut.range.continuation if forward else cut.entry_position
     first = flow.block_at(edge)
-    queue, seen = [(first, [i for i in first.instructions if (i.position >= edge) == forward])], set()
+    queue = [(first, [i for i in first.instructions if (i.position >= edge) == forward])]
+    seen = set()
     for block, instructions in queue:
         for instruction in instructions if forward else reversed(instructions):
             if instruction.position in cut.range:

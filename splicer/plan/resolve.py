@@ -44,7 +44,8 @@ def _of_phases(kernel: Kernel, first: int, last: int, asked_at: Span | None) -> 
 
 def _of_lines(kernel: Kernel, first: int, last: int, asked_at: Span | None) -> Range:
     body = kernel.function.body_span or kernel.function.span
-    opening, closing = body.line, kernel.source.line_of(body.end)
+    opening = body.line
+    closing = kernel.source.line_of(body.end)
     hint = f"its body lies between the braces on lines {opening} and {closing}"
     if first < opening or last > closing:
         message = f"lines {first} to {last} are not inside {kernel.name}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.plan.declared import PARAMETERS, named_variables
-from splicer.plan.signature import Region, Signature, Slot, lay_out
+from splicer.plan.signature import ResultRegion, Signature, Slot, lay_out
 from splicer.ptx import Register, Variable
 from splicer.recipe import CutSpec
 from splicer.recipe.scalars import ScratchSpec
@@ -20,8 +20,9 @@ def scalar_signature(
     spec: CutSpec, cut: Range, inputs: list[Register], outputs: list[Register], windows: dict[Register, str | None]
 ) -> Signature:
     """The arguments are exactly the recipe's, since the body fixes them. The scratch is last unless it is listed."""
-    for register in (r for r in (*inputs, *outputs) if r.bits > 64):
-        raise spec.table.error("convention", f"{register} is wider than any argument of d4r's convention")
+    for register in (*inputs, *outputs):
+        if register.bits > 64:
+            raise spec.table.error("convention", f"{register} is wider than any argument of d4r's convention")
     scratch = spec.scalars and spec.scalars.scratch
     if outputs and not scratch:
         message = f"`{spec.name}` has results ({', '.join(map(str, outputs[:4]))}), but no array to return them through"
@@ -35,8 +36,9 @@ def scalar_signature(
     return Signature(spec.name, arguments, results, is_scalar=True, region=region)
 
 
-def _region(scratch: ScratchSpec, cut: Range, words: int) -> Region:
-    table, known = scratch.table, named_variables(cut.kernel)
+def _region(scratch: ScratchSpec, cut: Range, words: int) -> ResultRegion:
+    table = scratch.table
+    known = named_variables(cut.kernel)
     if scratch.size:
         if scratch.array in known:
             raise table.error("size", f"the kernel already has `{scratch.array}`", "remove `size`, or rename `array`")
@@ -48,10 +50,10 @@ def _region(scratch: ScratchSpec, cut: Range, words: int) -> Region:
             raise table.error("array", f"{cut.kernel.name} has no shared array `{scratch.array}`", hint)
         array = shared[scratch.array]
     stride = 4 * words if scratch.stride is None else scratch.stride
-    return Region(array, bool(scratch.size), scratch.offset, stride, scratch.warp_stride)
+    return ResultRegion(array, bool(scratch.size), scratch.offset, stride, scratch.warp_stride)
 
 
-def _pointers(spec: CutSpec, kernel: Kernel, region: Region | None) -> Iterator[tuple[Variable, int | None]]:
+def _pointers(spec: CutSpec, kernel: Kernel, region: ResultRegion | None) -> Iterator[tuple[Variable, int | None]]:
     """Each is a variable's address, or with a byte offset the pointer that a parameter holds there."""
     scratch = {region.array.name: [region.array]} if region else {}
     known = named_variables(kernel) | scratch

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 from splicer.launch import Launch
 from splicer.plan.plan import Plan
@@ -66,7 +67,7 @@ def _shared_arrays(entry: Function) -> list[Variable]:
     functions = [entry]
     for function in functions:  # which grows
         with suppress(SpliceError):  # a fault in another function is reported by what runs it
-            for atom in (atom for instruction in function.body.instructions for atom in instruction.atoms):
+            for atom in chain.from_iterable(instruction.atoms for instruction in function.body.instructions):
                 if type(atom) is Variable and atom.space == "shared":
                     arrays[atom] = None
                 elif type(atom) is Symbol:

@@ -34,7 +34,7 @@ class Slot:
 
     @property
     def words(self) -> int:
-        return max(1, self.bits // 32)
+        return self.value.words if isinstance(self.value, Register) else self.bits // 32
 
     @property
     def is_register(self) -> bool:
@@ -50,7 +50,7 @@ class Slot:
 
 
 @dataclass(frozen=True)
-class Region:
+class ResultRegion:
     """The shared array through which results return in d4r's convention. The call site declares a new one."""
 
     array: Variable
@@ -75,7 +75,7 @@ class Signature:
     inputs: tuple[Slot, ...]
     outputs: tuple[Slot, ...]
     is_scalar: bool = False
-    region: Region | None = None
+    region: ResultRegion | None = None
 
     @property
     def symbol(self) -> str:
@@ -92,6 +92,11 @@ class Signature:
     @property
     def environment(self) -> list[Variable]:
         return [slot.value for slot in self.inputs if isinstance(slot.value, Variable)]
+
+
+def hoisted_name(array: Variable) -> str:
+    """What a call site calls an array that it takes over from a scope inside its cut."""
+    return f"{array.name}_{array.declared_at}"
 
 
 def lay_out(values: Iterable[Register | Variable], windows: Mapping[Register, str | None]) -> tuple[Slot, ...]:

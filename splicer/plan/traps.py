@@ -9,7 +9,7 @@ from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.plan.cut import surviving_instructions
 from splicer.plan.plan import Plan
-from splicer.ptx import Address, Effect, Form, Function, Instruction, Register, is_float
+from splicer.ptx import Address, Effect, Form, Function, Instruction, Operand, Register, is_float
 from splicer.support.errors import Diagnostic, SpliceError
 
 # What d4r's compiler is told to assume of a kernel without launch bounds.
@@ -57,15 +57,18 @@ def registers_to_zero(plan: Plan) -> list[Register]:
     kernel = plan.kernel
     top = Range.whole(kernel).start
     unset = kernel.liveness.before(0) if kernel.statements else set()
-    crossing = [slot.value for cut in plan.cuts for slot in cut.signature.inputs if slot.value in unset]
-    calls = (call for rewrite in plan.rewrites for call in rewrite.calls)
-    crossing += [value for call in calls for value in call.inputs if isinstance(value, Register) and value in unset]
-    wanted = [r for r in crossing if isinstance(r, Register) and r.declared_at < top]
+    crossing: list[object] = []
+    for cut in plan.cuts:
+        crossing += [slot.value for slot in cut.signature.inputs]
+    for call in plan.calls:
+        crossing += call.inputs
+    wanted = [r for r in crossing if isinstance(r, Register) and r in unset and r.declared_at < top]
     return list(dict.fromkeys([*wanted, *_steering_unwritten(kernel, surviving_instructions(plan.kernel, plan.cuts))]))
 
 
 def trap_warnings(plan: Plan) -> Iterator[Diagnostic]:
-    kernel, survivors = plan.kernel, surviving_instructions(plan.kernel, plan.cuts)
+    kernel = plan.kernel
+    survivors = surviving_instructions(plan.kernel, plan.cuts)
     for register, reader in _steering_unwritten(kernel, survivors).items():
         message = f"nothing writes {register}, yet it reaches a branch or an address; the spliced kernel zeroes it"
         hint = "left unset, it would let ZLUDA fold the whole kernel to `unreachable`"
@@ -86,7 +89,11 @@ def trap_warnings(plan: Plan) -> Iterator[Diagnostic]:
 
 def _steering_unwritten(kernel: Kernel, survivors: Iterable[Instruction]) -> dict[Register, Instruction]:
     writers = kernel.definitions.writers
-    readers = {r: i for i in reversed(list(survivors)) for r in i.reads if r not in writers}
+    readers: dict[Register, Instruction] = {}  # the first of each
+    for instruction in reversed(list(survivors)):
+        for register in instruction.reads:
+            if register not in writers:
+                readers[register] = instruction
     return {
         register: reader
         for register, reader in sorted(readers.items(), key=lambda item: item[1].position)
@@ -99,7 +106,10 @@ def _steers(kernel: Kernel, register: Register) -> bool:
     for instruction in kernel.body.instructions:
         if tainted.isdisjoint(instruction.reads):
             continue
-        addresses = [leaf for o in instruction.operands if isinstance(o, Address) for leaf in o.leaves()]
+        addresses: list[Operand] = []
+        for operand in instruction.operands:
+            if isinstance(operand, Address):
+                addresses += operand.leaves()
         if instruction.form.effects & Effect.BRANCH or not tainted.isdisjoint([instruction.guard, *addresses]):
             return True
         tainted.update(instruction.writes)

@@ -13,11 +13,13 @@ from splicer.support.tables import with_literal_paths
 def editable(recipe: Recipe, folder: Path) -> Any:
     """The recipe as a tomlkit document whose paths hold when it is saved in `folder`."""
     document: Any = tomlkit.parse(with_literal_paths(recipe.table.source.text).replace("\r\n", "\n"))
+    if folder.resolve() == recipe.path.parent.resolve():
+        return document
     keys = [(document, "launch"), (document["kernel"], "file"), *((cut, "source") for cut in document.get("cut", ()))]
     places: list[tuple[Any, str | int]] = [(holder, key) for holder, key in keys if key in holder]
     for cut in document.get("cut", ()):
         places += [(cut["include"], index) for index in range(len(cut.get("include", ())))]
-    for holder, key in places if folder.resolve() != recipe.path.parent.resolve() else ():
+    for holder, key in places:
         if not Path(holder[key]).is_absolute():
             holder[key] = relative(recipe.table.path(str(holder[key])), folder)
     return document

@@ -36,12 +36,13 @@ class KernelFile:
 
 def named_recipes() -> dict[str, Path]:
     """Every recipe that can be asked for by name. One in ./recipes hides a bundled one."""
-    paths = [path for folder in (bundled.RECIPES, Path("recipes")) for path in sorted(folder.glob("*.toml"))]
+    paths = [*sorted(bundled.RECIPES.glob("*.toml")), *sorted(Path("recipes").glob("*.toml"))]
     return {path.stem: path for path in paths if not path.stem.endswith("launch")}
 
 
 def find_recipe(name: PathLike) -> Path:
-    path, named = Path(name), named_recipes()
+    path = Path(name)
+    named = named_recipes()
     if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         return path
     if str(name) in named:

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from splicer.recipe.bodies import CutBody, D4rSource, HandWritten, SwinTemplate
 from splicer.recipe.scalars import ScalarSpec
-from splicer.recipe.template import TemplateSpec
-from splicer.recipe.tolerance import Tolerance
+from splicer.recipe.template import TemplateSpec, Tolerance
 from splicer.support import bundled
 from splicer.support.tables import Table
 

@@ -17,8 +17,7 @@ from splicer.recipe.model import (
 from splicer.recipe.names import IDENTIFIER, name_problem
 from splicer.recipe.registers import read_registers
 from splicer.recipe.scalars import SCALAR_KEYS, read_scalars
-from splicer.recipe.template import read_template
-from splicer.recipe.tolerance import read_tolerance
+from splicer.recipe.template import read_template, read_tolerance
 from splicer.support import limits
 from splicer.support.tables import Table, read_table
 
@@ -37,7 +36,8 @@ def recipe_of(table: Table, path: Path) -> Recipe:
         raise table.error("format", f"this release reads recipes of format {FORMAT} only", "upgrade ptx-splicer")
     table.allow(["format", "launch", "kernel", "expect", "cut", "rewrite", "stage", "probe", "tolerance"])
     table.require("kernel", dict)
-    kernel, expect = table.table("kernel"), table.table("expect")
+    kernel = table.table("kernel")
+    expect = table.table("expect")
     kernel.allow(["entry", "file", "sha256", "max_threads"])
     expect.allow(["phases", "mma"])
     recipe = Recipe(

@@ -37,4 +37,7 @@ def as_runs(names: Iterable[str]) -> list[str]:
             runs[-1].append(name)
         else:
             runs.append([name])
-    return [item for run in runs for item in (run if len(run) < 3 else [f"{run[0]}..{run[-1]}"])]
+    items = []
+    for run in runs:
+        items += run if len(run) < 3 else [f"{run[0]}..{run[-1]}"]
+    return items

@@ -47,7 +47,8 @@ def _scratch(table: Table) -> ScratchSpec:
     array = table.require("array", str)
     for key in ("size", "offset", "stride", "warp_stride"):
         number = table.get(key, int, 4)
-        if number < (key == "size") or number % 4:
+        least = 4 if key == "size" else 0
+        if number < least or number % 4:
             raise table.error(key, f"`{key}` is {number}", "it counts bytes, in whole words of 4")
         limits.SHARED_BYTES.check(number, table.span(key))
     if "size" in table and not re.fullmatch(r"[A-Za-z]\w*|_\w+", array, re.ASCII):

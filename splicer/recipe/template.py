@@ -1,4 +1,4 @@
-"""A cut's `template`, and the `defines` that choose its shape."""
+"""A cut's `template`, the `defines` that choose its shape, and the [tolerance] that its outputs may have."""
 
 from dataclasses import dataclass
 
@@ -41,13 +41,15 @@ class TemplateSpec:
 def read_template(cut: Table) -> TemplateSpec | None:
     if "template" not in cut:
         return None
-    name, defines = cut.choice("template", TEMPLATE_NAMES), cut.table("defines")
+    name = cut.choice("template", TEMPLATE_NAMES)
+    defines = cut.table("defines")
     if not cut.get("whole", bool, False):
         raise cut.error("template", "a template replaces the whole kernel", "write `whole = true`, and no other range")
     for key in ("live_in", "live_out", "environment", "convention"):
         if key in cut:
             raise cut.error(key, f"a template makes no call, so it has no `{key}`", "remove it")
-    is_encoder, outer = name == "swin_encoder", _outer_define(name)
+    is_encoder = name == "swin_encoder"
+    outer = _outer_define(name)
     defines.allow(["WIDTH", outer, *_COUNTS, "ARITHMETIC", "PACK_ONCE", *([] if is_encoder else ["PRESET"])])
     width = _channels(defines, "WIDTH", 64 if is_encoder else 32, _MOST_CHANNELS)
     return TemplateSpec(
@@ -78,3 +80,32 @@ def _count(defines: Table, key: str, default: int) -> int:
     if not 1 <= value <= _COUNTS[key]:
         raise defines.error(key, f"`{key}` is {value}", f"it must be from 1 to {_COUNTS[key]}")
     return value
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """Each output must meet every bound that is stated."""
+
+    ulps: int | None  # the most that any element may be off
+    psnr: float | None  # the least, in dB
+
+    def __str__(self) -> str:
+        bounds = [] if self.ulps is None else [f"at most {self.ulps:,} ulps"]
+        return " and ".join(bounds + ([] if self.psnr is None else [f"at least {self.psnr:g} dB"]))
+
+
+def read_tolerance(recipe: Table, *, has_template: bool) -> Tolerance | None:
+    if "tolerance" not in recipe:
+        return None
+    if not has_template:
+        hint = "any other body must match its live-outs bit for bit; remove [tolerance]"
+        raise recipe.error("tolerance", "a tolerance is for a recipe whose cut is a `template`", hint)
+    table = recipe.table("tolerance")
+    table.allow(["ulps", "psnr"])
+    if not table.values:
+        raise table.error(None, "the tolerance states no bound", "add `ulps`, `psnr` or both")
+    tolerance = Tolerance(table.optional("ulps", int), table.optional("psnr", float))
+    for key, value in (("ulps", tolerance.ulps), ("psnr", tolerance.psnr)):
+        if value is not None and not 0 <= value < float("inf"):
+            raise table.error(key, f"`{key}` is {value}", "it must be finite, and cannot be negative")
+    return tolerance

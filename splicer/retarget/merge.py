@@ -5,12 +5,13 @@ import re
 from splicer.ptx import Edit, Function, Module, Operand, Register, Variable, apply_edits, parse_module
 from splicer.retarget.generate import TARGET, VERSION, Retargeted
 from splicer.support.errors import Refused
+from splicer.support.file_names import BITCODE_FILE
 from splicer.support.source import Source
 
 
 def merge(spliced: Module, retargeted: Retargeted) -> Module:
     """The bodies go at the end, so every line of `spliced` keeps its number and every statement its position."""
-    bodies = parse_module(Source(retargeted.ptx, "extra.bc as PTX"))
+    bodies = parse_module(Source(retargeted.ptx, f"{BITCODE_FILE} as PTX"))
     edits = _raise_header(spliced)
     for name, body in bodies.functions.items():
         prototype = spliced.functions.get(name)

@@ -12,6 +12,7 @@ GPU_NAMES = (
 )  # fmt: skip
 DEFAULT_GPU = "gfx1201"
 LDS_BYTES = 64 << 10  # the most that one workgroup gets, on all of them
+ELF_GPU_BYTE = 48  # where a code object's header names its GPU: the low byte of e_flags
 TOO_MUCH_SHARED = "too-much-shared"  # the code past that; a verdict repeats it, and an install refuses it
 
 # A GPU that is newer than one of our tools is compiled as its twin, which has the same instructions.

@@ -7,13 +7,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from splicer.support import cache
-from splicer.support.gpus import Gpu
+from splicer.support.gpus import ELF_GPU_BYTE, Gpu
 from splicer.toolchain.process import isolated
 from splicer.toolchain.zig import run_zig, step_key
 
 _MNEMONIC = re.compile(r"^\t([a-z]\w+)", re.MULTILINE)
 _LDS_PERMUTES = ("ds_bpermute", "ds_permute", "ds_swizzle")
-_ELF_MACHINE_AT = 48  # the low byte of e_flags
 _ELF_MACHINES = {"gfx1154": 0x57}  # LLVM's EF_AMDGPU_MACH_AMDGCN_*
 
 
@@ -69,7 +68,7 @@ def _relabelled(linked: bytes, gpu: Gpu) -> bytes:
     """Code for a GPU's twin, marked as the GPU's own. A loader reads the ELF header and the metadata's target."""
     old, new = (f"amdgcn-amd-amdhsa--{name}".encode() for name in (gpu.llvm_name, gpu.name))
     marked = bytearray(linked.replace(old, new))
-    marked[_ELF_MACHINE_AT] = _ELF_MACHINES[gpu.name]
+    marked[ELF_GPU_BYTE] = _ELF_MACHINES[gpu.name]
     return bytes(marked)
 
 

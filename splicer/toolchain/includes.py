@@ -52,9 +52,10 @@ def note_includes(
 
 def note_headers_in(folders: Sequence[Path]) -> None:
     """When the preprocessor fails it lists nothing, and `--watch` must still see the fix."""
-    for path in (path for folder in folders for path in folder.glob("*.h*")):
-        if path.suffix != ".html":
-            reads.note_file(path)
+    for folder in folders:
+        for path in folder.glob("*.h*"):
+            if path.suffix != ".html":
+                reads.note_file(path)
 
 
 def _is_users(path: Path) -> bool:

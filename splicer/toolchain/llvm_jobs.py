@@ -32,7 +32,8 @@ def optimise(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> tuple[
     )
     module = llvm.parse_assembly(kernel_ir)
     for part in [module, *(linked := [llvm.parse_bitcode(bitcode) for bitcode in bitcodes])]:
-        part.triple, part.data_layout = TRIPLE, str(machine.target_data)
+        part.triple = TRIPLE
+        part.data_layout = str(machine.target_data)
     for part in linked:
         module.link_in(part)
     for function in module.functions:

@@ -34,7 +34,8 @@ class Overlay:
 
     @property
     def files(self) -> dict[str, str]:
-        files, roots = {}, []
+        files = {}
+        roots = []
         for number, (path, text) in enumerate(self._texts.items()):
             copy = f"splice-copy-{number}"
             files[copy] = text

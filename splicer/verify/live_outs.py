@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from splicer.analysis.uniformity import WARP_LANES
 from splicer.numerics.formats import is_nan
 from splicer.plan import Cut
+from splicer.plan.signature import hoisted_name
 from splicer.ptx import Register, Variable
 from splicer.run import Outcome, Visits
 from splicer.support.errors import Diagnostic
@@ -232,7 +233,7 @@ def _relocations(cut: Cut, original: Outcome, spliced: Outcome, register: Regist
     root = cut.facts.addresses.trace(register, cut.range.continuation).root
     if not isinstance(root, Variable):
         return set()
-    names = (root.name, f"{root.name}_{root.declared_at}")  # the second, if a call site took it over from a cut
+    names = (root.name, hoisted_name(root))  # the second, if a call site took it over from a cut
     before = [at for name, at in original.places if name in names]
     after = [at for name, at in spliced.places if name in names]
     return {(new - old) % (1 << register.bits) for old, new in product(before, after)}

@@ -14,10 +14,9 @@ from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, 
 from splicer.ptx.edits import privately_edited
 from splicer.retarget import Flavor, Retargeted, merge, retarget
 from splicer.run import Watch
+from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE
 from splicer.support.source import Source
 from splicer.toolchain.codegen import MachineCode
-
-SPLICED_NAME = "spliced.ptx"
 
 
 @dataclass(frozen=True)
@@ -83,12 +82,12 @@ def spliced_side(linked: Splice, bodies: Retargeted, cuts: Sequence[Cut], edits:
 
 
 def served_side(bodies: Retargeted) -> TrialSide:
-    return TrialSide(parse_module(Source(bodies.ptx, "extra.bc as PTX")), is_served=True)
+    return TrialSide(parse_module(Source(bodies.ptx, f"{BITCODE_FILE} as PTX")), is_served=True)
 
 
 def _with_bodies(linked: Splice, bodies: Retargeted, edits: Sequence[Edit]) -> Module:
     """Lines keep the numbers that they have in `spliced.ptx`."""
-    return merge(_edited(Source(linked.spliced.text, SPLICED_NAME), edits), bodies)
+    return merge(_edited(Source(linked.spliced.text, SPLICED_FILE), edits), bodies)
 
 
 def _watch(kernel: Kernel, cut: Cut, position: int) -> Watch:

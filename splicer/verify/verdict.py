@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, fields
 import numpy as np
 from numpy.typing import NDArray
 
-from splicer.recipe.tolerance import Tolerance
+from splicer.recipe.template import Tolerance
 from splicer.run import Outcome
 from splicer.support.errors import Diagnostic, Exit, Inconclusive
 from splicer.support.source import Span

@@ -1,10 +1,11 @@
 """Real AMD code from the helpers. The `zoc` here is a stand-in that compiles nothing, and says nothing about ZLUDA."""
 
 import sys
+from dataclasses import replace
 
 import pytest
 
-from splicer.api.build import BuildOptions, prepare
+from splicer.api.build import BuildOptions, complete, link_plan, prepare
 from splicer.emit.kernel import calling_kernel
 from splicer.link import rocm, rocm_folder
 from splicer.support.gpus import Gpu
@@ -149,3 +150,21 @@ def test_what_zoc_cannot_give_is_said(splice, tmp_path, library, text, ir, compl
     built = with_zoc(splice, tmp_path, kernel(STORE + text), ir)
     assert built.code in (1, 2) and complaint in built.text
     assert not (tmp_path / "out").exists()
+
+
+@posix
+def test_zoc_is_run_again_on_ptx_that_changed_after_linking(tmp_path, library):
+    """An oracle adds its probes then, and a code object without them would write no records."""
+    zoc = tmp_path / "zoc"
+    zoc.write_text(
+        ZOC.replace("({ir!r})", "({ir!r}.replace('ret void', ptx.read_text().split('MARK')[1]))").format(
+            python=sys.executable, ir=LINKED
+        )
+    )
+    zoc.chmod(0o755)
+    plan = planned(tmp_path, kernel(STORE) + "// MARK ret void MARK\n", "surface-stores")
+    options = BuildOptions(zluda=zoc)
+    linked = link_plan(plan, options)
+    text = linked.spliced.text.replace("MARK ret void", "MARK store volatile i32 7, ptr null ret void")
+    changed = linked.with_spliced(replace(linked.spliced, text=text.replace("null ret", "null\nret")))
+    assert complete(changed, options).code_object != complete(linked, options).code_object

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from splicer.launch import Buffer, Image
-from splicer.recipe.tolerance import Tolerance
+from splicer.recipe.template import Tolerance
 from splicer.verify.tolerance import measure
 
 

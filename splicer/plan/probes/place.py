@@ -53,7 +53,8 @@ def own_place(launch: Launch, size: int) -> Place:
 
 def named_place(spec: ProbeSpec, function: Function, launch: Launch) -> Place:
     """The recipe's place, if the launch has room there and no argument points into it."""
-    table, starts = spec.table, list(function.parameter_offsets.values())
+    table = spec.table
+    starts = list(function.parameter_offsets.values())
     if spec.param >= min(len(starts), len(launch.params)):
         raise table.error("param", f"there is no parameter {spec.param}", "they count from 0")
     pointer = launch.params[spec.param].get(spec.pointer)
@@ -61,17 +62,16 @@ def named_place(spec: ProbeSpec, function: Function, launch: Launch) -> Place:
         choices = [str(at) for at, item in launch.params[spec.param].items() if isinstance(item, Pointer)]
         hint = f"it has pointers at {', '.join(choices)}" if choices else "choose another `param`"
         raise table.error("pointer", f"parameter {spec.param} holds no pointer at byte {spec.pointer}", hint)
-    arguments = tuple(
-        (start + at, item.offset)
-        for start, fields in zip(starts, launch.params, strict=False)
-        for at, item in sorted(fields.items())
-        if isinstance(item, Pointer) and item.buffer == pointer.buffer
-    )
-    place = Place(
-        pointer.buffer, pointer.offset + spec.offset, spec.size, spec.param, spec.pointer, spec.offset, arguments
-    )
+    arguments = []
+    for start, fields in zip(starts, launch.params, strict=False):
+        for at, item in sorted(fields.items()):
+            if isinstance(item, Pointer) and item.buffer == pointer.buffer:
+                arguments.append((start + at, item.offset))
+    first_byte = pointer.offset + spec.offset
+    place = Place(pointer.buffer, first_byte, spec.size, spec.param, spec.pointer, spec.offset, tuple(arguments))
 
-    room, where = launch.buffers[place.buffer].size, f"bytes {place.start:,} to {place.end - 1:,} of `{place.buffer}`"
+    room = launch.buffers[place.buffer].size
+    where = f"bytes {place.start:,} to {place.end - 1:,} of `{place.buffer}`"
     if place.end > room:
         message = f"the probes would write {where}, which has only {room:,}"
         raise Refused(message, table.span("offset"), code="probe-out-of-bounds", hint="lower `offset` or `size`")

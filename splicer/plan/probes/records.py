@@ -15,14 +15,15 @@ from dataclasses import dataclass
 from math import prod
 
 from splicer.analysis.uniformity import WARP_LANES
-from splicer.plan.probes.stages import Tile
+from splicer.plan.probes.stages import StageTile
 from splicer.ptx import Register
 
 HEADER_WORDS = 4
 # Visits are stored four words at a time, and such a store must be aligned.
 ALIGNMENT = 16
 # One step of the checksum: sum = sum * FACTOR + word; sum ^= sum >> SHIFT. Any one changed word changes the result.
-FACTOR, SHIFT = 0x9E3779B1, 15
+FACTOR = 0x9E3779B1
+SHIFT = 15
 # The clock is a lap in its high half and the stage's number in its low. A lap ends whenever the number does not rise.
 LAP = 1 << 16
 
@@ -44,7 +45,7 @@ class Record:
     is_named: bool  # the user asked for this very stage
     is_by_hand: bool  # a hand-written body reports it, or does not
     registers: tuple[str, ...]  # one name a word
-    tiles: tuple[Tile, ...]
+    tiles: tuple[StageTile, ...]
     type: str | None
     visits: int
     offset: int
@@ -75,7 +76,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Layout:
+class PayloadLayout:
     """A whole payload. The kernel probes only when it is launched with this grid and block."""
 
     records: tuple[Record, ...]

@@ -20,7 +20,7 @@ _MATRICES = "dabc"
 
 
 @dataclass(frozen=True)
-class Tile:
+class StageTile:
     """One mma fragment: `words` words from `word` on, whose first element is at `row` and `column` of the stage."""
 
     matrix: str  # a, b, c or d
@@ -41,7 +41,7 @@ class Stage:
     position: int
     line: int
     operands: tuple[Word, ...]
-    tiles: tuple[Tile, ...] = ()  # none in a stage of listed registers
+    tiles: tuple[StageTile, ...] = ()  # none in a stage of listed registers
     phase: int | None = None
     type: str | None = None  # of the elements in listed registers, if known
 
@@ -63,22 +63,25 @@ class Stage:
 
 
 def words_of(operand: Word) -> int:
-    return max(1, operand.bits // 32) if isinstance(operand, Register) else 1
+    return operand.words if isinstance(operand, Register) else 1
 
 
 def stages_of(kernel: Kernel, recipe: Recipe) -> list[Stage]:
     """Every stage, in program order. One of the recipe's replaces a phase's of the same name."""
-    automatic = {stage.name: stage for phase in kernel.phases for stage in _phase_stages(kernel, phase)}
+    automatic: dict[str, Stage] = {}
+    for phase in kernel.phases:
+        automatic |= {stage.name: stage for stage in _phase_stages(kernel, phase)}
     own = {spec.name: _own_stage(kernel, spec, automatic) for spec in recipe.stages}
     return sorted((automatic | own).values(), key=lambda stage: stage.position)
 
 
 def _phase_stages(kernel: Kernel, phase: Phase) -> Iterator[Stage]:
-    fragments, top = _fragments(phase), Range.whole(kernel).start
+    fragments = _fragments(phase)
+    top = Range.whole(kernel).start
     for matrix in "abcd":
         position, line = (phase.end, phase.lines[1]) if matrix == "d" else (phase.start, phase.lines[0])
         operands: list[Word] = []
-        tiles: list[Tile] = []
+        tiles: list[StageTile] = []
         for fragment, tile in _without_collisions(fragments[matrix]):
             if all(_is_readable(kernel, operand, position, top) for operand in fragment):
                 words = [word for operand in fragment for word in _as_words(operand, tile.type)]
@@ -90,18 +93,20 @@ def _phase_stages(kernel: Kernel, phase: Phase) -> Iterator[Stage]:
             yield Stage(name, position, line, tuple(operands), tuple(tiles), phase.index)
 
 
-def _fragments(phase: Phase) -> dict[str, dict[tuple[Operand, ...], Tile]]:
+def _fragments(phase: Phase) -> dict[str, dict[tuple[Operand, ...], StageTile]]:
     """Chains that share their As make a band of rows, and chains that share their Bs a band of columns."""
     rows = _starts((chain.a, chain.mmas[0].m) for chain in phase.chains)
     columns = _starts((chain.b, chain.mmas[0].n) for chain in phase.chains)
     corners: dict[Mma, dict[str, tuple[int, int]]] = {}
     for chain in phase.chains:
-        row, column, depth = rows[chain.a], columns[chain.b], 0
+        row = rows[chain.a]
+        column = columns[chain.b]
+        depth = 0
         for mma in chain.mmas:
             corners[mma] = {"a": (row, depth), "b": (depth, column), "c": (row, column), "d": (row, column)}
             depth += mma.k
 
-    found: dict[str, dict[tuple[Operand, ...], Tile]] = {matrix: {} for matrix in _MATRICES}
+    found: dict[str, dict[tuple[Operand, ...], StageTile]] = {matrix: {} for matrix in _MATRICES}
     last_writer: dict[Operand, Mma] = {}
     for mma in phase.mmas:
         for matrix in "abc":
@@ -109,7 +114,8 @@ def _fragments(phase: Phase) -> dict[str, dict[tuple[Operand, ...], Tile]]:
             if fragment not in found[matrix] and last_writer.keys().isdisjoint(fragment):
                 found[matrix][fragment] = _tile(mma, matrix, corners[mma][matrix])
         last_writer.update(dict.fromkeys(mma.d, mma))
-    for last in (chain.mmas[-1] for chain in phase.chains):
+    for chain in phase.chains:
+        last = chain.mmas[-1]
         if all(last_writer[operand] is last for operand in last.d):
             found["d"][last.d] = _tile(last, "d", corners[last]["d"])
     return found
@@ -120,23 +126,25 @@ def _starts(bands: Iterable[tuple[Hashable, int]]) -> dict[Hashable, int]:
     end = 0
     for band, size in bands:
         if band not in starts:
-            starts[band], end = end, end + size
+            starts[band] = end
+            end += size
     return starts
 
 
-def _tile(mma: Mma, matrix: str, corner: tuple[int, int]) -> Tile:
+def _tile(mma: Mma, matrix: str, corner: tuple[int, int]) -> StageTile:
     types = dict(zip(_MATRICES, mma.instruction.form.types, strict=False))
     size = {"a": (mma.m, mma.k), "b": (mma.k, mma.n)}.get(matrix, (mma.m, mma.n))
-    return Tile(matrix, types.get(matrix, "b32"), *size, *corner)
+    return StageTile(matrix, types.get(matrix, "b32"), *size, *corner)
 
 
-def _without_collisions(tiles: dict[tuple[Operand, ...], Tile]) -> Iterator[tuple[tuple[Operand, ...], Tile]]:
+def _without_collisions(tiles: dict[tuple[Operand, ...], StageTile]) -> Iterator[tuple[tuple[Operand, ...], StageTile]]:
     """A second fragment for one place, as when two chains differ only in C, gets rows of its own below the rest."""
     bottom = max((tile.row + tile.rows for tile in tiles.values()), default=0)
     taken = set()
     for fragment, tile in tiles.items():
         if (tile.row, tile.column) in taken:
-            tile, bottom = replace(tile, row=bottom), bottom + tile.rows
+            tile = replace(tile, row=bottom)
+            bottom += tile.rows
         taken.add((tile.row, tile.column))
         yield fragment, tile
 

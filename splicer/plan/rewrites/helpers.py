@@ -43,7 +43,8 @@ class Helpers:
 
     def call(self, instruction: Instruction, kernel: Kernel, spec: RewriteSpec) -> Call | str:
         """The call that does what the instruction does, or why there is none."""
-        form, operands = instruction.form, instruction.operands
+        form = instruction.form
+        operands = instruction.operands
         leaves = [leaf for operand in operands for leaf in operand.leaves()]
         if strange := [leaf for leaf in leaves if not isinstance(leaf, Register | Immediate | Sink)]:
             return f"its operand `{strange[0]}` is not a register or a number"
@@ -94,7 +95,8 @@ class Helpers:
         if problems := unliftable(span):
             return problems[0].message
         registers = {register.name: register for register in kernel.body.registers}
-        live_in, live_out = (tuple(register.name for register in side) for side in (inputs, outputs))
+        live_in = tuple(register.name for register in inputs)
+        live_out = tuple(register.name for register in outputs)
         cut = CutSpec(spec.table, name, None, span.lines, False, live_in, live_out, (), Generated(gathers=True))
         return Cut(cut, Facts(kernel, None), span, [registers[r] for r in live_in], [registers[r] for r in live_out])
 

@@ -14,14 +14,16 @@ _HALF = Immediate.of_float(0.5)
 _MOST_COPIES = 16
 
 # A register with the instruction that last wrote it, or with None if it has not changed since the run began.
-Value = tuple[Operand, Instruction | None]
+Definition = tuple[Operand, Instruction | None]
 
 
 def round_to_integer(add: Instruction, kernel: Kernel) -> Expansion | str:
-    form, operands = add.form, add.operands
+    form = add.form
+    operands = add.operands
     if form.types not in (("f32",), ("f64",)) or "sat" in form or len(operands) != 3:
         return "it is not a plain f32 or f64 addition"
-    result, (type_name,) = operands[0], form.types
+    result = operands[0]
+    (type_name,) = form.types
     run = _Run(kernel, add, type_name)
     pairs = [(x, half) for x, half in (operands[1:], operands[:0:-1]) if run.is_half_with_sign_of(half, x)]
     if not pairs:
@@ -31,7 +33,8 @@ def round_to_integer(add: Instruction, kernel: Kernel) -> Expansion | str:
     for reader in readers_of(add, kernel):
         if (reader.form.opcode, reader.form.rounding, reader.form.types[1:]) != ("cvt", "rzi", form.types):
             return f"line {reader.line} uses its result without truncating it"
-    (x, half), flush = pairs[0], ".ftz" if "ftz" in form else ""
+    (x, half) = pairs[0]
+    flush = ".ftz" if "ftz" in form else ""
     threshold = Immediate(_HALF.bits(type_name), TYPE_BITS[type_name])
     values = {"result": result, "x": x, "half": half, "type": type_name, "ftz": flush, "threshold": threshold}
     return Expansion("round", values)
@@ -69,7 +72,8 @@ class _Run:
     type: str
 
     def is_half_with_sign_of(self, half: Operand, x: Operand) -> bool:
-        sign_bit, size = 1 << (TYPE_BITS[self.type] - 1), _HALF.bits(self.type)
+        sign_bit = 1 << (TYPE_BITS[self.type] - 1)
+        size = _HALF.bits(self.type)
         wanted = self._value(x, self.add)
         maker = self._maker(half, self.add)
         if maker and maker.form.opcode == "copysign" and maker.form.types == (self.type,):
@@ -91,12 +95,13 @@ class _Run:
         writer = self._value(operand, reader)[1]
         return writer if writer and self._is_certain(writer) else None
 
-    def _value(self, operand: Operand, reader: Instruction) -> Value:
+    def _value(self, operand: Operand, reader: Instruction) -> Definition:
         while True:
             writer = next((i for i in self._before(reader) if operand in i.writes), None)
             if writer is None or not _is_copy(writer) or not self._is_certain(writer):
                 return operand, writer
-            operand, reader = writer.operands[1], writer
+            operand = writer.operands[1]
+            reader = writer
 
     def _constant(self, operand: Operand, reader: Instruction) -> int | None:
         """A constant may be set anywhere in the function."""
@@ -111,7 +116,9 @@ class _Run:
                 writer = self.kernel.definitions.only(operand, reader.position) if type(operand) is Register else None
             if writer is None or not _is_copy(writer):
                 break
-            operand, reader, type_name = writer.operands[1], writer, writer.form.types[0]
+            operand = writer.operands[1]
+            reader = writer
+            type_name = writer.form.types[0]
         return None
 
     def _is_certain(self, writer: Instruction) -> bool:

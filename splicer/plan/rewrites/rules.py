@@ -21,7 +21,7 @@ class Use(Enum):
     HELPER = auto()
 
 
-Outcome = Expansion | Use | str  # a string is the reason for leaving the statement
+Ruling = Expansion | Use | str  # a string is the reason for leaving the statement
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Rule:
     """What one function does to the whole module, as ZLUDA compiles it, a `whole_module` rule undoes in all."""
 
     concerns: Callable[[Instruction], bool]
-    apply: Callable[[Instruction, Kernel], Outcome]
+    apply: Callable[[Instruction, Kernel], Ruling]
     whole_module: bool = False
 
 
@@ -54,8 +54,9 @@ def _is_refused(form: Form) -> bool:
     return form.opcode in ("sust", "suld", "suq", "tld4", "movmatrix", "lop3")
 
 
-def _for_upstream(instruction: Instruction, kernel: Kernel) -> Outcome:
-    form, operands = instruction.form, instruction.operands
+def _for_upstream(instruction: Instruction, kernel: Kernel) -> Ruling:
+    form = instruction.form
+    operands = instruction.operands
     if form.opcode in ("mov", "cvt") and WARP_ID in instruction.atoms:
         return Expansion("warp_id", {"form": form, "operands": operands, "special": WARP_ID})
     if form.opcode in ("ex2", "tanh") and len(operands) == 2:
@@ -66,8 +67,9 @@ def _for_upstream(instruction: Instruction, kernel: Kernel) -> Outcome:
     return Use.HELPER
 
 
-def _logic(instruction: Instruction) -> Outcome:
-    operands, combine = instruction.operands, instruction.form.pick("and", "or")
+def _logic(instruction: Instruction) -> Ruling:
+    operands = instruction.operands
+    combine = instruction.form.pick("and", "or")
     if len(operands) != (6 if combine else 5) or not isinstance(table := operands[4], Immediate):
         return "its operands are not those of the ISA"
     results = elements(operands[0])
@@ -75,7 +77,7 @@ def _logic(instruction: Instruction) -> Outcome:
     return Expansion("logic", {**values, "test": combine and (combine, results[-1], operands[5])})
 
 
-def _e4m3(instruction: Instruction, kernel: Kernel) -> Outcome:
+def _e4m3(instruction: Instruction, kernel: Kernel) -> Ruling:
     return Use.HELPER if "f16x2" in instruction.form.types else "it does not convert from or to f16x2"
 
 

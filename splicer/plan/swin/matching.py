@@ -69,7 +69,9 @@ _OTHERWISE = 'docs/swin-templates.md lists what the template expects; `body = "a
 
 def check_template(plan: Plan, cut: Cut, template: TemplateSpec) -> None:
     """Refuse what is plainly another kind of kernel. Only `verify` can say that it computes the same."""
-    kernel, block, named = plan.kernel, PARAMETERS[template.name], cut.spec.table.span("template")
+    kernel = plan.kernel
+    block = PARAMETERS[template.name]
+    named = cut.spec.table.span("template")
     here = ((kernel.function.header_span, "the entry"),)
 
     def refuse(code: str, message: str) -> None:
@@ -101,7 +103,8 @@ def check_template(plan: Plan, cut: Cut, template: TemplateSpec) -> None:
 
 def mma_count(template: TemplateSpec) -> int:
     """Of the layer written for one warp a window, without loops."""
-    width, outer = template.width, template.outer_width
+    width = template.width
+    outer = template.outer_width
     head = [(96, 2 * PLANE, width), (64, 96, PLANE), (64, PLANE, 96), (64, width, PLANE)]
     branch = [(64, PLANE, width), (64, width, PLANE)]
     rest = [(16, outer, 4 * width), (64, 16, width)] if template.is_encoder else [(48, 4 * width, outer)]
@@ -110,7 +113,8 @@ def mma_count(template: TemplateSpec) -> int:
 
 def _parameter_loads(plan: Plan) -> Iterator[tuple[Instruction, range | None]]:
     """The bytes of the block that each instruction reads; None if that is unknown, or its address gets away."""
-    addresses, parameters = plan.facts.addresses, plan.kernel.function.parameter_offsets
+    addresses = plan.facts.addresses
+    parameters = plan.kernel.function.parameter_offsets
     for instruction in plan.kernel.body.instructions:
         form = instruction.form
         if form.space != "param" or form.opcode not in ("ld", "cvta"):

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from splicer.recipe.template import PLANE, TemplateSpec
 from splicer.support.gpus import Gpu
 
-QUERIES, KEYS = 64, 96
+QUERIES = 64
+KEYS = 96
 REPEATED = ("WK", "WV", "BIAS", "WO", "W1", "B1", "W2")  # in each head or branch, evenly spaced when packed
 
 
@@ -21,24 +22,24 @@ class Axis(NamedTuple):
     stride: int  # in elements of the source
 
 
-class Element(NamedTuple):
+class WeightElement(NamedTuple):
     name: str
     source_bytes: int
     packed_bytes: int
 
 
-CODE = Element("code", 1, 1)
-WIDENED = Element("widened", 1, 2)  # e4m3 as f16, at 2^-8 of its value
-HALF = Element("half", 2, 2)
-SUM = Element("sum", 2, 4)  # f16 as the f32 that a product starts from, at 2^-16 of its value if FP8 is widened
+CODE = WeightElement("code", 1, 1)
+WIDENED = WeightElement("widened", 1, 2)  # e4m3 as f16, at 2^-8 of its value
+HALF = WeightElement("half", 2, 2)
+SUM = WeightElement("sum", 2, 4)  # f16 as the f32 that a product starts from, at 2^-16 of its value if FP8 is widened
 
 
 @dataclass(frozen=True)
-class Field:
+class WeightField:
     """Packed element i, written in the axes' mixed radix, fastest first, comes from the sum of digit x stride."""
 
     name: str
-    element: Element
+    element: WeightElement
     axes: tuple[Axis, ...]
     source: int  # byte offsets
     target: int
@@ -51,7 +52,7 @@ class Field:
 @dataclass
 class Packing:
     gpu: Gpu
-    fields: list[Field] = field(default_factory=list)
+    fields: list[WeightField] = field(default_factory=list)
     source_size: int = 0
     size: int = 0
 
@@ -61,7 +62,8 @@ class Packing:
         k0, k1, k2, k3, k4 = _bits(1, 2, 16, 32, 4)
         step_stride, tile_stride = (1024, 512) if is_by_step else (512, 512 * steps)
         position = _by_position(_bits(64, 128, 256, 8, tile_stride), columns)
-        lanes, tiles = self._by_lane(position[:4]), [*position[4:], Axis(-(-columns // PLANE), 2 * tile_stride)]
+        lanes = self._by_lane(position[:4])
+        tiles = [*position[4:], Axis(-(-columns // PLANE), 2 * tile_stride)]
         if self.gpu.native_fp8:
             step = [k0, k1, k2, k4, *lanes, k3]
         elif self.gpu.generation == 11:  # both half-waves load the same, in ZLUDA's order of k
@@ -70,7 +72,7 @@ class Packing:
             step = [k0, k1, k2, *lanes, k3, k4]
         self._add(name, CODE if self.gpu.native_fp8 else WIDENED, [*step, Axis(steps, step_stride), *tiles])
 
-    def vector(self, name: str, element: Element, length: int) -> None:
+    def vector(self, name: str, element: WeightElement, length: int) -> None:
         self._add(name, element, [*_by_position(_bits(1, 2, 4, 8, 16), length), Axis(-(-length // PLANE), PLANE)])
 
     def bias(self) -> None:
@@ -90,8 +92,8 @@ class Packing:
         """Element i of half-wave h of a result is the column from lane 8h + i on gfx12, and from 2i + h on gfx11."""
         return [position[3], *position[:3]] if self.gpu.generation == 11 else position
 
-    def _add(self, name: str, element: Element, axes: Iterable[Axis]) -> None:
-        added = Field(name, element, _merged(axes), self.source_size, self.size)
+    def _add(self, name: str, element: WeightElement, axes: Iterable[Axis]) -> None:
+        added = WeightField(name, element, _merged(axes), self.source_size, self.size)
         self.fields.append(added)
         self.source_size += added.count * element.source_bytes
         self.size += added.count * element.packed_bytes
@@ -99,7 +101,9 @@ class Packing:
 
 def packing_of(template: TemplateSpec, gpu: Gpu) -> Packing:
     """The fields are listed in the order of the layer's weight image, which has no padding."""
-    packing, width, outer = Packing(gpu), template.width, template.outer_width
+    packing = Packing(gpu)
+    width = template.width
+    outer = template.outer_width
     if not template.is_encoder:
         packing.matrix("WE", outer, 4 * width)
         packing.vector("BE", SUM, 4 * width)
