@@ -10,7 +10,6 @@ from splicer.api.build import BuildOptions, complete, default_folder
 from splicer.api.check import load_plan
 from splicer.api.probed import ProbedPair, build_pair
 from splicer.api.report import write_report
-from splicer.api.verify import linked_of
 from splicer.emit.sources import body_sources
 from splicer.emit.spliced import splice_module
 from splicer.launch import Launch
@@ -157,8 +156,8 @@ def oracle(
 
 
 def _judge(pair: ProbedPair, plain: Linked, launch: Launch, options: OracleOptions) -> Oracle:
-    subject = Subject(linked_of(plain), pair.options.accuracy, plain.assumptions)
-    probed = ProbedSubject(subject, [linked_of(side) for side in pair.sides], pair.probes, launch)
+    subject = Subject(plain, pair.options.accuracy)
+    probed = ProbedSubject(subject, pair.sides, pair.probes, launch)
     device = CPU if options.is_rehearsal else DEVICES[options.device]
     judged = judge_pair(probed, device, options.numerics)
     return Oracle(pair, options, judged.verdict, judged.stages, judged.payloads)

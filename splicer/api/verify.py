@@ -15,7 +15,6 @@ from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource
 from splicer.launch.contents import contents
-from splicer.link.linked import Linked
 from splicer.run import CPU, DEVICES, Options, check_choices
 from splicer.support.cache import digest
 from splicer.support.errors import SpliceError
@@ -24,7 +23,7 @@ from splicer.support.files import PathLike, encode
 from splicer.support.gpus import TOO_MUCH_SHARED
 from splicer.support.outputs import told_on_failure, write_outputs
 from splicer.verify.pipeline import verify
-from splicer.verify.sides import Splice, Subject
+from splicer.verify.sides import Subject
 from splicer.verify.verdict import Verdict
 
 
@@ -104,12 +103,8 @@ def verify_recipe(
 
 def judge(build: Build, options: VerifyOptions) -> Verdict:
     """The verdict on a build, which need not be on disk."""
-    subject = Subject(linked_of(build), build.options.accuracy, build.assumptions, build.machine_code)
+    subject = Subject(build.linked, build.options.accuracy, build.machine_code)
     return verify(subject, Options(options.numerics, options.device, blocks=options.blocks))
-
-
-def linked_of(build: Build | Linked) -> Splice:
-    return Splice(build.plan, build.spliced, build.bodies, build.bitcode)
 
 
 def _launch_digest(launch: Launch) -> str:

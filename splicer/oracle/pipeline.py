@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from splicer.launch import Launch
+from splicer.link.linked import Linked
 from splicer.oracle.payload import ProbePayload
 from splicer.oracle.probe_file import ProbeFile
 from splicer.oracle.report import StageReport, compare_payloads
@@ -17,7 +18,7 @@ from splicer.support.errors import Diagnostic
 from splicer.verify.assumptions import assumptions, excuse_hopper_rounding, has_native_mma
 from splicer.verify.buffers import weigh_outputs
 from splicer.verify.register_types import float_type
-from splicer.verify.sides import Splice, Subject, runnable
+from splicer.verify.sides import Subject, runnable
 from splicer.verify.trial import kernel_forms
 from splicer.verify.verdict import Difference, Verdict
 
@@ -27,7 +28,7 @@ class ProbedSubject:
     """`plain` is the splice without probes. `sides` has the original and the splice with them."""
 
     plain: Subject
-    sides: Sequence[Splice]
+    sides: Sequence[Linked]
     probes: ProbeFile
     launch: Launch
 

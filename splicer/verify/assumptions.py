@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping
 
 from splicer.launch.capture import launch_assumptions
+from splicer.link.linked import Linked
 from splicer.ptx import Form
 from splicer.ptx.matrices import is_mma
 from splicer.retarget import Retargeted
 from splicer.toolchain.codegen import MachineCode
-from splicer.verify.sides import Splice, Subject
+from splicer.verify.sides import Subject
 from splicer.verify.trial import kernel_forms
 from splicer.verify.verdict import Verdict
 
@@ -20,18 +21,18 @@ def assumptions(subject: Subject, bodies: Retargeted, numerics: str) -> list[str
     return [
         *_of_arithmetic(kernel_forms(plan), bodies, numerics, accuracy=subject.accuracy),
         *_of_machine_code(subject.machine_code),
-        *subject.assumptions,
+        *subject.linked.assumptions,
         *launch_assumptions(plan.launch),
     ]
 
 
-def has_native_mma(linked: Splice) -> bool:
+def has_native_mma(linked: Linked) -> bool:
     """Whether an mma became AMD's WMMA, which rounds differently from NVIDIA's."""
     cuts = (*linked.plan.cuts, *linked.plan.helpers)
     return any(cut.range.mma_count for cut in cuts if cut.name in linked.bodies)
 
 
-def excuse_hopper_rounding(verdict: Verdict, linked: Splice, numerics: str) -> None:
+def excuse_hopper_rounding(verdict: Verdict, linked: Linked, numerics: str) -> None:
     if numerics == "hopper" and has_native_mma(linked):
         reason = "an H100 rounds mma differently from the body's WMMA, so under `hopper` this proves nothing"
         verdict.excuse("other-rounding", reason, "use `--numerics amd`, or inputs whose sums are all exact")

@@ -7,6 +7,7 @@ CPU's verdict did not come from a fault in the executor or in its model of the s
 from dataclasses import replace
 
 from splicer.launch import Launch
+from splicer.link.linked import Linked
 from splicer.plan.cut import surviving_instructions
 from splicer.ptx import Form, is_float
 from splicer.ptx.matrices import is_mma
@@ -15,14 +16,14 @@ from splicer.run import Device, Fault, Options, execute
 from splicer.support.errors import Diagnostic
 from splicer.verify.assumptions import is_approximate
 from splicer.verify.buffers import memory_differences
-from splicer.verify.sides import Splice, runnable
+from splicer.verify.sides import runnable
 from splicer.verify.verdict import Difference, Verdict
 
 _HOPPER = ("H100", "H200", "H800", "GH200")
 
 
-def compare_on_gpu(verdict: Verdict, linked: Splice, launch: Launch, gpu: Device) -> None:
-    if linked.plan.recipe.template:
+def compare_on_gpu(verdict: Verdict, linked: Linked, launch: Launch, gpu: Device) -> None:
+    if linked.is_served:
         message = "a template stores through AMD's surface descriptors, which an NVIDIA GPU does not have"
         verdict.doubts.append(Diagnostic("template-on-gpu", message, hint="verify it with `--device cpu`"))
         return

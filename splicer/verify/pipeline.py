@@ -1,12 +1,13 @@
 """From a linked splice to its verdict: retarget, run both sides, compare, judge."""
 
 from splicer.launch import Launch
+from splicer.link.linked import Linked
 from splicer.retarget import Retargeted, retarget
 from splicer.run import Options, device_named
 from splicer.support.errors import Inconclusive
 from splicer.verify.assumptions import assumptions, excuse_hopper_rounding
 from splicer.verify.gpu_check import compare_on_gpu
-from splicer.verify.sides import Splice, Subject
+from splicer.verify.sides import Subject
 from splicer.verify.tolerance import apply_tolerance
 from splicer.verify.trial import Trial, compare_runs, run_both, trial_of_launch
 from splicer.verify.verdict import Verdict
@@ -25,7 +26,7 @@ def verify(subject: Subject, options: Options) -> Verdict:
     return verdict
 
 
-def _try_bitcode(verdict: Verdict, linked: Splice, bodies: Retargeted, options: Options) -> None:
+def _try_bitcode(verdict: Verdict, linked: Linked, bodies: Retargeted, options: Options) -> None:
     if launch := linked.plan.launch:
         _try_launch(verdict, linked, bodies, launch, options)
     else:
@@ -37,20 +38,20 @@ def _try(verdict: Verdict, trial: Trial) -> None:
         compare_runs(verdict, trial, runs)
 
 
-def _judge(verdict: Verdict, linked: Splice, numerics: str) -> None:
+def _judge(verdict: Verdict, linked: Linked, numerics: str) -> None:
     """Withdraw the differences that the recipe allows, or that the numerics explain."""
     if template := linked.plan.recipe.template:
         apply_tolerance(verdict, linked.plan, template)
     excuse_hopper_rounding(verdict, linked, numerics)
 
 
-def _confirm_on_gpu(verdict: Verdict, linked: Splice, options: Options) -> None:
+def _confirm_on_gpu(verdict: Verdict, linked: Linked, options: Options) -> None:
     device = device_named(options.device)
     if device.is_hardware and linked.plan.launch and not verdict.differences and not verdict.doubts:
         compare_on_gpu(verdict, linked, linked.plan.launch, device)
 
 
-def _try_launch(verdict: Verdict, linked: Splice, bodies: Retargeted, launch: Launch, options: Options) -> None:
+def _try_launch(verdict: Verdict, linked: Linked, bodies: Retargeted, launch: Launch, options: Options) -> None:
     total = launch.block_count
     count = total if options.blocks is None else len(options.blocks)
     verdict.comparisons.append(f"the splice against the original on the CPU, {count:,} of {total:,} blocks")
@@ -59,8 +60,8 @@ def _try_launch(verdict: Verdict, linked: Splice, bodies: Retargeted, launch: La
     _try(verdict, trial_of_launch(linked, bodies, launch, options))
 
 
-def _try_cuts_alone(verdict: Verdict, linked: Splice, bodies: Retargeted, numerics: str) -> None:
-    if linked.plan.recipe.template:
+def _try_cuts_alone(verdict: Verdict, linked: Linked, bodies: Retargeted, numerics: str) -> None:
+    if linked.is_served:
         raise Inconclusive("a template can be judged only on a launch", hint="use `--launch`", code="needs-launch")
     if not linked.plan.cuts:
         message = "with no cut and no launch, there is nothing to run"

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from splicer.analysis.flow import jump_targets
 from splicer.analysis.kernel import Kernel
 from splicer.emit.ptx_body import redirected
-from splicer.emit.sources import BodySource
-from splicer.emit.spliced import Spliced
+from splicer.link.linked import Linked
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import open_scopes, visible_registers
 from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, Symbol, parse_module
@@ -20,22 +19,11 @@ from splicer.toolchain.codegen import MachineCode
 
 
 @dataclass(frozen=True)
-class Splice:
-    """What is verified: a plan, and the two files that ship."""
-
-    plan: Plan
-    spliced: Spliced
-    bodies: Mapping[str, BodySource] = field(repr=False)
-    bitcode: bytes = field(repr=False)
-
-
-@dataclass(frozen=True)
 class Subject:
     """What is verified: all that a verdict needs of a build. `machine_code` has each native cut's, if it was made."""
 
-    linked: Splice
+    linked: Linked
     accuracy: bool
-    assumptions: Sequence[str]  # the build's own
     machine_code: Mapping[str, MachineCode] = field(default_factory=dict, repr=False)
 
 
@@ -48,7 +36,7 @@ class TrialSide:
     is_served: bool = False  # it is a whole kernel of the bitcode's, launched as its exports say
 
 
-def runnable(linked: Splice, flavor: Flavor = Flavor.CPU) -> Module:
+def runnable(linked: Linked, flavor: Flavor = Flavor.CPU) -> Module:
     """The spliced module with its bodies in it."""
     return _with_bodies(linked, retarget(linked.bitcode, flavor), ())
 
@@ -69,7 +57,7 @@ def original_side(plan: Plan, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -
     return TrialSide(module, tuple(_watch(kernel, cut, labels[_exit_label(cut)]) for cut in cuts))
 
 
-def spliced_side(linked: Splice, bodies: Retargeted, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -> TrialSide:
+def spliced_side(linked: Linked, bodies: Retargeted, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -> TrialSide:
     """A call site is one scope, and the live-outs are in place at its end."""
     module = _with_bodies(linked, bodies, edits)
     kernel = Kernel(module.entry(linked.plan.kernel.name))
@@ -85,7 +73,7 @@ def served_side(bodies: Retargeted) -> TrialSide:
     return TrialSide(parse_module(Source(bodies.ptx, f"{BITCODE_FILE} as PTX")), is_served=True)
 
 
-def _with_bodies(linked: Splice, bodies: Retargeted, edits: Sequence[Edit]) -> Module:
+def _with_bodies(linked: Linked, bodies: Retargeted, edits: Sequence[Edit]) -> Module:
     """Lines keep the numbers that they have in `spliced.ptx`."""
     return merge(_edited(Source(linked.spliced.text, SPLICED_FILE), edits), bodies)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from splicer.analysis.calls import called_functions
 from splicer.launch import Launch
+from splicer.link.linked import Linked
 from splicer.plan import Cut, Plan
 from splicer.ptx import Effect, Form
 from splicer.retarget import Retargeted
@@ -14,7 +15,7 @@ from splicer.support.errors import Diagnostic
 from splicer.verify.buffers import memory_differences, weigh_outputs
 from splicer.verify.live_outs import LiveOuts, judge_live_outs
 from splicer.verify.nans import NanTracer
-from splicer.verify.sides import Splice, TrialSide, original_side, served_side, spliced_side
+from splicer.verify.sides import TrialSide, original_side, served_side, spliced_side
 from splicer.verify.together import SpliceFault, run_together
 from splicer.verify.verdict import Difference, Verdict
 
@@ -48,10 +49,10 @@ class TrialRuns:
     live_outs: Sequence[LiveOuts]
 
 
-def trial_of_launch(linked: Splice, bodies: Retargeted, launch: Launch, options: Options) -> Trial:
+def trial_of_launch(linked: Linked, bodies: Retargeted, launch: Launch, options: Options) -> Trial:
     plan = linked.plan
     checked = Options(options.numerics, checks=True, blocks=options.blocks)
-    if plan.recipe.template:  # its threads are not the original's, so only memory can be compared
+    if linked.is_served:  # its threads are not the original's, so only memory can be compared
         return Trial(plan, (), original_side(plan, ()), served_side(bodies), launch, checked)
     original = original_side(plan, plan.cuts)
     spliced = spliced_side(linked, bodies, plan.cuts)

@@ -14,6 +14,7 @@ from splicer.analysis.uniformity import WARP_LANES, BlockShape
 from splicer.emit.call_site import recomputation
 from splicer.launch import Buffer, Launch, Pointer, Scalar
 from splicer.launch.model import Field
+from splicer.link.linked import Linked
 from splicer.plan import Cut
 from splicer.ptx import Edit, Effect, Function, Register, parse_module
 from splicer.retarget import Retargeted
@@ -24,7 +25,7 @@ from splicer.support.source import Span
 from splicer.support.templates import macros
 from splicer.verify.register_types import read_type, written_type
 from splicer.verify.seeded_values import REGIMES, made_up
-from splicer.verify.sides import Splice, compared_registers, original_side, spliced_side
+from splicer.verify.sides import compared_registers, original_side, spliced_side
 from splicer.verify.trial import Trial
 
 GRID = (4, 3, 2)
@@ -34,7 +35,7 @@ _MEMORY = Effect.LOAD | Effect.STORE | Effect.IMAGE_READ | Effect.IMAGE_WRITE | 
 _HINT = "give a launch file, with `--launch` or `launch = ...` in the recipe"
 
 
-def trial_alone(linked: Splice, bodies: Retargeted, cut: Cut, numerics: str) -> Trial:
+def trial_alone(linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> Trial:
     _require_registers_only(cut)
     check_parameter_sizes(linked.plan.kernel.function)
     plan = linked.plan

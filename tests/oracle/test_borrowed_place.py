@@ -13,7 +13,7 @@ from splicer.launch import Buffer
 from splicer.oracle.probe_file import read_probe_file
 from splicer.run import execute
 from splicer.support.errors import SpliceError
-from splicer.verify.sides import Splice, runnable
+from splicer.verify.sides import runnable
 from tests.oracle.kernels import BODY, PROBE, changed, codes, toy_recipe
 
 START = 2048 + 6144
@@ -22,7 +22,7 @@ FAULTY = changed(BODY, "value *= 3;", "value *= 3 + (warp == 1);")
 
 def emit(folder, body):
     found = oracle(toy_recipe(folder, body, more=PROBE), folder / "builds", options=OracleOptions(device="amd"))
-    modules = [runnable(Splice(build.plan, build.spliced, build.bodies, build.bitcode)) for build in found.pair.builds]
+    modules = [runnable(side) for side in found.pair.sides]
     launch = found.pair.probing.plan.launch
     arenas = [execute(module, launch).memory["arena"] for module in modules]
     return SimpleNamespace(found=found, builds=found.folder, modules=modules, launch=launch, arenas=arenas)

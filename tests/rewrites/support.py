@@ -13,7 +13,7 @@ from splicer.ptx import parse_module
 from splicer.recipe.model import REWRITES
 from splicer.run import Options, execute
 from splicer.support.source import Source
-from splicer.verify.sides import Splice, runnable
+from splicer.verify.sides import runnable
 from tests.helpers import HEADER, write_recipe
 
 REGISTERS = (
@@ -61,7 +61,7 @@ class Sides:
 
     @cached_property
     def rewritten(self):
-        return runnable(Splice(self.plan, self.build.spliced, self.build.bodies, self.build.bitcode))
+        return runnable(self.build)
 
     def run(self, launch):
         """What both sides leave in memory, which must be the same."""

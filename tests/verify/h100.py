@@ -4,7 +4,7 @@ The record holds hashes of outputs, not of code, so it stays true for as long as
 `bytes_unlike_cpu` names the outputs that the CPU did not match when it was made, as can happen where `.approx`
 instructions stay outside the cut. To renew it:
 
-    python -m tests.verify.h100 link_plan FOLDER [CASE...]     anywhere
+    python -m tests.verify.h100 prepare FOLDER [CASE...]     anywhere
     python -m tests.verify.h100 record FOLDER > tests/data/h100/retargeted.json     on the GPU's machine
 """
 
@@ -27,7 +27,7 @@ from splicer.launch.contents import contents
 from splicer.ptx import parse_module
 from splicer.retarget import Flavor
 from splicer.run import Options, execute
-from splicer.verify.sides import Splice, runnable
+from splicer.verify.sides import runnable
 from tests.helpers import CASES, DATA, ROOT, TARGETS, case_recipe, read_case, write_recipe
 from tests.retarget import probes
 
@@ -51,8 +51,7 @@ def recipe_for(case, folder):
 
 def splice_of(case, target, fp8):
     with TemporaryDirectory() as folder:
-        build = link_plan(load_plan(recipe_for(case, Path(folder))), BuildOptions(target, fp8))
-        return Splice(build.plan, build.spliced, build.bodies, build.bitcode)
+        return link_plan(load_plan(recipe_for(case, Path(folder))), BuildOptions(target, fp8))
 
 
 def hashes(memory):
@@ -107,4 +106,4 @@ def record(folder):
 
 
 if __name__ == "__main__":
-    {"link_plan": write_jobs, "record": record}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
+    {"prepare": write_jobs, "record": record}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
