@@ -55,6 +55,7 @@ class Cut:
     kernel_stages: Callable[[], list[Stage]] = list
     stages: list[Stage] = field(default_factory=list)  # those that this build's body is to report
     records: dict[str, Record] = field(default_factory=dict)  # in an oracle build, where each of `stages` goes
+    externs: frozenset[str] = frozenset()  # the functions that its body leaves to the linker
 
     @property
     def name(self) -> str:

@@ -1,0 +1,82 @@
+"""Machine code for a splice that has none, because ZLUDA was not there to translate the PTX round its calls.
+
+Our own lifter stands in for ZLUDA. It takes the spliced entry whole, with every lane in its place and each `mma`
+gathered, and its calls go to the real `extra.bc`. The result is only ever run: it is no part of a build.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+
+from splicer.analysis.kernel import Kernel
+from splicer.analysis.uniformity import BlockShape
+from splicer.emit.kernel import calling_kernel
+from splicer.emit.sources import BodySource, body_source
+from splicer.link.bodies import link_modules, undefined_in
+from splicer.link.linked import Linked
+from splicer.link.rocm import libraries_for
+from splicer.plan import Cut
+from splicer.plan.cut import Facts
+from splicer.plan.resolve import resolve_range
+from splicer.plan.signature import SYMBOL_PREFIX
+from splicer.plan.traps import thread_bound
+from splicer.ptx import Edit, Module, parse_module
+from splicer.ptx.edits import privately_edited
+from splicer.recipe import CutSpec
+from splicer.recipe.bodies import Generated
+from splicer.support.errors import Refused
+from splicer.support.file_names import SPLICED_FILE
+from splicer.support.source import Source
+from splicer.support.templates import render
+from splicer.toolchain.clang import compile_hip
+from splicer.toolchain.codegen import MachineCode, code_object
+
+
+def compile_surviving(linked: Linked, block: BlockShape, edits: Sequence[Edit] = ()) -> bytes:
+    """The code object for blocks of this shape, after `edits` to the spliced PTX. Raises Refused, with the line."""
+    entry = surviving_entry(linked, block, edits)
+    source = body_source(entry, linked.gpu)
+    ir = compile_hip(source.main, source.files, linked.gpu, optimise=False)
+    return surviving_object(linked, entry, link_modules(*joined_modules(linked, source, ir), linked.gpu), linked.bitcode)
+
+
+def surviving_entry(linked: Linked, block: BlockShape, edits: Sequence[Edit] = ()) -> Cut:
+    """The spliced entry as one cut, whose lines have the numbers of `spliced.ptx`."""
+    externs = frozenset(body.signature.symbol for body in linked.bodies.values())
+    source = Source(linked.spliced.text, SPLICED_FILE)
+    module = parse_module(privately_edited(source, [*_empty_bodies(parse_module(source), externs), *edits]))
+    kernel = Kernel(module.entry(linked.plan.kernel.name))
+    resolved = resolve_range(kernel, None, None, None)
+    name = "surviving_ptx"
+    while name in linked.bodies or SYMBOL_PREFIX + name in module.functions:
+        name += "_"
+    spec = CutSpec(linked.plan.recipe.table, name, None, None, True, None, None, (), Generated(gathers=True))
+    entry = Cut(spec, Facts(kernel, block), resolved.range, [], [], externs=externs)
+    if problems := resolved.problems or entry.lifting_problems():
+        raise Refused.because(problems)
+    return entry
+
+
+def joined_modules(linked: Linked, source: BodySource, ir: str) -> tuple[str, list[str]]:
+    """For `link_modules`: the lifted entry's adapter, then its IR and what leads from that to each extern."""
+    adapter = render("llvm/adapters.ll.j2", signatures=[source.signature], types={}, gpu=linked.gpu)
+    signatures = [body.signature for body in linked.bodies.values()]
+    return adapter, [ir, render("llvm/externs.ll.j2", signatures=signatures, gpu=linked.gpu)]
+
+
+def surviving_object(linked: Linked, entry: Cut, lifted: bytes, bodies: bytes) -> bytes:
+    """`lifted` is the entry's bitcode, and `bodies` what it calls."""
+    symbols = [name for name in (*undefined_in(lifted), *undefined_in(bodies)) if not name.startswith(SYMBOL_PREFIX)]
+    libraries = libraries_for(symbols, linked.gpu)
+    if libraries.missing:
+        raise Refused.because([libraries.explain("the surviving PTX cannot become machine code")])
+    threads = max(thread_bound(linked.plan), prod(entry.facts.shape or ()))
+    kernel = calling_kernel(entry, threads)
+    return code_object(MachineCode("", kernel, (lifted, bodies, *libraries.bitcodes)), linked.gpu)
+
+
+def _empty_bodies(module: Module, externs: frozenset[str]) -> Iterator[Edit]:
+    """The analyses take a call only to a defined function. The printer puts the real call in the body's place."""
+    for name in externs & module.functions.keys():
+        span = module.functions[name].span
+        prototype = span.text.removeprefix(".extern").removesuffix(";")
+        yield Edit(span.start, span.end, f"{prototype} {{ ret; }}")
