@@ -32,6 +32,7 @@ class BodySource:
     kernels: tuple[str, ...] = ()  # those that it defines
     buffers: tuple[str, ...] = ()  # the globals through which they pass data
     exports: dict[str, int] = field(default_factory=dict)  # by the names in `plan.exports`
+    has_line_table: bool = False  # only in a copy that is compiled for a report
 
 
 def cut_header(cut: Cut) -> str:

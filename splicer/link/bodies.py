@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from splicer.emit.sources import BodySource
 from splicer.link.body_checks import check_word_bounds, parameter_types
+from splicer.link.debug_info import has_debug_info, with_debug_info, with_debug_version
 from splicer.link.pins import with_pins
 from splicer.support import cache
 from splicer.support.errors import SpliceError
@@ -38,6 +39,7 @@ def compile_body(body: BodySource, gpu: Gpu) -> str:
         include=body.include,
         defines=body.defines,
         optimise=not is_generated,
+        has_line_table=body.has_line_table,
         hint=None if is_scalar else hint,
     )
     definition = re.search(rf"^define [^@]*@{name}\(.*?^}}", ir, re.MULTILINE | re.DOTALL)
@@ -91,8 +93,11 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
         for name in files:
             flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", name]
         flags.append("-fno-discard-value-names")  # or LLVM 19 may give two values one name, and fail to read it back
-        joined = _clang_ir(exported, gpu, ["-O2", "-ffp-contract=off", "-S", *flags], files).decode()
-        return assemble(with_pins(_UNWANTED.sub("", joined)), gpu)
+        has_lines = any(map(has_debug_info, libraries))
+        outermost = with_debug_info(exported) if has_lines else exported
+        joined = _clang_ir(outermost, gpu, ["-O2", "-ffp-contract=off", "-S", *flags], files).decode()
+        pinned = with_pins(_UNWANTED.sub("", joined))
+        return assemble(with_debug_version(pinned) if has_lines else pinned, gpu)
 
     return cache.cached("bitcode", step_key(*COMMON_FLAGS, gpu.clang_name, exported, *libraries), link)
 

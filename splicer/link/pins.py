@@ -169,7 +169,8 @@ def _read(line: str) -> _Operation | None:
     found = _INSTRUCTION.match(line)
     if found is None:
         return None
-    operands = [_value_in(text) for text in _OPERAND.findall(found["arguments"] or found["operands"] or "")]
+    listed = (found["arguments"] or found["operands"] or "").rstrip(", ")  # metadata may follow
+    operands = [_value_in(text) for text in _OPERAND.findall(listed)]
     return _Operation(found["result"], found["intrinsic"] or found["opcode"], found["type"], operands)
 
 

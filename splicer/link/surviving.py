@@ -34,9 +34,7 @@ from splicer.toolchain.codegen import MachineCode, code_object
 def compile_surviving(linked: Linked, block: BlockShape, edits: Sequence[Edit] = ()) -> bytes:
     """The code object for blocks of this shape, after `edits` to the spliced PTX. Raises Refused, with the line."""
     entry = surviving_entry(linked, block, edits)
-    source = body_source(entry, linked.gpu)
-    ir = compile_hip(source.main, source.files, linked.gpu, optimise=False)
-    return surviving_object(linked, entry, link_modules(*joined_modules(linked, source, ir), linked.gpu), linked.bitcode)
+    return code_object(surviving_code(linked, entry, body_source(entry, linked.gpu), linked.bitcode), linked.gpu)
 
 
 def surviving_entry(linked: Linked, block: BlockShape, edits: Sequence[Edit] = ()) -> Cut:
@@ -56,22 +54,19 @@ def surviving_entry(linked: Linked, block: BlockShape, edits: Sequence[Edit] = (
     return entry
 
 
-def joined_modules(linked: Linked, source: BodySource, ir: str) -> tuple[str, list[str]]:
-    """For `link_modules`: the lifted entry's adapter, then its IR and what leads from that to each extern."""
-    adapter = render("llvm/adapters.ll.j2", signatures=[source.signature], types={}, gpu=linked.gpu)
-    signatures = [body.signature for body in linked.bodies.values()]
-    return adapter, [ir, render("llvm/externs.ll.j2", signatures=signatures, gpu=linked.gpu)]
-
-
-def surviving_object(linked: Linked, entry: Cut, lifted: bytes, bodies: bytes) -> bytes:
-    """`lifted` is the entry's bitcode, and `bodies` what it calls."""
-    symbols = [name for name in (*undefined_in(lifted), *undefined_in(bodies)) if not name.startswith(SYMBOL_PREFIX)]
-    libraries = libraries_for(symbols, linked.gpu)
+def surviving_code(linked: Linked, entry: Cut, source: BodySource, bodies: bytes) -> MachineCode:
+    """What the code generator is given, with no assembly yet. `source` is the entry's, and calls into `bodies`."""
+    gpu = linked.gpu
+    ir = compile_hip(source.main, source.files, gpu, optimise=False, has_line_table=source.has_line_table)
+    adapter = render("llvm/adapters.ll.j2", signatures=[source.signature], types={}, gpu=gpu)
+    externs = render("llvm/externs.ll.j2", signatures=[body.signature for body in linked.bodies.values()], gpu=gpu)
+    lifted = link_modules(adapter, [ir, externs], gpu)
+    symbols = [name for name in (*undefined_in(lifted), *undefined_in(bodies)) if name not in entry.externs]
+    libraries = libraries_for(symbols, gpu)
     if libraries.missing:
-        raise Refused.because([libraries.explain("the surviving PTX cannot become machine code")])
+        raise Refused.because([libraries.explain("the splice cannot become machine code")])
     threads = max(thread_bound(linked.plan), prod(entry.facts.shape or ()))
-    kernel = calling_kernel(entry, threads)
-    return code_object(MachineCode("", kernel, (lifted, bodies, *libraries.bitcodes)), linked.gpu)
+    return MachineCode("", calling_kernel(entry, threads), (lifted, bodies, *libraries.bitcodes))
 
 
 def _empty_bodies(module: Module, externs: frozenset[str]) -> Iterator[Edit]:

@@ -41,6 +41,7 @@ def compile_hip(
     include: Sequence[Path] = (),
     defines: Mapping[str, str] | None = None,
     optimise: bool = True,
+    has_line_table: bool = False,
     hint: str | None = None,
 ) -> str:
     """The IR's text. `main`, and the header `first` that precedes it, are among `files` or are absolute paths."""
@@ -63,6 +64,7 @@ def compile_hip(
     flags += [f"-D{name}={value}" for name, value in (defines or {}).items()]
     flags += ["-include", first] if first else []
     flags += [] if optimise else ["-Xclang", "-disable-llvm-passes"]
+    flags += ["-gline-tables-only", "-fdebug-compilation-dir=."] if has_line_table else []
 
     def run(*action: str) -> bytes:
         while True:

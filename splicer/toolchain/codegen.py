@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -56,6 +56,10 @@ def generate(kernel_ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> MachineCode
     return MachineCode(_emit("assembly", kernel_ir, bitcodes, gpu).decode(), kernel_ir, tuple(bitcodes))
 
 
+def commented_assembly(kernel_ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> str:
+    return _emit("commented", kernel_ir, bitcodes, gpu).decode()
+
+
 def code_object(code: MachineCode, gpu: Gpu) -> bytes:
     """An `.hsaco`. It is generated afresh, because clang's older assembler cannot read this LLVM's assembly."""
     unlinked = _emit("object", code.kernel_ir, code.bitcodes, gpu)
@@ -76,7 +80,7 @@ def _emit(kind: str, kernel_ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> byt
     def run() -> bytes:
         from splicer.toolchain import llvm_jobs  # llvmlite is slow to import, and a hit needs none
 
-        job = llvm_jobs.generate_object if kind == "object" else llvm_jobs.generate_assembly
+        job: Callable[[str, Sequence[bytes], str], bytes] = getattr(llvm_jobs, f"generate_{kind}")
         return isolated(job, kernel_ir, bitcodes, gpu.llvm_name)
 
     return cache.cached(kind, step_key(gpu.llvm_name, kernel_ir, *bitcodes), run)

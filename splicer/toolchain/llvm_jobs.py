@@ -13,6 +13,12 @@ def generate_assembly(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) 
     return str(machine.emit_assembly(module)).encode()
 
 
+def generate_commented(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> bytes:
+    machine, module = optimise(kernel_ir, bitcodes, gpu_name)
+    machine.set_asm_verbosity(True)
+    return str(machine.emit_assembly(module)).encode()
+
+
 def generate_object(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> bytes:
     machine, module = optimise(kernel_ir, bitcodes, gpu_name)
     return bytes(machine.emit_object(module))
