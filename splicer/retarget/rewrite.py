@@ -119,6 +119,8 @@ def _scopes(ir: Listing) -> None:
         scope = found[1].removesuffix("one-as").removesuffix("-")
         return f' syncscope("{_SCOPES.get(scope, scope)}")' if scope else ""
 
+    ir.edit("  fence ", r'^  fence syncscope\("(?:wavefront|singlethread).*', f"  call void @{SHIM}wave.fence()")
+    ir.lines.append(f"declare void @{SHIM}wave.fence()")
     ir.edit(" syncscope(", r' syncscope\("([^"]*)"\)', renamed)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +37,8 @@ class Options:
     watches: Sequence[Watch] = ()
     count_statements: bool = False
     threads: int | None = None  # None uses every core
+    is_backwards: bool = False  # the last block and the last warp go first
+    global_races: bool = False  # a check of its own, since it takes four times the memory that the kernel touches
 
 
 @dataclass(frozen=True)
@@ -63,18 +66,30 @@ class Visits:
 class Finding:
     """A warning from the checks, given once for each statement and kind however often it happened.
 
-    Its code is `shared-race`, `unset-stored`, `unset-address` or `unset-branch`.
+    Its code is `shared-race`, `global-race`, `unset-stored`, `unset-address` or `unset-branch`.
     """
 
     diagnostic: Diagnostic
     function: str
     position: int  # of the statement in that function's body
     subject: str  # the buffer, image or shared array that was touched, or ""
+    # Of a race: how often each place in the subject raced, as a read with a write and as two writes.
+    races: NDArray[Any] | None = field(default=None, compare=False, repr=False)
 
     @property
     def identity(self) -> tuple[str, str]:
         """What stays the same when the code moves into another function or is compiled anew."""
         return self.diagnostic.code, self.subject
+
+
+@dataclass(frozen=True)
+class VariableBytes:
+    initializer: bytes  # zeros followed it
+    final: NDArray[np.uint8]
+
+    @property
+    def initial(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.initializer.ljust(self.final.size, b"\0"), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -89,6 +104,10 @@ class Outcome:
     seconds: float = 0.0  # of the kernels alone
     device: str = DEFAULT_DEVICE  # or the GPU's name
     places: Sequence[tuple[str, int]] = ()  # on the CPU, each array's name and address. Scopes may repeat a name
+    # As `statement_counts`, but of the warps in which the statement's guard let some lane through.
+    effective_counts: Mapping[str, NDArray[np.uint64]] = field(default_factory=dict)
+    words_read: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # of each buffer, with `global_races`
+    variables: Mapping[str, VariableBytes] | None = None  # the `.global` ones in use; None if the device cannot tell
 
 
 class Fault(Refused):

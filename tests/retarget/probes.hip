@@ -166,6 +166,7 @@ PROBE(memory) {
   AMD(wave_barrier)();
   AMD(sched_barrier)(0);
   AMD(s_sleep)(1);
+  AMD(s_waitcnt)(0);
   AMD(s_barrier)();
   Linked link = {(LDS u32 *)&tile[63 - thread], x[1]};
   u32 opaque = x[2];

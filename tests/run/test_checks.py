@@ -2,9 +2,9 @@
 
 import pytest
 
-from splicer.run import Fault
+from splicer.run import Fault, Options, execute
 from splicer.support.errors import Inconclusive, SpliceError
-from tests.run.kernels import marked, run, words
+from tests.run.kernels import launch_of, marked, module_of, run, words
 
 MMA = "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%r0, %r1}, {%t, %t}, {%t}, {%t, %t};"
 FAULTS = {
@@ -76,6 +76,43 @@ def test_warning(code, body):
 @pytest.mark.parametrize("body", HARMLESS.values(), ids=HARMLESS)
 def test_no_warning(body):
     assert not run(body, threads=64, blocks=3, checks=True).warnings
+
+
+GLOBAL_RACES = {
+    "two warps write": (64, 1, "st.global.b32 [base], %t; // here"),
+    "two blocks write": (32, 2, "st.global.b8 [base+1], %t; // here"),
+    "write, read": (32, 2, "st.global.b32 [mine], 1; bar.sync 0;\nld.global.b32 %r0, [base]; // here"),
+    "read, write": (64, 1, "ld.global.b32 %r0, [base+128];\nst.global.b32 [mine], 1; // here"),
+}
+ORDERED = {
+    "barrier": "st.global.b32 [mine], 1; bar.sync 0; ld.global.b32 %r0, [base]; bar.sync 0; st.global.b32 [mine], 2;",
+    "same value": "st.global.b32 [base], 7;",
+    "atomics": "red.global.add.u32 [base], 1;",
+    "other bytes": "shr.u32 %r0, %t, 5; mad.wide.u32 %rd0, %r0, 1, base; st.global.b8 [%rd0], %t;",
+}
+
+
+@pytest.mark.parametrize(("threads", "blocks", "body"), GLOBAL_RACES.values(), ids=GLOBAL_RACES)
+def test_a_race_in_global_memory(threads, blocks, body):
+    (found,) = launched(body, threads, blocks, global_races=True).warnings
+    assert (found.diagnostic.code, found.subject, marked(found.diagnostic)) == ("global-race", "data", True)
+    assert found.races.sum() == 1
+
+
+@pytest.mark.parametrize("body", ORDERED.values(), ids=ORDERED)
+def test_no_race_in_global_memory(body):
+    assert not launched(body, 64, 1, global_races=True).warnings
+
+
+def test_the_last_warp_and_block_can_go_first():
+    tickets = "atom.global.add.u32 %r0, [base], 1; st.global.b32 [mine+4], %r0;"
+    outcome = run(tickets, threads=64, blocks=2, data=bytearray(4 * 129), is_backwards=True)
+    assert words(outcome)[1::32] == [96, 64, 32, 0]
+
+
+def launched(body, threads, blocks, **options):
+    """On one core, so that the blocks come in order."""
+    return execute(module_of(body), launch_of(threads, blocks), Options(threads=1, **options))
 
 
 def test_what_is_unset_reads_as_zero_in_every_block():

@@ -56,7 +56,24 @@ SHIM("llvm.amdgcn.dispatch.ptr", void *, DispatchPacket *record) {
 SHIM("llvm.amdgcn.is.shared", bool, void *pointer) { return __nvvm_isspacep_shared(pointer); }
 SHIM("llvm.amdgcn.is.private", bool, void *pointer) { return __nvvm_isspacep_local(pointer); }
 
+// `s_barrier` waits for the other waves, but not for memory: that takes a fence or a wait before it. PTX has no such
+// barrier, so only the CPU executor can tell.
+#ifdef ON_GPU
 SHIM("llvm.amdgcn.s.barrier", void, void) { asm volatile("bar.sync 0;" : : : "memory"); }
+#else
+extern "C" void __splice_bare_barrier();
+SHIM("llvm.amdgcn.s.barrier", void, void) { __splice_bare_barrier(); }
+#endif
+
+SHIM("llvm.amdgcn.s.waitcnt", void, u32) { __nvvm_membar_cta(); }
+
+// A fence within the wave waits for nothing on AMD. PTX's narrowest is the block's, which would pass for a wait.
+SHIM("wave.fence", void, void) {
+#ifdef ON_GPU
+  __nvvm_membar_cta();
+#endif
+}
+
 SHIM("llvm.amdgcn.endpgm", void, void) { asm volatile("exit;"); }
 
 // A wave runs in lockstep, and so does a warp of the CPU executor. One of an NVIDIA GPU has to be told.
@@ -72,4 +89,3 @@ SHIM("llvm.amdgcn.iglp.opt", void, u32) {}
 SHIM("llvm.amdgcn.s.sleep", void, u32) {}
 SHIM("llvm.amdgcn.s.nop", void, u16) {}
 SHIM("llvm.amdgcn.s.setprio", void, u16) {}
-SHIM("llvm.amdgcn.s.waitcnt", void, u32) {}

@@ -20,9 +20,11 @@ FaultKind = IntEnum(
     "OUT_OF_BOUNDS MISALIGNED READ_ONLY BARRIER_SPLIT BARRIER_STUCK BARRIER_BYPASSED PARTIAL_WARP STEP_LIMIT TRAP "
     "BAD_BRANCH TOO_DEEP WMMA_HALVES BAD_HANDLE OUTSIDE_IMAGE IMAGE_MISALIGNED LOG_FULL NO_MEMORY",
 )
-WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRANCH")
+WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRANCH GLOBAL_RACE")
+RaceKind = IntEnum("RaceKind", "READ WRITES", start=0)  # a read with a write, or two writes
+Mark = IntEnum("Mark", {"BYTES": 15, "ATOMIC": 16, "RACED": 32})  # the bits of a claim; one for each byte of its word
 Element = IntEnum("Element", "E4M3 E5M2 F16 BF16 TF32 F32 F64 S4 U4 S8 U8 S32")
-BarrierKind = IntEnum("BarrierKind", "SYNC ARRIVE POPC AND OR")
+BarrierKind = IntEnum("BarrierKind", "SYNC ARRIVE BARE POPC AND OR")  # a bare one orders only what was fenced
 AtomicKind = IntEnum("AtomicKind", "ADD AND OR XOR MIN MAX INC DEC CAS EXCH")
 AccessFlag = IntFlag("AccessFlag", "WRITE SIGNED GLOBAL ATOMIC TRANSPOSED HOPPER")
 ProductFlag = IntFlag("ProductFlag", "HOPPER SATURATES")
@@ -37,6 +39,8 @@ _PREFIXES: dict[str, Any] = {
     "REGION_": Window,
     "FAULT_": FaultKind,
     "WARN_": WarningKind,
+    "RACE_": RaceKind,
+    "MARK_": Mark,
     "": Element,
     "BAR_": BarrierKind,
     "ATOMIC_": AtomicKind,
@@ -88,14 +92,20 @@ Region = _record("Region", data="u8 *", image="const Image *", size="u64", start
 # A fault or a warning. What `subject` and `detail` hold depends on the kind; see events.py.
 Event = _record("Event", subject="u64", kind="u32", op="u32", block="u32", warp="u32", lane="u32", detail="u32")
 Touch = _record("Touch", time="u32", op="u32", warp="u8", is_atomic="u8")
-History = _record("History", write="Touch", read="Touch", earlier_read="Touch")  # of one byte of shared memory
-Tally = _record("Tally", warps="u64", threads="u64")
+# Of one byte of shared memory. The last two are the barrier times at which its races were last counted.
+History = _record("History", write="Touch", read="Touch", earlier_read="Touch", read_raced="u32", writes_raced="u32")
+Claim = _record("Claim", block="u32", time="u16", warp="u8", marks="u8")  # `time` counts from the block's start
+WordClaims = _record("WordClaims", write="Claim", read="Claim")  # of one word of global memory
+Tally = _record("Tally", warps="u64", threads="u64", idle_warps="u64")  # a warp is idle if the guard stops every lane
 # What all threads share.
 Job = _record(
     "Job",
     ops="const Op *",
     operands="const u32 *",
     regions="const Region *",
+    claims="WordClaims **",  # for each region; null where races are not looked for
+    shared_races="u32 *",  # how often each byte raced, in each way
+    is_backwards="u64",
     step_limit="u64",
     log_limit="u64",
     region_count="u32",

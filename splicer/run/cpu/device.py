@@ -90,7 +90,14 @@ class CpuRun:
             statement_counts=self._counts if self._options.count_statements else {},
             seconds=self._seconds,
             places=[(variable.name, at) for variable, at in addresses.items()],
+            effective_counts=_effective_counts(self._main) if self._options.count_statements else {},
+            words_read=self._words_read() if self._options.global_races else {},
+            variables=self._memory.variable_bytes,
         )
+
+    def _words_read(self) -> dict[str, NDArray[np.bool_]]:
+        races = self._main.job.races
+        return {name: races.words_read(at >> abi.REGION_SHIFT) for name, at in self.buffer_addresses.items()}
 
     def _run_to_end(self, crew: Crew) -> None:
         self._run(crew, crew.block_count, _ALL_LOGS)
@@ -117,6 +124,15 @@ def _job(memory: Memory, launch: Launch, options: Options) -> LoadedLaunch:
     program = lower(layout, memory, options.numerics, options.watches)
     regions = memory.table(parameter_block(entry, launch, memory.value_of), layout.shared_bytes, layout.local_bytes)
     return LoadedLaunch(program, layout, launch, regions, options)
+
+
+def _effective_counts(crew: Crew) -> dict[str, NDArray[np.uint64]]:
+    warps = crew.runs_by_op("warps") - crew.runs_by_op("idle_warps")
+    counts = {}
+    for function, ops in crew.job.program.first_ops.items():
+        counts[function.name] = np.zeros(len(function.body.statements), np.uint64)
+        counts[function.name][[instruction.position for instruction in function.body.instructions]] = warps[ops]
+    return counts
 
 
 def _count(crew: Crew, counts: dict[str, NDArray[np.uint64]]) -> int:

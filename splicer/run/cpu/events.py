@@ -4,6 +4,8 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import Any
 
+from numpy.typing import NDArray
+
 from splicer.ptx import Function, Instruction
 from splicer.run.cpu.abi import PARAM_START, REGION_SHIFT, FaultKind, WarningKind, Window
 from splicer.run.cpu.memory import Memory
@@ -58,6 +60,11 @@ _FAULTS = {
 }
 _WARNINGS = {
     WarningKind.RACE: ("shared-race", "this access to {place} races with warp {other}", "put a barrier between them"),
+    WarningKind.GLOBAL_RACE: (
+        "global-race",
+        "this access to {place} races with another warp, of block {rival}",
+        "give each warp its own bytes, or put a barrier between warps of one block",
+    ),
     WarningKind.UNSET_STORED: ("unset-stored", "a value that was never set is stored to {place}", _UNSET_HINT),
     WarningKind.UNSET_ADDRESS: ("unset-address", "this address depends on a value that was never set", _UNSET_HINT),
     WarningKind.UNSET_BRANCH: ("unset-branch", "this condition depends on a value that was never set", _UNSET_HINT),
@@ -98,6 +105,7 @@ class Reporter:
     def findings(self, events: Iterable[Any]) -> list[Finding]:
         """For each statement and kind, the one from the lowest block."""
         found: dict[tuple[Instruction, int], Finding] = {}
+        races: dict[tuple[int, str], NDArray[Any] | None] = {}
         for event in sorted(events, key=lambda event: (event.block, event.op, event.kind)):
             function, instruction = self._statement(event.op)
             code, template, hint = _WARNINGS[WarningKind(event.kind)]
@@ -107,12 +115,25 @@ class Reporter:
                 address = Window.SHARED << REGION_SHIFT | event.subject & 0xFFFFFFFF
                 related = [(self._span(event.detail), f"warp {event.subject >> 32} is here")]
             subject, place = self._place(address)
-            message = template.format(place=place, other=event.subject >> 32) + self._thread(event)
+            rival = list(self.job.launch.block_at(event.detail))
+            message = template.format(place=place, other=event.subject >> 32, rival=rival) + self._thread(event)
             diagnostic = Diagnostic(code, message, instruction.span, hint, tuple(related))
-            found.setdefault(
-                (instruction, event.kind), Finding(diagnostic, function.name, instruction.position, subject)
-            )
+            if (event.kind, subject) not in races:
+                races[event.kind, subject] = self._races(event.kind, subject, address)
+            finding = Finding(diagnostic, function.name, instruction.position, subject, races[event.kind, subject])
+            found.setdefault((instruction, event.kind), finding)
         return sorted(found.values(), key=lambda finding: finding.diagnostic.line or 0)
+
+    def _races(self, kind: int, subject: str, address: int) -> NDArray[Any] | None:
+        records = self.job.races
+        if kind == WarningKind.GLOBAL_RACE:
+            return records.in_region(address >> REGION_SHIFT)
+        if kind != WarningKind.RACE:
+            return None
+        for variable, start in self.job.layout.shared.items():
+            if variable.name == subject:
+                return records.shared[start:][: variable.size or None]
+        return records.shared
 
     def _thread(self, event: Any) -> str:
         return f" (block {list(self.job.launch.block_at(event.block))}, warp {event.warp}, lane {event.lane})"

@@ -15,6 +15,7 @@ from splicer.run.cpu import abi
 from splicer.run.cpu.abi import REGION_SHIFT, Window
 from splicer.run.cpu.callgraph import function_address
 from splicer.run.cpu.objects import SURFACE_OFFSET, image_objects
+from splicer.run.interface import VariableBytes
 from splicer.support import limits
 from splicer.support.errors import Inconclusive
 from splicer.support.exhaustion import reporting_exhaustion
@@ -41,6 +42,7 @@ class Memory:
     def __init__(self, module: Module, launches: Iterable[Launch]) -> None:
         self.module = module
         self.arrays: dict[str, NDArray[np.uint8]] = {}
+        self.variable_bytes: dict[str, VariableBytes] = {}
         self.regions: dict[int, NamedRegion] = {}
         self._addresses: dict[str | Variable, int] = {}
         self._constants = bytearray(16)  # so that no constant has the address 0
@@ -82,6 +84,7 @@ class Memory:
             self._addresses[variable] = self._add(region)
             data = self._initial_bytes(variable)
             region.data[: len(data)] = np.frombuffer(data, np.uint8)
+            self.variable_bytes[variable.name] = VariableBytes(data, region.data)
         return self._addresses[variable]
 
     @property

@@ -15,6 +15,7 @@ from splicer.run.cpu import abi, jit
 from splicer.run.cpu.abi import SLOT, zeros
 from splicer.run.cpu.builder import OpProgram
 from splicer.run.cpu.layout import VariablePlaces
+from splicer.run.cpu.races import RaceRecords
 from splicer.run.cpu.routines import RUN_BLOCKS, STATE_SIZE
 from splicer.run.cpu.slots import PER_THREAD
 from splicer.run.cpu.watches import record_size
@@ -54,11 +55,15 @@ class LoadedLaunch:
         for name, column in zip(("operands", "count", "guard", "kind", "outputs"), numbers, strict=True):
             self.ops[name] = column
         self.operands = np.array(program.operands, np.uint32)
+        self.races = RaceRecords(regions, options)
         self.record = abi.Job(
             ops=self.ops.ctypes.data,
             operands=self.operands.ctypes.data,
             regions=ctypes.addressof(regions),
             region_count=len(regions),
+            claims=self.races.claims_address,
+            shared_races=self.races.shared.ctypes.data,
+            is_backwards=options.is_backwards,
             step_limit=min(options.step_limit, 1 << 63),
             log_limit=limits.LOG_BYTES.most,
             grid_x=launch.grid[0],
@@ -89,6 +94,7 @@ class Worker:
             self.arrays["unset"] = zeros(self.arrays["values"].nbytes)
             self.arrays["shared_unset"] = zeros(shared_bytes)
             self.arrays["histories"] = zeros(shared_bytes, abi.History)
+        if options.checks or options.global_races:
             self.arrays["warnings"] = zeros(op_count * len(abi.WarningKind), abi.Event)
         self.record = abi.Worker(**{name: array.ctypes.data for name, array in self.arrays.items()}, log_size=log_size)
         self._logs: list[NDArray[np.uint32]] = []
@@ -149,6 +155,10 @@ class Crew:
             self._chosen = blocks.astype(np.uint32)
             self._queue.chosen = self._chosen.ctypes.data
             self.block_count = len(blocks)
+        if job.options.is_backwards:
+            forwards = self._chosen if self._queue.chosen else np.arange(self.block_count, dtype=np.uint32)
+            self._chosen = forwards[::-1].copy()
+            self._queue.chosen = self._chosen.ctypes.data
         with reporting_exhaustion("for the registers, local and shared memory of a block"):
             self.workers = [Worker(job) for _ in range(_thread_count(job, self.block_count))]
 
@@ -177,13 +187,13 @@ class Crew:
     def warnings(self) -> list[Any]:
         """Each is an abi.Event."""
         events = []
-        for worker in self.workers if self.job.options.checks else ():
+        for worker in self.workers if "warnings" in self.workers[0].arrays else ():
             table = worker.arrays["warnings"]
             events += [abi.Event(*row) for row in table[table["kind"] != 0].tolist()]
         return events
 
     def runs_by_op(self, unit: str) -> Any:
-        """How many "warps" or "threads" ran each op."""
+        """How many "warps", "threads" or "idle_warps" ran each op."""
         return np.sum([worker.arrays["tallies"][unit] for worker in self.workers], axis=0).cumsum()
 
 

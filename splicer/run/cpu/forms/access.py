@@ -53,6 +53,7 @@ _OPERATIONS = [kind.name.lower() for kind in AtomicKind]
 LOAD = Routine("memory", "load")
 STORE = Routine("memory", "store")
 _ATOMIC = Routine("memory", "atomic")
+_FENCE = Routine("memory", "fence")
 _COPY_ASYNC = Routine("memory", "copy_async")
 _MATRICES = {"ldmatrix": Routine("memory", "load_matrix"), "stmatrix": Routine("memory", "store_matrix")}
 _SIZE_UNLESS = PerLane([("u32", "a ? 0 : b")], ["pred", "u32"])
@@ -137,12 +138,16 @@ def _atomic(form: Form, numerics: str) -> Emit:
 
 
 @handles("cp", "async commit_group wait_group wait_all")
-@handles("membar fence", f"{_SCOPES} gl sc acq_rel acquire release proxy alias async global shared::cta")
 @handles("prefetch prefetchu applypriority", f"{SPACES} {_HINTS} L1 L2")
 @handles("pmevent griddepcontrol", "mask wait launch_dependents")
 def _no_effect(_form: Form, _: str) -> Emit:
     """Memory is coherent here, and a copy is done as soon as it is issued."""
     return do_nothing
+
+
+@handles("membar fence", f"{_SCOPES} gl sc acq_rel acquire release proxy alias async global shared::cta")
+def _fence(_form: Form, _: str) -> Emit:
+    return lambda builder, _instruction: builder.emit(_FENCE, ())
 
 
 @handles("nanosleep", "u32")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain, product
 
 from splicer.ptx import Arguments, Form, Function, Immediate, Instruction, Operand, Register, Variable
-from splicer.run.cpu.abi import SLOT, Element, OpKind
+from splicer.run.cpu.abi import SLOT, BarrierKind, Element, OpKind
 from splicer.run.cpu.builder import BadOperands, Builder, Emit, Unsupported
 from splicer.run.cpu.callgraph import callee_of
 from splicer.run.cpu.forms.registry import handles, operands_of
@@ -30,6 +30,12 @@ def _wmma(a: Element, b: Element, words: int, accumulator: Element = Element.F32
     return _native(Routine("matrix", "wmma"), 8, 2 * words + 8, (a, b, accumulator, accumulator, words, 0))
 
 
+def _bare_barrier(builder: Builder, _outputs: Sequence[int], _inputs: Sequence[int]) -> None:
+    """As `bar.sync 0`, but with no fence of its own."""
+    zero = builder.zero
+    builder.emit(None, [builder.discard, zero, zero, zero, BarrierKind.BARE, True], kind=OpKind.BARRIER)
+
+
 _FP8 = {"fp8": Element.E4M3, "bf8": Element.E5M2}
 
 # Functions that a module only declares, and the executor runs in one step under the active mask. Retargeted AMD code
@@ -41,6 +47,7 @@ _NATIVES: dict[str, Native] = {
     "__splice_wmma_gfx12_f16": _wmma(Element.F16, Element.F16, 4),
     "__splice_wmma_gfx12_bf16": _wmma(Element.BF16, Element.BF16, 4),
     **{f"__splice_wmma_gfx12_{a}_{b}": _wmma(_FP8[a], _FP8[b], 2) for a, b in product(_FP8, _FP8)},
+    "__splice_bare_barrier": _bare_barrier,
     "__assertfail": lambda builder, _outputs, _inputs: builder.emit(None, (), kind=OpKind.TRAP),
 }
 

@@ -27,8 +27,9 @@ typedef struct {
     u32 bypassing, bypassed_op;  // lanes that went round a barrier at which the rest of their warp waits
     const Job *job;
     Worker *worker;
-    // Time advances at barriers. What warp v did before time seen[w][v] is ordered before what warp w does now.
+    // Time advances at barriers and fences. What warp v did before time seen[w][v] is ordered before what warp w does now.
     u32 time, seen[32][32];
+    u32 block_time, barrier_time;  // when the block began, and when a barrier last let warps go
     _Alignas(64) u8 scratch[32768];  // large temporaries live here: a big stack frame needs a helper on Windows
     _Alignas(64) u8 kept[16 * 9216];  // matrix.c's recently decoded operands
 } Machine;

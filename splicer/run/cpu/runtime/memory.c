@@ -3,6 +3,7 @@
 // An address is a region's number and an offset in it. Local memory is the first slots of the warp, so a thread's
 // consecutive words lie a whole slot apart.
 #include "floats.h"
+#include "races.h"
 
 // The first operands of every routine here. The slots of its values follow.
 typedef struct {
@@ -27,31 +28,6 @@ typedef struct {
 } Staging;
 
 typedef u32 __attribute__((may_alias, aligned(1))) Word;
-
-// Races
-
-INLINE int is_unordered(const Machine *m, Touch touch, int is_atomic) {
-    return touch.time > m->seen[m->warp][touch.warp] && touch.warp != m->warp && !(touch.is_atomic && is_atomic);
-}
-
-// The last write and the last reads of two different warps are enough to tell whether anything conflicts.
-// Storing what another warp has just stored is harmless, and common.
-static void note_shared(Machine *m, u32 lane, u32 offset, u32 size, u32 flags, const u8 *stored) {
-    int is_atomic = (flags & ACCESS_ATOMIC) != 0;
-    Touch now = {m->time + 1, m->op, m->warp, is_atomic};
-    for (u32 at = offset; at < offset + size; at++) {
-        History *byte = &m->worker->histories[at];
-        int repeats = stored && stored[at - offset] == m->worker->shared[at];
-        const Touch *other = !repeats && is_unordered(m, byte->write, is_atomic) ? &byte->write : 0;
-        if (flags & ACCESS_WRITE) {
-            if (is_unordered(m, byte->earlier_read, is_atomic)) other = &byte->earlier_read;
-            if (is_unordered(m, byte->read, is_atomic)) other = &byte->read;
-        }
-        if (other) warn(m, WARN_RACE, lane, wide(at, other->warp), other->op);
-        if (!(flags & ACCESS_WRITE) && byte->read.warp != m->warp) byte->earlier_read = byte->read;
-        *(flags & ACCESS_WRITE ? &byte->write : &byte->read) = now;
-    }
-}
 
 // Addresses
 
@@ -124,6 +100,8 @@ static void write_words(const Place *place, u8 *base, u32 size, Slot *words) {
         EACH_BIT(l, place->mask) write_word(base + place->offsets[l], size, words[i][l]);
 }
 
+INLINE int has_claims(const Machine *m, const Place *place) { return m->job->claims && m->job->claims[place->region]; }
+
 // Reads `size` bytes for each of `lanes` into the staged words.
 static int fetch(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size, u32 alignment) {
     if (m->unset) __builtin_memset(s->unset, 0, (size + 3) / 4 * sizeof(Slot));
@@ -134,6 +112,7 @@ static int fetch(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size, u32 ali
         if (place->unset) read_words(place, place->unset, size, s->unset, 1);
         if (place->unset && place->region == REGION_SHARED)
             EACH_BIT(l, place->mask) note_shared(m, l, place->offsets[l], size, flags, 0);
+        if (has_claims(m, place)) EACH_BIT(l, place->mask) note_global(m, l, place->region, place->offsets[l], size, flags, 0);
     }
     return 1;
 }
@@ -155,9 +134,17 @@ static void deposit(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size) {
         const Place *place = locate(m, s, lanes, flags | ACCESS_WRITE, size, size);
         if (!place) return;
         if (m->unset) check_store(m, s, flags | ACCESS_WRITE, size);
+        if (has_claims(m, place)) EACH_BIT(l, place->mask) {
+            u32 stored[16];
+            for (u32 i = 0; 4 * i < size; i++) stored[i] = s->words[i][l];
+            note_global(m, l, place->region, place->offsets[l], size, flags, (const u8 *)stored);
+        }
         write_words(place, place->base, size, s->words);
     }
 }
+
+// Memory is coherent here, so this only lets a bare barrier order what the warp has done so far.
+void fence(Machine *m, const u32 *o) { m->seen[m->warp][m->warp] = ++m->time; }
 
 // Plain loads and stores
 

@@ -17,7 +17,7 @@ typedef struct {
     u32 strand_count, joins_used, alive, bypassing, bypassed_op, turns, is_waiting;
 } Warp;
 
-typedef struct { u32 arrived, threads, votes, voters; } Barrier;
+typedef struct { u32 arrived, bare, threads, votes, voters; } Barrier;
 
 typedef struct {
     Machine machine;
@@ -168,11 +168,13 @@ static void resume_after_barrier(Block *b, Warp *w, const Barrier *barrier) {
     w->is_waiting = w->bypassing = 0;
 }
 
-static void order_accesses(Machine *m, u32 arrived, u32 leaving) {
+// Warps that came by a bare barrier pass on only what they did before their last fence.
+static void order_accesses(Machine *m, u32 arrived, u32 bare, u32 leaving) {
     u32 latest[32] = {0};
-    m->time++;
+    if (!m->unset && !m->job->claims) return;
+    m->barrier_time = ++m->time;
     EACH_BIT(v, arrived) {
-        m->seen[v][v] = m->time;
+        if (!(bare >> v & 1)) m->seen[v][v] = m->time;
         EACH_LANE latest[l] = MAX(latest[l], m->seen[v][l]);
     }
     EACH_BIT(v, leaving) __builtin_memcpy(m->seen[v], latest, sizeof latest);
@@ -192,7 +194,7 @@ static void release_barriers(Block *b) {
             resume_after_barrier(b, &b->warps[v], barrier);
             leaving |= 1u << v;
         }
-        if (m->unset) order_accesses(m, barrier->arrived | ~b->live_warps, leaving);
+        order_accesses(m, barrier->arrived | ~b->live_warps, barrier->bare, leaving);
         *barrier = (Barrier){0};
     }
 }
@@ -211,6 +213,7 @@ static void arrive(Block *b, Warp *w) {
         barrier->voters += __builtin_popcount(s->mask);
     }
     barrier->arrived |= 1u << m->warp;
+    if (first[4] == BAR_BARE) barrier->bare |= 1u << m->warp;
     barrier->threads = SLOT(first[2])[lane];
     w->is_waiting = number + 1;
     if (first[4] == BAR_ARRIVE) resume_after_barrier(b, w, barrier);
@@ -239,6 +242,8 @@ static void perform_guarded(Block *b, const Op *op) {
         spread(b->guard_lanes, m->mask);
         m->lanes = b->guard_lanes;
         perform(m, op, operands(m, op));
+    } else {
+        m->worker->tallies[m->op].idle_warps++, m->worker->tallies[m->op + 1].idle_warps--;
     }
     m->mask = mask, m->lanes = b->strand_lanes;
 }
@@ -358,10 +363,9 @@ static void start_block(Block *b) {
         __builtin_memset(m->values, 0, job->local_bytes * 32ull);
         if (m->unset) __builtin_memset(m->unset, 0xff, job->local_bytes * 32ull);
     }
-    if (m->unset) {
-        __builtin_memset(m->worker->shared_unset, 0xff, job->regions[REGION_SHARED].size);
-        order_accesses(m, ALL, ALL);
-    }
+    if (m->unset) __builtin_memset(m->worker->shared_unset, 0xff, job->regions[REGION_SHARED].size);
+    order_accesses(m, ALL, 0, ALL);
+    m->block_time = m->time;
 }
 
 static void run_block(Block *b) {
@@ -369,7 +373,8 @@ static void run_block(Block *b) {
     start_block(b);
     while (b->live_warps) {
         int moved = 0;
-        EACH_BIT(index, b->live_warps) {
+        EACH_BIT(turn, m->job->is_backwards ? __builtin_bitreverse32(b->live_warps) : b->live_warps) {
+            u32 index = m->job->is_backwards ? 31 - turn : turn;
             Warp *w = &b->warps[index];
             if (w->is_waiting) continue;
             enter_warp(b, index);
