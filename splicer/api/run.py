@@ -12,6 +12,7 @@ from splicer.run import Options, Outcome, device_named, execute
 from splicer.run.interface import DEFAULT_STEP_LIMIT
 from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike
+from splicer.support.gpus import DEFAULT_GPU, Gpu
 from splicer.support.outputs import Inputs, write_outputs
 
 
@@ -31,14 +32,23 @@ class Ran:
     def assumptions(self) -> Sequence[str]:
         return launch_assumptions(self.launch)
 
+    @property
+    def gpu(self) -> Gpu | None:
+        """The AMD GPU whose rounding the run followed, if any."""
+        is_modelled = self.options.numerics == "amd" and not device_named(self.options.device).is_hardware
+        return self.options.gpu if is_modelled else None
+
     def to_json(self) -> dict[str, object]:
         outcome = self.outcome
         device = device_named(self.options.device)
+        gpu = self.gpu
         return {
             "ok": True,
             "entry": self.launch.entry,
             "device": outcome.device,
             "numerics": None if device.is_hardware else self.options.numerics,
+            "target": gpu.name if gpu else None,
+            "fp8": gpu.fp8 if gpu else None,
             "checks": self.options.checks,
             "blocks": len(self.options.blocks or range(self.launch.block_count)),
             "warp_instructions": outcome.warp_instructions if device.can_count else None,
@@ -61,12 +71,14 @@ def run(
     blocks: Sequence[int] | None = None,
     step_limit: int = DEFAULT_STEP_LIMIT,
     threads: int | None = None,
+    target: str = DEFAULT_GPU,
+    fp8: str | None = None,
 ) -> Ran:
     """Run a launch. The bytes are in `outcome.memory`, and with `output` also in that folder, as NAME.bin."""
     module = read_module(Path(ptx))
     loaded = load_launch(launch, module)
     check_blocks(blocks, loaded)
-    options = Options(numerics, device, checks, blocks, step_limit, threads=threads)
+    options = Options(numerics, device, checks, blocks, step_limit, threads=threads, gpu=Gpu.named(target, fp8))
     outcome = execute(module, loaded, options)
     if output is None:
         return Ran(loaded, options, outcome, {})

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Blocks, Images, PtxFile, keyword
+from splicer.cli.options import Blocks, Fp8, Images, PtxFile, TargetGpu, keyword
 from splicer.cli.output import Json, finish, say, show_diagnostics, working
+from splicer.support.gpus import DEFAULT_GPU
 
 if TYPE_CHECKING:
     from splicer.api.run import Ran
@@ -17,6 +18,8 @@ def run(
     launch: Annotated[Path, typer.Option("--launch", help="A launch file, or d4r's replay capture.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for each buffer's and image's bytes.")],
     numerics: Annotated[str, typer.Option(callback=keyword, help="amd, or hopper to round as an H100 does.")] = "amd",
+    target: TargetGpu = DEFAULT_GPU,
+    fp8: Fp8 = None,
     device: Annotated[str, typer.Option(callback=keyword, help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
     checks: Annotated[bool, typer.Option("--checks", help="Warn of shared-memory races and unset values.")] = False,
     blocks: Blocks = None,
@@ -42,6 +45,8 @@ def run(
             blocks=None if blocks is None else parse_blocks(blocks),
             step_limit=step_limit or DEFAULT_STEP_LIMIT,
             threads=threads,
+            target=target,
+            fp8=fp8,
         )
     finish(result, as_json, _show)
 
@@ -55,6 +60,8 @@ def _show(result: "Ran") -> None:
         say(f"assumed: {assumption}", "dim")
     if device_named(result.options.device).can_count:
         work = f"{outcome.thread_instructions:,} thread-instructions, {result.options.numerics} numerics"
+        if result.gpu:
+            work += f" for {result.gpu.name}, FP8 {result.gpu.fp8}"
         say(f"ran {result.launch.entry} in {outcome.seconds:.2f} s: {work}")
     else:
         say(f"ran {result.launch.entry} in {outcome.seconds * 1e3:.2f} ms on {outcome.device}")

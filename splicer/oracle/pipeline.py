@@ -77,8 +77,8 @@ def _run_both(verdict: Verdict, subject: ProbedSubject, device: Device, numerics
     """None if either side faults, which the verdict then tells."""
     flavor = Flavor.GPU if device.is_hardware else Flavor.CPU
     blocks = list(chain.from_iterable(subject.probes.layout.blocks)) if device.can_choose_blocks else None
-    options = Options(numerics, device.name, blocks=blocks)
     plain = subject.plain.linked
+    options = Options(numerics, device.name, blocks=blocks, gpu=plain.gpu)
     unprobed = plain.plan.kernel.module, runnable(plain, flavor)
     runs: list[ProbedRun] = []
     try:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from splicer.ptx import Register
 from splicer.support.errors import Diagnostic, Refused
+from splicer.support.gpus import Gpu
 
 NUMERICS = ("amd", "hopper")
 DEFAULT_DEVICE = "cpu"
@@ -39,6 +40,7 @@ class Options:
     threads: int | None = None  # None uses every core
     is_backwards: bool = False  # the last block and the last warp go first
     global_races: bool = False  # a check of its own, since it takes four times the memory that the kernel touches
+    gpu: Gpu = field(default_factory=Gpu)  # under `amd` numerics, an mma rounds as this GPU's WMMA does
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from splicer.launch.capture import launch_assumptions
 from splicer.link.linked import Linked
 from splicer.ptx import Form
-from splicer.ptx.matrices import is_mma
 from splicer.retarget import Retargeted
 from splicer.toolchain.codegen import MachineCode
 from splicer.verify.sides import Subject
@@ -40,9 +39,6 @@ def excuse_hopper_rounding(verdict: Verdict, linked: Linked, numerics: str) -> N
 
 def _of_arithmetic(forms: set[Form], bodies: Retargeted, numerics: str, *, accuracy: bool) -> Iterator[str]:
     shimmed = bodies.shimmed
-    has_mma = any(map(is_mma, forms))
-    if any(".wmma.f32." in name for name in shimmed) or (has_mma and numerics == "amd"):
-        yield "one WMMA adds 16 exact products and C and rounds once to f32; AMD's own rounding is unmeasured"
     if numerics == "amd":
         yield "ZLUDA translates the original as the `amd` numerics say, and a NaN's sign and payload do not matter"
     else:

@@ -51,7 +51,7 @@ class TrialRuns:
 
 def trial_of_launch(linked: Linked, bodies: Retargeted, launch: Launch, options: Options) -> Trial:
     plan = linked.plan
-    checked = Options(options.numerics, checks=True, blocks=options.blocks)
+    checked = Options(options.numerics, checks=True, blocks=options.blocks, gpu=linked.gpu)
     if linked.is_served:  # its threads are not the original's, so only memory can be compared
         return Trial(plan, (), original_side(plan, ()), served_side(bodies), launch, checked)
     original = original_side(plan, plan.cuts)

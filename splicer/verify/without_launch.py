@@ -47,7 +47,7 @@ def trial_alone(linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> 
     in_spliced = _isolate(spliced_entry, *linked.spliced.sites[cut.name], prologue)
     original = original_side(plan, [cut], list(in_original))
     spliced = spliced_side(linked, bodies, [cut], list(in_spliced))
-    options = Options(numerics, checks=True, step_limit=_MOST_STEPS)
+    options = Options(numerics, checks=True, step_limit=_MOST_STEPS, gpu=linked.gpu)
     return Trial(plan, [cut], original, spliced, _launch(cut, loaded), options, alone=True)
 
 

@@ -126,15 +126,21 @@ PROBE(fp8) {
   put(y, 7, AMD(cvt_f32_bf8)(x[3], 3));
 }
 #define WMMA(kind, ...) PROBE(wmma_##kind) { put(y, 0, AMD(wmma_f32_16x16x16_##kind##_w32_gfx12)(at<__VA_ARGS__>(x, 0), at<__VA_ARGS__>(x, 8), accumulators(x))); }
+#define UPPER
 #else
+#define UPPER , true
 #define WMMA(kind, ...) PROBE(wmma_##kind) { put(y, 0, AMD(wmma_f32_16x16x16_##kind##_w32)(at<__VA_ARGS__>(x, 0), at<__VA_ARGS__>(x, 8), accumulators(x))); }
 #endif
+
+#define NARROW_WMMA(kind, ending, ...) PROBE(narrow_wmma_##kind) { put(y, 0, AMD(wmma_##kind##_16x16x16_##kind##_##ending)(at<__VA_ARGS__>(x, 0), at<__VA_ARGS__>(x, 8), at<__VA_ARGS__>(x, 16) UPPER)); }
 
 DEVICE vec<float, 8> accumulators(const u32 *x) { return at<vec<float, 8>>(x, 16); }
 
 #ifdef __GFX12__
 WMMA(f16, vec<half, 8>)
 WMMA(bf16, vec<short, 8>)
+NARROW_WMMA(f16, w32_gfx12, vec<half, 8>)
+NARROW_WMMA(bf16, w32_gfx12, vec<short, 8>)
 WMMA(fp8_fp8, vec<int, 2>)
 WMMA(fp8_bf8, vec<int, 2>)
 WMMA(bf8_fp8, vec<int, 2>)
@@ -143,6 +149,8 @@ PROBE(wmma_iu8) { put(y, 0, AMD(wmma_i32_16x16x16_iu8_w32_gfx12)(true, at<vec<in
 #else
 WMMA(f16, vec<half, 16>)
 WMMA(bf16, vec<short, 16>)
+NARROW_WMMA(f16, tied_w32, vec<half, 16>)
+NARROW_WMMA(bf16, tied_w32, vec<short, 16>)
 PROBE(wmma_iu8) { put(y, 0, AMD(wmma_i32_16x16x16_iu8_w32)(true, at<vec<int, 4>>(x, 0), false, at<vec<int, 4>>(x, 8), at<vec<int, 8>>(x, 16), false)); }
 #endif
 

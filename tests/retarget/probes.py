@@ -113,3 +113,4 @@ def full_warp_cases():
     yield "gfx1201", "floats", special_floats()
     for gpu, kinds in WMMA_KINDS.items():
         yield from ((gpu, f"wmma_{kind}", wmma_operands(gpu, kind)) for kind in (*kinds, "iu8"))
+        yield from ((gpu, f"narrow_wmma_{kind}", wmma_operands(gpu, kind)) for kind in ("f16", "bf16"))

@@ -1,13 +1,12 @@
 """Arithmetic shims against NumPy and exact fractions."""
 
-from fractions import Fraction
-
 import numpy as np
 import pytest
 
 from splicer.numerics.formats import FORMATS, decode, encode
 from splicer.retarget import Flavor
 from tests.retarget import probes
+from tests.run import wmma_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 # The GPU's shims are plain PTX, so the CPU can run them too.
@@ -99,31 +98,42 @@ def lines(words, dtype, gpu):
     return codes[:, 0, :, :16] if gpu == "gfx1100" else np.concatenate([codes[:, 0, :, :8], codes[:, 1, :, :8]], -1)
 
 
+def in_steps(words, name, gpu):
+    """`lines`, with k in the order in which it is added. gfx12 takes two registers from each half-wave in turn."""
+    codes = lines(words, FORMATS[name].dtype, gpu)
+    return codes[..., np.r_[0:4, 8:12, 4:8, 12:16]] if gpu == "gfx1201" and FORMATS[name].bits == 16 else codes
+
+
 def matrix(words, gpu):
     """[warp, row, column] of C or D."""
     by_lane = words.reshape(-1, 2, 16, 8)
     return by_lane.transpose((0, 3, 1, 2) if gpu == "gfx1100" else (0, 1, 3, 2)).reshape(-1, 16, 16)
 
 
-def rounded_once(terms):
-    if not np.isfinite(terms).all():
-        return terms.sum()
-    exact = sum(map(Fraction, terms.tolist()))
-    step = Fraction(2) ** max(int(np.frexp(float(exact))[1]) - 24, -149)
-    return float(round(exact / step) * step)
+@BOTH_FLAVORS
+@pytest.mark.parametrize(("gpu", "kind"), [(gpu, kind) for gpu, kinds in probes.WMMA_KINDS.items() for kind in kinds])
+def test_wmma_rounds_as_the_hardware_does(gpu, kind, flavor):
+    x = probes.wmma_operands(gpu, kind)
+    types = probes.wmma_types(kind)
+    a, b = (in_steps(x[:, first : first + 8], name, gpu) for first, name in zip((0, 8), types, strict=True))
+    expected = wmma_model.wmma(int(gpu[3:5]), a[:, :, None], b[:, None], matrix(x[:, 16:], gpu), types)
+    assert np.array_equal(matrix(probes.run(f"wmma_{kind}", x, gpu, flavor), gpu), expected)
 
 
 @BOTH_FLAVORS
-@pytest.mark.parametrize(("gpu", "kind"), [(gpu, kind) for gpu, kinds in probes.WMMA_KINDS.items() for kind in kinds])
-def test_wmma_rounds_the_exact_sum_once(gpu, kind, flavor):
-    x = probes.wmma_operands(gpu, kind)
-    a, b = (
-        decode(lines(x[:, first : first + 8], FORMATS[name].dtype, gpu), name)
-        for first, name in zip((0, 8), probes.wmma_types(kind), strict=True)
+@pytest.mark.parametrize("name", ["f16", "bf16"])
+@pytest.mark.parametrize("gpu", probes.WMMA_KINDS)
+def test_wmma_with_16_bit_sums(gpu, name, flavor):
+    """The probe for gfx11 has them in the upper halves, and is tied."""
+    x = probes.wmma_operands(gpu, name)
+    a, b = (in_steps(x[:, first : first + 8], name, gpu) for first in (0, 8))
+    before, after = x[:, 16:].copy().view("<u2"), probes.run(f"narrow_wmma_{name}", x, gpu, flavor).view("<u2")
+    sums = slice(1, 16, 2) if gpu == "gfx1100" else slice(8)
+    expected = wmma_model.wmma(
+        int(gpu[3:5]), a[:, :, None], b[:, None], matrix(before[:, sums], gpu), (name, name), name
     )
-    terms = np.concatenate([a[:, :, None] * b[:, None], decode(matrix(x[:, 16:], gpu), "f32")[..., None]], -1)
-    expected = encode(np.apply_along_axis(rounded_once, -1, terms[::2]), "f32")
-    assert np.array_equal(matrix(probes.run(f"wmma_{kind}", x, gpu, flavor), gpu)[::2], expected)
+    assert np.array_equal(matrix(after[:, sums], gpu), expected)
+    assert gpu != "gfx1100" or np.array_equal(after[:, ::2], before[:, ::2])
 
 
 @pytest.mark.parametrize("gpu", probes.WMMA_KINDS)

@@ -1,13 +1,19 @@
-"""mma and WMMA: `hopper` against an H100's results, and `amd` against exact arithmetic."""
+"""mma and WMMA: `hopper` against an H100's results, and `amd` against AMD's cards and a model of them."""
 
-from fractions import Fraction
+import csv
+from functools import partial
 
 import numpy as np
 import pytest
 
 from splicer.numerics.formats import FORMATS, decode, encode
 from splicer.run import Fault
-from tests.helpers import DATA
+from splicer.run.cpu.abi import Element
+from splicer.run.cpu.forms import calls
+from splicer.run.cpu.forms.matrix import WmmaForm
+from splicer.support.gpus import Gpu
+from tests.helpers import DATA, OUTSIDE, needs_outside_data
+from tests.run import wmma_model
 from tests.run.hardware.operands import seeded
 from tests.run.kernels import on_fragments, registers, run, words
 
@@ -42,50 +48,48 @@ def test_chain(numerics, key):
     np.testing.assert_array_equal(tile, record[key])
 
 
-def exact_step(a, b, c):
-    """16 exact products and C, rounded once to f32. Missing products are +0."""
-    result = np.empty(c.shape, "f4")
-    for (row, column), addend in np.ndenumerate(c):
-        terms = [*(a[row] * b[:, column]), *[0.0] * (16 - len(b)), addend]
-        total = sum(map(Fraction, terms)) if np.isfinite(terms).all() else None
-        if not total:
-            result[row, column] = sum(terms) if total is None else -0.0 if np.signbit(terms).all() else 0.0
-            continue
-        unit = Fraction(2) ** max(int(np.frexp(float(total))[1]) - 24, -149)
-        result[row, column] = np.copysign(float(round(total / unit) * unit), float(total))
-    return result.astype("f8")
-
-
 def matrices(inputs, accumulator, kind, depth, columns):
     """Codes of A, B and C."""
 
     def make(name, shape, seed):
         form = FORMATS[name]
-        codes = seeded(name, shape[0] * shape[1], seed, **({"std": 1.0} if kind == "mild" else {})).reshape(shape)
+        codes = seeded(name, shape[0] * shape[1], seed, **({"std": 1.0} if kind in ("mild", "coarse") else {})).reshape(
+            shape
+        )
         codes = codes.astype(form.dtype)
+        if kind == "coarse":  # few bits, so that most sums on gfx12 are exact
+            return encode(np.rint(decode(codes, name) * 4) / 4, name)
         if kind == "zeros":
             return codes & form.nan + 1 if seed == 3 else np.full(shape, (form.nan + 1) * (seed == 1), form.dtype)
         return codes if kind == "bits" else np.where(np.isfinite(decode(codes, name)), codes, codes >> 2)
 
     a, b, c = make(inputs, (16, depth), 1), make(inputs, (depth, columns), 2), make(accumulator, (16, columns), 3)
-    if kind == "cancelling":  # the large products cancel in pairs, which leaves what a double would have lost
+    if kind == "tiny":
+        a, b, c = (
+            x & (FORMATS[name].nan >> 3 | FORMATS[name].nan + 1)
+            for x, name in ((a, inputs), (b, inputs), (c, accumulator))
+        )
+    if kind == "cancelling":  # the large products cancel in pairs, which leaves what their steps have kept
         a[:, 1:6:2], b[1:6:2] = a[:, 0:6:2] ^ FORMATS[inputs].nan + 1, b[0:6:2]
         a[:, 6:], b[6:], c = a[:, 6:] >> 3, b[6:] >> 3, c >> 4
     return a, b, c
 
 
-def expected(inputs, accumulator, a, b, c):
-    with np.errstate(all="ignore"):
-        tile = decode(c, accumulator)
-        for k in range(0, len(b), 16):
-            tile = exact_step(decode(a[:, k : k + 16], inputs), decode(b[k : k + 16], inputs), tile)
-        return encode(tile, accumulator)
+KINDS = ["mild", "coarse", "wide", "tiny", "bits", "cancelling", "zeros"]
+GPUS = {"gfx11": Gpu.named("gfx1100"), "gfx12": Gpu.named("gfx1201"), "widened": Gpu.named("gfx1201", "widened")}
 
 
-KINDS = ["mild", "wide", "bits", "cancelling", "zeros"]
+def on_mma(inputs, accumulator, a, b, c, gpu):
+    per_word, i, j = 32 // FORMATS[inputs].bits, np.arange(len(b) // 2), np.arange(len(b) // 4)
+    a_lanes = a[G + 8 * (i // per_word % 2), (i // per_word // 2 * 4 + T) * per_word + i % per_word]
+    b_lanes = b[(j // per_word * 4 + T) * per_word + j % per_word, G]
+    cells = G + 8 * (np.arange(4) // 2), 2 * T + np.arange(4) % 2
+    d = np.empty_like(c)
+    d[cells] = mma(inputs, accumulator, a_lanes[None], b_lanes[None], c[cells][None], gpu=gpu)[0]
+    return d
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("gpu", GPUS)
 @pytest.mark.parametrize(
     ("inputs", "accumulator", "depth"),
     [
@@ -93,18 +97,45 @@ KINDS = ["mild", "wide", "bits", "cancelling", "zeros"]
         ("e4m3", "f32", 32),
         ("e5m2", "f32", 32),
         ("f16", "f16", 8),
+        ("f16", "f32", 8),
         ("f16", "f32", 16),
         ("bf16", "f32", 16),
     ],
 )
-def test_amd_mma_rounds_the_exact_sum_once_a_step(inputs, accumulator, depth, kind):
-    a, b, c = matrices(inputs, accumulator, kind, depth, 8)
-    per_word, i, j = 32 // FORMATS[inputs].bits, np.arange(depth // 2), np.arange(depth // 4)
-    a_lanes = a[G + 8 * (i // per_word % 2), (i // per_word // 2 * 4 + T) * per_word + i % per_word]
-    b_lanes = b[(j // per_word * 4 + T) * per_word + j % per_word, G]
-    cells = G + 8 * (np.arange(4) // 2), 2 * T + np.arange(4) % 2
-    found = mma(inputs, accumulator, a_lanes[None], b_lanes[None], c[cells][None])
-    np.testing.assert_array_equal(found[0], expected(inputs, accumulator, a, b, c)[cells])
+def test_amd_mma_is_the_wmma_that_zluda_makes(inputs, accumulator, depth, gpu):
+    for kind in KINDS:
+        a, b, c = matrices(inputs, accumulator, kind, depth, 8)
+        expected = wmma_model.mma(GPUS[gpu], a[:, None], b.T, c, inputs, accumulator)
+        np.testing.assert_array_equal(on_mma(inputs, accumulator, a, b, c, GPUS[gpu]), expected, kind)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "a", "b", "c", "d"),
+    [
+        ("gfx11", {0: 3, 1: 8}, {0: 8, 1: 4}, -1, 55 + 2.0**-18),  # small integers are not exact
+        ("gfx12", {0: 3, 1: 8}, {0: 8, 1: 4}, -1, 55),
+        ("gfx12", {0: 4096, 1: 1, 8: -4096}, {0: 4096, 1: 0.5, 8: 4096}, 0, 0),  # the half is below its group's unit
+        ("gfx12", {0: 4096, 2: 1, 8: -4096}, {0: 4096, 2: 0.5, 8: 4096}, 0, 0.5),  # but k = 2 comes in a later step
+    ],
+)
+def test_sums_that_tell_the_steps_from_one_rounding(gpu, a, b, c, d):
+    rows, columns = np.zeros((16, 16)), np.zeros((16, 8))
+    rows[0, list(a)] = list(a.values())
+    columns[list(b), 0] = list(b.values())
+    tile = encode(np.full((16, 8), float(c)), "f32")
+    found = on_mma("f16", "f32", encode(rows, "f16"), encode(columns, "f16"), tile, GPUS[gpu])
+    assert decode(found, "f32")[0, 0] == d
+
+
+def test_tf32_has_no_wmma_and_rounds_once():
+    a, b = np.zeros((32, 4), "<f4"), np.zeros((32, 2), "<f4")
+    a[:3, 0] = 2.0**40, 1, -(2.0**40)
+    b[:3, 0] = 2.0**40, 0.5, 2.0**40
+    text = (
+        f"mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {registers(40, 4)}, {registers(0, 4)}, {registers(4, 2)}, "
+    )
+    lanes = np.concatenate([a, b, np.ones((32, 4), "<f4")], 1).view("<u4")
+    assert on_fragments(f"{text}{registers(6, 4)};", lanes[None], 4).view("<f4")[0, 0, 0] == 1.5
 
 
 def call(name, results, arguments):
@@ -114,18 +145,93 @@ def call(name, results, arguments):
     return f"{{ .param .b32 x[{arguments}], r[{results}]; {stores} call (r), {name}, (x); {loads} }}", prototype
 
 
-@pytest.mark.parametrize("kind", ["mild", "bits", "cancelling"])
-@pytest.mark.parametrize(("name", "inputs"), [("gfx11_f16", "f16"), ("gfx12_f16", "f16"), ("gfx12_fp8_fp8", "e4m3")])
-def test_wmma_takes_the_same_step_in_amd_layouts(name, inputs, kind):
-    a, b, c = matrices(inputs, "f32", kind, 16, 16)
-    half, i = LANE // 16, np.arange(8)
-    k, rows = (np.arange(16), 2 * i + half) if name == "gfx11_f16" else (8 * half + i, 8 * half + i)
-    lanes = np.concatenate(
-        [np.ascontiguousarray(x).view("<u4") for x in (a[LANE % 16, k], b[k, LANE % 16], c[rows, LANE % 16])], 1
-    )
-    text, prototype = call(f"__splice_wmma_{name}", 8, lanes.shape[1])
-    found = on_fragments(text, lanes[None], 8, prototype)
-    np.testing.assert_array_equal(found[0], expected(inputs, "f32", a, b, c)[rows, LANE % 16])
+def packed(elements, bits):
+    """Words from [..., element], lowest first."""
+    per_word = 32 // bits
+    fields = (elements.astype(np.int64) % 2**bits).reshape(*elements.shape[:-1], -1, per_word)
+    return (fields << bits * np.arange(per_word)).sum(-1).astype("<u4")
+
+
+def on_wmma(monkeypatch, form, a, b, c, **options):
+    """`a` and `b` are [tile, line, k], with k in the order of the steps. `c` and the result are [tile, row, column]."""
+    monkeypatch.setitem(calls._NATIVES, "product", calls._wmma(form))
+    half, count = LANE // 16, form.depth // (1 if form.generation == 11 else 2)
+    bits, i = 32 * form.factor_words // count, np.arange(count)
+    run_of_k = min(count, 64 // bits)  # two registers
+    k = i if form.generation == 11 else (i // run_of_k * 2 + half) * run_of_k + i % run_of_k
+    rows = 2 * np.arange(8) + half if form.generation == 11 else 8 * half + np.arange(8)
+    sums = packed(c[:, rows, LANE % 16], 4 * form.sum_words)
+    lanes = np.concatenate([packed(a[:, LANE % 16, k], bits), packed(b[:, LANE % 16, k], bits), sums], 2)
+    text, prototype = call("product", form.sum_words, lanes.shape[2])
+    found = on_fragments(text, lanes, form.sum_words, prototype, **options)
+    d = np.empty(c.shape, "<u4")
+    d[:, rows, LANE % 16] = found.view("<u2") if form.sum_words == 4 else found
+    return d
+
+
+def form_of(generation, *types, **more):
+    return WmmaForm(generation, *(Element[name.upper()] for name in types), **more)
+
+
+@pytest.mark.parametrize(
+    ("generation", "inputs", "sums"),
+    [(generation, name, sums) for generation in (11, 12) for name in ("f16", "bf16") for sums in ("f32", name)]
+    + [(12, "e4m3", "f32"), (12, "e5m2", "f32")],
+)
+def test_wmma_follows_the_model(monkeypatch, generation, inputs, sums):
+    a, b, c = map(np.stack, zip(*(matrices(inputs, sums, kind, 16, 16) for kind in KINDS), strict=True))
+    b = b.swapaxes(1, 2)
+    expected = wmma_model.wmma(generation, a[:, :, None], b[:, None], c, (inputs, inputs), sums)
+    np.testing.assert_array_equal(on_wmma(monkeypatch, form_of(generation, inputs, inputs, sums), a, b, c), expected)
+
+
+def test_gfx11_can_keep_16_bit_sums_in_the_upper_halves(monkeypatch):
+    a, b, c = matrices("f16", "f16", "mild", 16, 16)
+    form = form_of(11, "f16", "f16", "f16", is_upper=True)
+    found = on_wmma(monkeypatch, form, a[None], b.T[None], c[None].astype("<u4") << 16 | 0x1234)
+    expected = wmma_model.wmma(11, a[:, None], b.T, c, ("f16", "f16"), "f16")
+    np.testing.assert_array_equal(found[0], expected.astype("<u4") << 16 | 0x1234)
+
+
+@pytest.mark.parametrize("clamps", [False, True])
+@pytest.mark.parametrize(
+    ("generation", "bits", "depth"), [(11, 8, 16), (11, 4, 16), (12, 8, 16), (12, 4, 16), (12, 4, 32)]
+)
+def test_integer_wmma(monkeypatch, generation, bits, depth, clamps):
+    random = np.random.default_rng(1)
+    a = random.integers(-(2 ** (bits - 1)), 2 ** (bits - 1), (1, 16, depth))
+    b = random.integers(0, 2**bits, (1, 16, depth))
+    c = random.choice([-(2**31), 2**31 - 1, 7], (1, 16, 16))
+    expected = c
+    for ks in np.split(np.arange(depth), 1 if generation == 11 else 2):
+        expected = expected + a[..., ks] @ b[..., ks].swapaxes(1, 2)
+        expected = expected.clip(-(2**31), 2**31 - 1) if clamps else expected
+    form = form_of(generation, f"s{bits}", f"u{bits}", "s32", depth=depth, clamps=clamps)
+    np.testing.assert_array_equal(on_wmma(monkeypatch, form, a, b, c), expected % 2**32)
+
+
+@needs_outside_data
+def test_every_result_recorded_on_amds_cards(monkeypatch):
+    """A row with two products is one step, which is all of `v_dot2_f32_f16`. The steps after it change nothing."""
+    lines = (OUTSIDE / "rdna" / "wmma-hardware.tsv").read_text().splitlines()
+    rows = list(csv.DictReader((line for line in lines if not line.startswith("#")), delimiter="\t"))
+    assert len(rows) == 244
+    number = partial(int, base=16)
+    for gpu, *names in {(row["gpu"], row["a_type"], row["b_type"]) for row in rows}:
+        chosen = [row for row in rows if [row["gpu"], row["a_type"], row["b_type"]] == [gpu, *names]]
+        types = [{"fp8": "e4m3", "bf8": "e5m2"}.get(name, name) for name in names]
+        c, d = (np.array([number(row[key]) for row in chosen], "<u4") for key in "cd")
+        a, b = np.zeros((2, len(chosen), 16), "<u4")
+        a += d[:, None] >> 31 << 15  # a zero with the sum's sign takes nothing from it
+        for index, row in enumerate(chosen):
+            for factor, key in ((a, "a"), (b, "b")):
+                codes = list(map(number, row[key].split()))
+                factor[index, : len(codes)] = codes
+        generation = Gpu.named(gpu).generation
+        np.testing.assert_array_equal(wmma_model.wmma(generation, a, b, c, types), d)
+        tiles = a[:, None].repeat(16, 1), b[:, None].repeat(16, 1), np.tile(c[:, None, None], (16, 16))
+        found = on_wmma(monkeypatch, form_of(generation, *types), *tiles)
+        assert (found == d[:, None, None]).all()
 
 
 @pytest.mark.parametrize(

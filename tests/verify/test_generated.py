@@ -67,7 +67,7 @@ def test_a_phase_is_verified_without_a_launch(splice, tmp_path):
     recipe = write_recipe(tmp_path, SAMPLES / "mlp.ptx", f"lines = {list(lines)}", entry=kernel.name)
     ran = splice("verify", recipe, "--json")
     assert (ran.json["verdict"], ran.json["memory_bytes"]) == ("identical", 0)
-    assert any("WMMA" in assumption for assumption in ran.json["assumptions"])
+    assert ran.json["register_bytes"] > 0
 
 
 @pytest.fixture

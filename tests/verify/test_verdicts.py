@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.helpers import CASES, case_recipe, cases, read_case
+from tests.helpers import case_recipe, cases, read_case
 from tests.verify.kernels import EXCHANGE, SCALE, SCALE_BODY, plant
 
 
@@ -132,8 +132,6 @@ def test_assumptions_follow_from_the_code(splice, tmp_path):
     flushing = SCALE.replace("mul.rn", "mul.rn.ftz")
     assert ".ftz" in assumed(flushing, "ptx")
     assert ".ftz" not in assumed(flushing, "ptx", "--accuracy")
-    assert not any(word in assumed(SCALE, SCALE_BODY) for word in (".ftz", "WMMA", "v_fma_mix", ".approx"))
+    assert not any(word in assumed(SCALE, SCALE_BODY) for word in (".ftz", "v_fma_mix", ".approx"))
     mixed = "OUT(f3) = BITS(__builtin_fmaf(__builtin_bit_cast(_Float16, uint16_t(IN(f1))), FLOAT(f2), 1));"
     assert "v_fma_mix" in assumed(SCALE, mixed)
-    ran = splice("verify", case_recipe(tmp_path, CASES / "networks" / "relu-chain", "body = 'ptx'"), "--json")
-    assert any("unmeasured" in assumption for assumption in ran.json["assumptions"])

@@ -1,83 +1,121 @@
-// WMMA for an NVIDIA GPU, exact to the `amd` model: 16 exact products plus C, rounded once to f32.
+// WMMA for an NVIDIA GPU, step by step as AMD's hardware rounds it (docs/internals/executor.md). It shares no code with
+// the CPU executor's, which it is there to confirm.
+
+// `least` is the exponent of subnormals. An accumulator also has the NaNs that WMMA makes, and the rounding of a step.
+struct F32 {
+  static constexpr int bits = 32, least = -126;
+  static constexpr u32 from_nan = 0xffc00a3d, invalid = 0xffc00000, quiet = 0x400000;
+  static double value(u32 code) { return as<float>(code); }
+  static u32 rounded(double x) { return as<u32>(float(x) + 0.0f); }
+};
 
 struct F16 {
-  static constexpr int bits = 16;
+  static constexpr int bits = 16, least = -14;
+  static constexpr u32 from_nan = 0xfe3d, invalid = 0xfe00, quiet = 0x200;
   static double value(u32 code) { return as<half>(u16(code)); }
+  static u32 rounded(double x) { return __builtin_fabs(x) <= 0x1p-25 ? 0 : as<u16>(half(x)); }
 };
 
 struct BF16 {
-  static constexpr int bits = 16;
+  static constexpr int bits = 16, least = -126;
+  static constexpr u32 from_nan = 0xfffd, invalid = 0xffc0, quiet = 0x40;
   static double value(u32 code) { return as<float>(code << 16); }
+  static u32 rounded(double x) { return F32::rounded(x) >> 16; }
 };
 
 struct E5M2 {
-  static constexpr int bits = 8;
+  static constexpr int bits = 8, least = -14;
   static double value(u32 code) { return F16::value(code << 8); }
 };
 
 struct E4M3 {
-  static constexpr int bits = 8;
+  static constexpr int bits = 8, least = -6;
   static double value(u32 code) {
     return (code & 0x7f) == 0x7f ? __builtin_nan("") : F16::value((code & 0x80) << 8 | (code & 0x7f) << 7) * 256;
   }
 };
 
-// Knuth's two-sum: `sum + error` is exactly `a + b`.
-INLINE double two_sum(double a, double b, double &error) {
-  double sum = a + b, from_b = sum - a;
-  error = (a - (sum - from_b)) + (b - from_b);
-  return sum;
-}
+constexpr int NO_UNIT = -1000;
 
-// The exact sum of finite terms, rounded to odd, so that rounding it again to f32 is as good as rounding once.
-OUTLINE double sum_to_odd(double *terms, int count) {
-  // The front of `terms` becomes parts that do not overlap, smallest first, and add up to the same sum.
-  int parts = 0;
-  for (int next = 0; next < count; next++) {
-    double carried = terms[next], error;
-    int kept = 0;
-    for (int part = 0; part < parts; part++) {
-      carried = two_sum(carried, terms[part], error);
-      if (error != 0) terms[kept++] = error;
-    }
-    terms[kept] = carried;
-    parts = kept + 1;
+INLINE int highest(int a, int b) { return a > b ? a : b; }
+INLINE int exponent_of(double x, int least) { return highest(int(as<u64>(x) << 1 >> 53) - 1023, least); }
+INLINE double two_to(int exponent) { return as<double>(u64(exponent + 1023) << 52); }
+INLINE double floor_to(double x, int unit) { return __builtin_floor(x * two_to(-unit)) * two_to(unit); }
+INLINE double without_subnormal(double x) { return __builtin_fabs(x) < 0x1p-126 ? 0 * x : x; }
+INLINE bool is_negative(double x) { return as<u64>(x) >> 63; }
+
+INLINE double gfx11_sum(const double *products, double c, int unit) {
+  double total = floor_to(__builtin_fabs(c), unit);
+  for (int k = 0; k < 2; k++) {
+    double size = floor_to(__builtin_fabs(products[k]), unit);
+    total += is_negative(products[k]) == is_negative(c) ? size : -size - two_to(unit);
   }
-  double sum = terms[--parts], error = 0;
-  while (parts > 0 && error == 0) sum = two_sum(sum, terms[--parts], error);
-  u64 bits = as<u64>(sum);
-  return error == 0 || bits & 1 ? sum : as<double>((error > 0) == (sum > 0) ? bits + 1 : bits - 1);
+  return is_negative(c) ? -total : total;
 }
 
-// The 16 values of row or column `line`. On gfx11 one lane holds them all; on gfx12 each half of the wave holds 8.
+// `units` has each product's own, and `unit` is the largest of the step.
+template <int Group> INLINE double gfx12_sum(const double *products, const int *units, double c, int unit) {
+  double total = unit > -126 && __builtin_fabs(c) < two_to(unit) ? 0 : floor_to(c, unit);
+  for (int first = 0; first < 2 * Group; first += Group) {
+    int own = NO_UNIT;
+    double sum = 0;
+    for (int k = first; k < first + Group; k++) own = highest(own, units[k]);
+    for (int k = first; k < first + Group; k++) sum += floor_to(products[k], own);
+    total += floor_to(sum, unit);
+  }
+  return total;
+}
+
+template <int Generation, class A, class B, class Sum, int Count>
+INLINE u32 wmma_step(const double *row, const double *column, u32 code) {
+  double products[Count], plain = 0, c = Sum::value(code);
+  if (Generation == 11) c = without_subnormal(c);
+  int units[Count], unit = exponent_of(c, Generation == 12 || Sum::least > -126 ? Sum::least : NO_UNIT + 26) - 26;
+  bool has_nan = false;
+  for (int k = 0; k < Count; k++) {
+    has_nan |= __builtin_isunordered(row[k], column[k]);
+    products[k] = Generation == 11 ? without_subnormal(row[k]) * without_subnormal(column[k]) : row[k] * column[k];
+    units[k] = products[k] == 0 ? NO_UNIT : exponent_of(row[k], A::least) + exponent_of(column[k], B::least) - 24;
+    unit = highest(unit, units[k]);
+    plain += products[k];
+  }
+  if (has_nan || plain != plain) return has_nan || A::bits == 8 ? Sum::from_nan : Sum::invalid;
+  if (c != c) return code | Sum::quiet;
+  if (__builtin_isnan(plain + c)) return A::bits == 8 ? Sum::from_nan : Sum::invalid;
+  if (__builtin_isinf(plain + c)) return Sum::rounded(plain + c);
+  if (Generation == 12) return Sum::rounded(gfx12_sum<Count / 2>(products, units, c, unit));
+  double sum = gfx11_sum(products, c, unit);
+  return __builtin_fabsf(float(sum * 0x1p64)) < 0x1p-62f ? 0 : Sum::rounded(sum);
+}
+
+// The 16 values of row or column `line`, in the order of the steps. On gfx11 one lane holds them all. gfx12 takes two
+// registers from each half of the wave in turn.
 template <class Format, int Words> INLINE void fetch_line(vec<u32, Words> operand, u32 line, double *values) {
   constexpr int per_word = 32 / Format::bits;
 #pragma unroll
   for (int word = 0; word < 16 / per_word; word++) {
-    u32 codes = read_lane(operand[word % Words], line + word / Words * 16);
+    u32 codes = Words == 8 ? read_lane(operand[word], line) : read_lane(operand[word / 4 * 2 + word % 2], line + word / 2 % 2 * 16);
 #pragma unroll
     for (int item = 0; item < per_word; item++)
       values[word * per_word + item] = Format::value(codes >> item * Format::bits & ((1u << Format::bits) - 1));
   }
 }
 
-template <class A, class B, int Words>
-INLINE accumulator exact_wmma(vec<u32, Words> a, vec<u32, Words> b, accumulator c) {
+// A 16-bit sum is in the lower half of a word on gfx11, and gfx12 packs two in one.
+template <class A, class B, class Sum, int Words, int SumWords>
+INLINE vec<u32, SumWords> exact_wmma(vec<u32, Words> a, vec<u32, Words> b, vec<u32, SumWords> c) {
+  constexpr int generation = Words == 8 ? 11 : 12, count = generation == 11 ? 2 : 64 / A::bits, per_word = 8 / SumWords;
+  constexpr u32 mask = ~0u >> (32 - Sum::bits);
   u32 upper = this_lane() >> 4;
-  double column[16], row[16], terms[17];
+  double column[16], row[16];
   fetch_line<B, Words>(b, this_lane() & 15, column);
 #pragma nounroll
   for (int i = 0; i < 8; i++) {
-    fetch_line<A, Words>(a, Words == 8 ? 2 * i + upper : 8 * upper + i, row);
-    double sum = terms[16] = c[i], error;
-    bool rounded = false;
-#pragma unroll
-    for (int k = 0; k < 16; k++) {
-      sum = two_sum(sum, terms[k] = row[k] * column[k], error);
-      rounded |= error != 0;
-    }
-    if (rounded && __builtin_isfinite(sum)) sum = sum_to_odd(terms, 17);
-    c[i] = as<float>(sum != sum ? 0x7fffffffu : as<u32>(float(sum)));
+    fetch_line<A, Words>(a, generation == 11 ? 2 * i + upper : 8 * upper + i, row);
+    u32 shift = i % per_word * 16, word = c[i / per_word], code = word >> shift & mask;
+#pragma nounroll
+    for (int k = 0; k < 16; k += count) code = wmma_step<generation, A, B, Sum, count>(row + k, column + k, code);
+    c[i / per_word] = (word & ~(mask << shift)) | code << shift;
     __nvvm_bar_warp_sync(~0u);
   }
   return c;

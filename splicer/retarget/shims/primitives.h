@@ -3,8 +3,6 @@
 // The CPU executor does each in one step. With ON_GPU they are PTX code that needs all 32 lanes, and with GPU_TWIN
 // the CPU traps where that code would not be valid.
 
-using accumulator = vec<float, 8>;
-
 INLINE u32 this_lane() { return __nvvm_read_ptx_sreg_laneid(); }
 
 #ifdef ON_GPU
@@ -14,9 +12,9 @@ INLINE u32 read_lane(u32 value, u32 lane) { return __nvvm_shfl_sync_idx_i32(~0u,
 
 #include "exact_wmma.h"
 
-#define WMMA_PRIMITIVE(kind, words, A, B)                                                                              \
-  OUTLINE accumulator wmma_##kind(vec<u32, words> a, vec<u32, words> b, accumulator c) {                               \
-    return exact_wmma<A, B, words>(a, b, c);                                                                           \
+#define WMMA_PRIMITIVE(kind, words, sums, A, B, Sum)                                                                   \
+  OUTLINE vec<u32, sums> wmma_##kind(vec<u32, words> a, vec<u32, words> b, vec<u32, sums> c) {                         \
+    return exact_wmma<A, B, Sum, words, sums>(a, b, c);                                                                \
   }
 
 #else
@@ -40,21 +38,25 @@ INLINE u32 read_lane(u32 value, u32 lane) {
   return __splice_lane_read(value, lane);
 }
 
-#define WMMA_PRIMITIVE(kind, words, A, B)                                                                              \
-  extern "C" accumulator __splice_wmma_##kind(vec<u32, words>, vec<u32, words>, accumulator);                          \
-  INLINE accumulator wmma_##kind(vec<u32, words> a, vec<u32, words> b, accumulator c) {                                \
+#define WMMA_PRIMITIVE(kind, words, sums, A, B, Sum)                                                                   \
+  extern "C" vec<u32, sums> __splice_wmma_##kind(vec<u32, words>, vec<u32, words>, vec<u32, sums>);                    \
+  INLINE vec<u32, sums> wmma_##kind(vec<u32, words> a, vec<u32, words> b, vec<u32, sums> c) {                          \
     return __splice_wmma_##kind(a, b, c);                                                                              \
   }
 
 #endif
 
-WMMA_PRIMITIVE(gfx11_f16, 8, F16, F16)
-WMMA_PRIMITIVE(gfx11_bf16, 8, BF16, BF16)
-WMMA_PRIMITIVE(gfx12_f16, 4, F16, F16)
-WMMA_PRIMITIVE(gfx12_bf16, 4, BF16, BF16)
-WMMA_PRIMITIVE(gfx12_fp8_fp8, 2, E4M3, E4M3)
-WMMA_PRIMITIVE(gfx12_fp8_bf8, 2, E4M3, E5M2)
-WMMA_PRIMITIVE(gfx12_bf8_fp8, 2, E5M2, E4M3)
-WMMA_PRIMITIVE(gfx12_bf8_bf8, 2, E5M2, E5M2)
+WMMA_PRIMITIVE(gfx11_f16, 8, 8, F16, F16, F32)
+WMMA_PRIMITIVE(gfx11_bf16, 8, 8, BF16, BF16, F32)
+WMMA_PRIMITIVE(gfx11_f16_narrow, 8, 8, F16, F16, F16)
+WMMA_PRIMITIVE(gfx11_bf16_narrow, 8, 8, BF16, BF16, BF16)
+WMMA_PRIMITIVE(gfx12_f16, 4, 8, F16, F16, F32)
+WMMA_PRIMITIVE(gfx12_bf16, 4, 8, BF16, BF16, F32)
+WMMA_PRIMITIVE(gfx12_f16_narrow, 4, 4, F16, F16, F16)
+WMMA_PRIMITIVE(gfx12_bf16_narrow, 4, 4, BF16, BF16, BF16)
+WMMA_PRIMITIVE(gfx12_fp8_fp8, 2, 8, E4M3, E4M3, F32)
+WMMA_PRIMITIVE(gfx12_fp8_bf8, 2, 8, E4M3, E5M2, F32)
+WMMA_PRIMITIVE(gfx12_bf8_fp8, 2, 8, E5M2, E4M3, F32)
+WMMA_PRIMITIVE(gfx12_bf8_bf8, 2, 8, E5M2, E5M2, F32)
 
 INLINE bool is_active(u32 lane) { return active_lanes() >> (lane & 31) & 1; }

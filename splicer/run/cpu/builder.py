@@ -25,6 +25,7 @@ from splicer.run.cpu.layout import VariablePlaces
 from splicer.run.cpu.memory import Memory, window_start
 from splicer.run.cpu.routines import COPY, Code, Loop
 from splicer.run.cpu.slots import BLOCK_INDICES, PER_THREAD, Slots
+from splicer.support.gpus import Gpu
 
 WORD = 0xFFFFFFFF
 
@@ -62,10 +63,11 @@ class OpProgram:
 
 
 class Builder:
-    def __init__(self, layout: VariablePlaces, memory: Memory, numerics: str) -> None:
+    def __init__(self, layout: VariablePlaces, memory: Memory, numerics: str, gpu: Gpu) -> None:
         self.layout = layout
         self.memory = memory
         self.numerics = numerics
+        self.gpu = gpu
         self.program = OpProgram(slot_bytes=layout.local_bytes // 4 * SLOT)
         self.function = layout.calls.functions[0]
         self.slots: dict[Register, Slots] = {}  # of the function in hand

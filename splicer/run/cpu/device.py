@@ -121,7 +121,7 @@ class CpuRun:
 def _job(memory: Memory, launch: Launch, options: Options) -> LoadedLaunch:
     entry = checked_entry(memory.module, launch)
     layout = lay_out(entry, launch.shared)
-    program = lower(layout, memory, options.numerics, options.watches)
+    program = lower(layout, memory, options)
     regions = memory.table(parameter_block(entry, launch, memory.value_of), layout.shared_bytes, layout.local_bytes)
     return LoadedLaunch(program, layout, launch, regions, options)
 

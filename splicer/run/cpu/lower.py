@@ -13,14 +13,15 @@ from splicer.run.cpu.layout import VariablePlaces
 from splicer.run.cpu.memory import Memory
 from splicer.run.cpu.routines import FORGET, WATCH
 from splicer.run.cpu.slots import assign_slots
-from splicer.run.interface import Watch
+from splicer.run.interface import Options, Watch
 from splicer.support.errors import Diagnostic, Inconclusive, SpliceError
 
 _MOST_REFUSALS = 20
 
 
-def lower(layout: VariablePlaces, memory: Memory, numerics: str, watches: Sequence[Watch]) -> OpProgram:
-    builder = Builder(layout, memory, numerics)
+def lower(layout: VariablePlaces, memory: Memory, options: Options) -> OpProgram:
+    builder = Builder(layout, memory, options.numerics, options.gpu)
+    watches = options.watches
     refusals: dict[str, Diagnostic] = {}
     with collector_paused():
         lowerings = [_Lowering(builder, f, watches if f.is_entry else (), refusals) for f in layout.calls.functions]

@@ -1,12 +1,13 @@
 """`call`: direct, recursive, through a pointer, or of a function that the executor has itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, product
 
 from splicer.ptx import Arguments, Form, Function, Immediate, Instruction, Operand, Register, Variable
 from splicer.run.cpu.abi import SLOT, BarrierKind, Element, OpKind
 from splicer.run.cpu.builder import BadOperands, Builder, Emit, Unsupported
 from splicer.run.cpu.callgraph import callee_of
+from splicer.run.cpu.forms.matrix import WMMA, WmmaForm
 from splicer.run.cpu.forms.registry import handles, operands_of
 from splicer.run.cpu.routines import Routine
 
@@ -26,8 +27,8 @@ def _native(routine: Routine, results: int, arguments: int, settings: Sequence[i
     return emit
 
 
-def _wmma(a: Element, b: Element, words: int, accumulator: Element = Element.F32) -> Native:
-    return _native(Routine("matrix", "wmma"), 8, 2 * words + 8, (a, b, accumulator, accumulator, words, 0))
+def _wmma(form: WmmaForm) -> Native:
+    return _native(WMMA, form.sum_words, 2 * form.factor_words + form.sum_words, form.settings)
 
 
 def _bare_barrier(builder: Builder, _outputs: Sequence[int], _inputs: Sequence[int]) -> None:
@@ -36,18 +37,22 @@ def _bare_barrier(builder: Builder, _outputs: Sequence[int], _inputs: Sequence[i
     builder.emit(None, [builder.discard, zero, zero, zero, BarrierKind.BARE, True], kind=OpKind.BARRIER)
 
 
-_FP8 = {"fp8": Element.E4M3, "bf8": Element.E5M2}
+def _wmma_natives() -> Iterator[tuple[str, Native]]:
+    for generation, element in product((11, 12), (Element.F16, Element.BF16)):
+        name = f"__splice_wmma_gfx{generation}_{element.name.lower()}"
+        yield name, _wmma(WmmaForm(generation, element, element))
+        yield f"{name}_narrow", _wmma(WmmaForm(generation, element, element, sums=element))
+    fp8 = {"fp8": Element.E4M3, "bf8": Element.E5M2}
+    for a, b in product(fp8, fp8):
+        yield f"__splice_wmma_gfx12_{a}_{b}", _wmma(WmmaForm(12, fp8[a], fp8[b]))
+
 
 # Functions that a module only declares, and the executor runs in one step under the active mask. Retargeted AMD code
 # calls them for what PTX cannot say. Results and arguments are flat runs of 32-bit words, however they are declared.
 _NATIVES: dict[str, Native] = {
     "__splice_lane_read": _native(Routine("registers", "lane_read"), 1, 2),
-    "__splice_wmma_gfx11_f16": _wmma(Element.F16, Element.F16, 8),
-    "__splice_wmma_gfx11_bf16": _wmma(Element.BF16, Element.BF16, 8),
-    "__splice_wmma_gfx12_f16": _wmma(Element.F16, Element.F16, 4),
-    "__splice_wmma_gfx12_bf16": _wmma(Element.BF16, Element.BF16, 4),
-    **{f"__splice_wmma_gfx12_{a}_{b}": _wmma(_FP8[a], _FP8[b], 2) for a, b in product(_FP8, _FP8)},
     "__splice_bare_barrier": _bare_barrier,
+    **dict(_wmma_natives()),
     "__assertfail": lambda builder, _outputs, _inputs: builder.emit(None, (), kind=OpKind.TRAP),
 }
 

@@ -1,4 +1,6 @@
-"""`mma`. The routines are in splicer/run/cpu/runtime/matrix.c."""
+"""`mma`, and AMD's WMMA. The routines are in splicer/run/cpu/runtime/matrix.c."""
+
+from dataclasses import dataclass
 
 from splicer.ptx import TYPE_BITS, Form, Instruction, Operand
 from splicer.ptx.matrices import MatrixForm, matrix_form
@@ -6,11 +8,41 @@ from splicer.run.cpu.abi import Element, OpKind, ProductFlag
 from splicer.run.cpu.builder import Builder, Emit, Unsupported
 from splicer.run.cpu.forms.registry import flags_where, handles, items_of, operands_of
 from splicer.run.cpu.routines import Routine
+from splicer.support.gpus import Gpu
 
 MMA = Routine("matrix", "mma")
+WMMA = Routine("matrix", "wmma")  # takes a `WmmaForm`'s settings, and then the slots of D, A, B and C
 _MMA_F64 = Routine("matrix", "mma_f64")
 _SHAPES = ("m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32", "m16n8k64", "m8n8k16", "m8n8k32")
 _COMMON = f"sync aligned row col {' '.join(_SHAPES)}"
+
+
+@dataclass(frozen=True)
+class WmmaForm:
+    """One of AMD's WMMA instructions, in wave32. `sums` is the type of C and D."""
+
+    generation: int
+    a: Element
+    b: Element
+    sums: Element = Element.F32
+    depth: int = 16
+    clamps: bool = False  # an integer form saturates
+    is_upper: bool = False  # on gfx11, 16-bit sums are in the upper halves of their registers
+
+    @property
+    def factor_words(self) -> int:
+        """The registers in A, and in B. On gfx12 each half of the wave holds half of k."""
+        return self.depth * TYPE_BITS[self.a.name.lower()] // (32 if self.generation == 11 else 64)
+
+    @property
+    def sum_words(self) -> int:
+        return 4 if self.generation == 12 and self.sums in (Element.F16, Element.BF16) else 8
+
+    @property
+    def settings(self) -> list[int]:
+        """The WmmaForm of wmma.h."""
+        flags = flags_where({ProductFlag.SATURATES: self.clamps, ProductFlag.UPPER: self.is_upper})
+        return [self.generation, self.a, self.b, self.sums, self.factor_words, flags]
 
 
 def sources(builder: Builder, operand: Operand, count: int, type_name: str = "b32") -> list[int]:
@@ -28,9 +60,16 @@ def product_of(form: Form) -> MatrixForm:
     return product
 
 
-def settings(product: MatrixForm, a_words: int, numerics: str, saturates: bool = False) -> list[int]:
+def settings(product: MatrixForm, a_words: int, numerics: str, gpu: Gpu, saturates: bool = False) -> list[int]:
     """The Product of matrix.c."""
-    flags = flags_where({ProductFlag.HOPPER: numerics == "hopper", ProductFlag.SATURATES: saturates})
+    flags = flags_where(
+        {
+            ProductFlag.HOPPER: numerics == "hopper",
+            ProductFlag.SATURATES: saturates,
+            ProductFlag.GFX11: gpu.generation == 11,
+            ProductFlag.NATIVE_FP8: gpu.native_fp8,
+        }
+    )
     return [*(Element[name.upper()] for name in (product.a, product.b, product.c, product.d)), a_words, flags]
 
 
@@ -44,7 +83,6 @@ def _mma(form: Form, numerics: str) -> Emit:
         raise Unsupported
     if product.a_words * copies not in (2, 4):
         raise Unsupported
-    head = settings(product, product.a_words * copies, numerics, "satfinite" in form)
 
     def emit(builder: Builder, instruction: Instruction) -> None:
         d, a, b, c = operands_of(instruction, 4)
@@ -53,6 +91,7 @@ def _mma(form: Form, numerics: str) -> Emit:
         slots += sources(builder, a, product.a_words) * copies
         slots += sources(builder, b, product.b_words)
         slots += sources(builder, c, product.c_words, "f32" if product.c == "f32" else "b32") * copies
+        head = settings(product, product.a_words * copies, numerics, builder.gpu, "satfinite" in form)
         builder.emit(MMA, head + slots, kind=OpKind.ALIGNED)
 
     return emit

@@ -65,7 +65,6 @@ def _multiply(form: Form, numerics: str) -> Emit:
     product = product_of(form)
     if len(form.types) != 2:
         raise Unsupported
-    head = settings(product, product.a_words, numerics)
     c_words = product.c_words // 2  # of each eight columns
     d_words = product.d_words // 2
 
@@ -74,6 +73,7 @@ def _multiply(form: Form, numerics: str) -> Emit:
         a_slots = sources(builder, a, 8)
         b_slots = sources(builder, b, 8)
         c_slots = sources(builder, c, 2 * c_words)
+        head = settings(product, product.a_words, numerics, builder.gpu)
         results = builder.temporary(2 * d_words)
         for half in range(2):
             inputs = (*a_slots[:4], *b_slots[2 * half :][:2], *c_slots[c_words * half :][:c_words])

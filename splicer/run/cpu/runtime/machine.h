@@ -15,6 +15,7 @@
 // Iterations touch only their own lane, so it does not matter that a destination may also be a source.
 #define EACH_LANE _Pragma("clang loop vectorize(assume_safety) vectorize_width(8) unroll(disable)") \
     for (u64 l = 0; l < 32; l++)
+#define EACH(i, count) _Pragma("clang loop vectorize(assume_safety)") for (u64 i = 0, end_ = (count); i < end_; i++)
 #define EACH_BIT(l, bits) for (u32 left_ = (bits), l; left_ && (l = __builtin_ctz(left_), 1); left_ &= left_ - 1)
 
 typedef u32 Slot[32];
@@ -32,6 +33,7 @@ typedef struct {
     u32 block_time, barrier_time;  // when the block began, and when a barrier last let warps go
     _Alignas(64) u8 scratch[32768];  // large temporaries live here: a big stack frame needs a helper on Windows
     _Alignas(64) u8 kept[16 * 9216];  // matrix.c's recently decoded operands
+    _Alignas(64) u8 factors[32 * 3072];  // and wmma.h's
 } Machine;
 
 typedef void Routine(Machine *m, const u32 *o);

@@ -1,19 +1,12 @@
-// NVIDIA's mma and AMD's WMMA. Fragments are gathered into plain matrices, which both then step through alike.
+// NVIDIA's mma and AMD's WMMA. Under `amd` numerics an mma is the WMMAs that d4r's ZLUDA makes of it.
 #include "steps.h"
+#include "wmma.h"
 
-// The first operands of every routine here. The slots of D, A, B and C follow.
+// The first operands of `mma`. The slots of D, A, B and C follow.
 typedef struct { u32 a_type, b_type, c_type, d_type, a_words, flags; } Product;
 
-#define WORDS(slots, offset) ((u32 *)((slots) + (offset)))
-
-INLINE int element_bits(int type) {
-    return type == TF32 ? 32 : type == F16 || type == BF16 ? 16 : type == S4 || type == U4 ? 4 : 8;
-}
-
 INLINE float element(int type, u32 word) {
-    int spare = 32 - element_bits(type);
-    if (type == S8 || type == S4) return (s32)(word << spare) >> spare;
-    return type == U8 || type == U4 ? (s32)(word << spare >> spare) : widen(type, word);
+    return type == S8 || type == S4 || type == U8 || type == U4 ? small_integer(type, word) : widen(type, word);
 }
 
 // Each of A's rows is a run of words. B's words come a row for each word of k, so a word's elements go to several rows.
@@ -109,9 +102,9 @@ static int is_whole_warp(Machine *m) {
 
 // NVIDIA's fragments. Lane 4g + t holds parts of row g or g + 8, or of B's column g.
 
-static void gather_mma(Work *w, const Product *p, const u8 *slots, const u32 *a) {
+static void gather_factors(Work *w, const Product *p, const u8 *slots, const u32 *a) {
     u64 words = p->a_words;
-    const u32 *b = a + words, *c = b + words / 2;
+    const u32 *b = a + words;
     for (u64 r = 0; r < words; r++) {
         const u32 *from = WORDS(slots, a[r]);
         for (u64 g = 0; g < 8; g++) __builtin_memcpy(&w->a_words[(r % 2 * 8 + g) * 2 * words + r / 2 * 4], from + 4 * g, 16);
@@ -121,6 +114,9 @@ static void gather_mma(Work *w, const Product *p, const u8 *slots, const u32 *a)
         u32 *to = w->b_words + 32 * r;
         EACH(g, 8) to[g] = from[4 * g], to[8 + g] = from[4 * g + 1], to[16 + g] = from[4 * g + 2], to[24 + g] = from[4 * g + 3];
     }
+}
+
+static void gather_tile(Work *w, const Product *p, const u8 *slots, const u32 *c) {
     for (u64 half = 0; half < 2; half++) {
         u32 *to = w->tile_words + 64 * half;
         if (p->c_type == F16) {
@@ -146,22 +142,64 @@ static void scatter_mma(const Work *w, const Product *p, u8 *slots, const u32 *d
     }
 }
 
-static void integer_product(Work *w, int saturates) {
-    multiply(w, 0, w->depth, 0);
-    EACH(i, 128) {
-        s64 total = (s64)(s32)w->sums[i] + (s32)w->tile_words[i];
-        w->tile_words[i] = saturates ? MIN(MAX(total, -0x80000000ll), 0x7fffffff) : total;
+static void decode_factors(Machine *m, Work *w, const Product *p, const u32 *a) {
+    gather_factors(w, p, m->values, a);
+    decode(m, w, p, a[0], 2 * p->a_words, 8);
+}
+
+static void integer_product(Machine *m, Work *w, const Product *p, const u32 *a) {
+    decode_factors(m, w, p, a);
+    multiply(w);
+    EACH(i, 128) w->tile_words[i] = add_integers(w->sums[i], w->tile_words[i], p->flags & PRODUCT_SATURATES);
+}
+
+// Eight lines' words, from the register in which lane 4g + t holds word t of line g.
+INLINE void transpose_into(u32 (*to)[16], u32 first_line, const u32 *from) {
+    typedef u32 Register __attribute__((ext_vector_type(32), aligned(4)));
+    Register all = *(const Register *)from;
+#define WORD_OF_LINES(t) \
+    INTS(&to[t][first_line]) = (Ints)__builtin_shufflevector(all, all, t, t + 4, t + 8, t + 12, t + 16, t + 20, t + 24, t + 28)
+    WORD_OF_LINES(0), WORD_OF_LINES(1), WORD_OF_LINES(2), WORD_OF_LINES(3);
+}
+
+// FP8 that is widened to f16 has no subnormals left, but for e4m3 with an f16 accumulator. That is only shifted, to
+// 2^-8 of its value, and C is scaled to match. Those sums never come near a float's limits, so the scale changes no bit.
+INLINE Decoding decoding_of(const Product *p, u32 type, u32 lines) {
+    int is_gfx11 = p->flags & PRODUCT_GFX11, is_fp8 = element_bits(type) == 8;
+    if (!is_fp8) return (Decoding){type, is_gfx11 ? IN_ORDER : GFX12_HALVES, lines, 1 - bias(type)};
+    if (p->flags & PRODUCT_NATIVE_FP8) return (Decoding){type, IN_ORDER, lines, 1 - bias(type)};
+    return (Decoding){type, is_gfx11 ? GFX11_WIDENED : GFX12_WIDENED, lines, 1 - bias(p->d_type == F16 ? type : F16)};
+}
+
+// A WMMA for each 16 of k, with f32 sums. A depth of 8 is padded with +0.
+static void product_by_wmma(Machine *m, Work *w, const Product *p, const u32 *a) {
+    const u32 *b = a + p->a_words;
+    int is_fp8 = element_bits(p->a_type) == 8;
+    Adder adder = {p->flags & PRODUCT_GFX11 ? 11 : 12, is_fp8 && p->flags & PRODUCT_NATIVE_FP8 ? 4 : 2, F32};
+    FactorWords rows, columns;
+    if (p->a_words == 2) __builtin_memset(rows.at[4], 0, 256), __builtin_memset(columns.at[4], 0, 256);
+    for (u32 r = 0; r < p->a_words; r++) transpose_into(rows.at + r / 2 * 4, r % 2 * 8, SLOT(a[r]));
+    for (u32 r = 0; r < p->a_words / 2; r++) transpose_into(columns.at + r * 4, 0, SLOT(b[r]));
+    for (u32 step = 0; step < (is_fp8 ? p->a_words / 2 : 1); step++) {
+        const Factor *of_a = factor_of(m, 0, place_of(a[0]) + step, rows.at + 4 * step, decoding_of(p, p->a_type, 16));
+        const Factor *of_b = factor_of(m, 1, place_of(b[0]) + step, columns.at + 4 * step, decoding_of(p, p->b_type, 8));
+        wmma_tile(adder, of_a, of_b, w->tile, w->spare, 8);
     }
 }
 
-static void float_product(Work *w, const Product *p) {
-    // Halves and products of e4m3 are multiples of 2^-24, and their sums stay below 2^24.
-    int is_narrow = p->a_type == E4M3 && p->b_type == E4M3 && p->c_type == F16;
+static void float_product(Machine *m, Work *w, const Product *p, const u32 *a) {
+    int is_wmma = !(p->flags & PRODUCT_HOPPER) && p->a_type != TF32;
     if (p->c_type == F16) EACH(i, 128) w->tile[i] = widen(F16, w->tile_words[i]);
     else EACH(i, 128) w->tile[i] = as_float(w->tile_words[i]);
-    if (p->flags & PRODUCT_HOPPER) hopper_product(w, p->a_type, p->c_type, p->d_type);
-    else for (u32 k = 0; k < w->depth; k += 16) amd_step(w, k, MIN(w->depth, 16), is_narrow);
+    if (is_wmma) {
+        product_by_wmma(m, w, p, a);
+    } else {
+        decode_factors(m, w, p, a);
+        if (p->flags & PRODUCT_HOPPER) hopper_product(w, p->a_type, p->c_type, p->d_type);
+        else round_once(w);
+    }
     if (p->d_type == F16) EACH(i, 128) w->tile_words[i] = narrow(F16, RN, w->tile[i]);
+    else if (is_wmma) EACH(i, 128) w->tile_words[i] = float_bits(w->tile[i]);
     else EACH(i, 128) w->tile_words[i] = narrow(F32, RN, w->tile[i]);
 }
 
@@ -170,17 +208,17 @@ void mma(Machine *m, const u32 *o) {
     const Product *p = (const Product *)o;
     Work *w = (Work *)m->scratch;
     u32 d_words = p->d_type == F16 ? 2 : 4, c_words = p->c_type == F16 ? 2 : 4;
-    const u32 *d = (const u32 *)(p + 1), *a = d + d_words;
+    const u32 *d = (const u32 *)(p + 1), *a = d + d_words, *c = a + p->a_words * 3 / 2;
     if (!is_whole_warp(m)) return;
     if (m->unset && !stays_set(m, d, d_words, p->a_words * 3 / 2 + c_words)) {
-        gather_mma(w, p, m->unset, a);
+        gather_factors(w, p, m->unset, a);
+        gather_tile(w, p, m->unset, c);
         spread_unset(w, 2 * p->a_words, 8);
         scatter_mma(w, p, m->unset, d);
     }
-    gather_mma(w, p, m->values, a);
-    decode(m, w, p, a[0], 2 * p->a_words, 8);
-    if (p->d_type == S32) integer_product(w, p->flags & PRODUCT_SATURATES);
-    else float_product(w, p);
+    gather_tile(w, p, m->values, c);
+    if (p->d_type == S32) integer_product(m, w, p, a);
+    else float_product(m, w, p, a);
     scatter_mma(w, p, m->values, d);
 }
 
@@ -199,51 +237,16 @@ void mma_f64(Machine *m, const u32 *o) {
     for (int i = 0; i < 4; i++) EACH_LANE SLOT(o[i])[l] = results[i / 2][l] >> i % 2 * 32;
 }
 
-// AMD's fragments. Lane 16h + i holds A's row i and column i of B, C and D. A step's sum is exact, so the order of k
-// within it does not matter.
-
-#define WMMA_ROW(i, h) (w->tile_words + 16 * (is_gfx11 ? 2 * (i) + (h) : 8 * (h) + (i)))
-
-static void gather_wmma(Work *w, const u8 *slots, const u32 *a, u64 words, int is_gfx11) {
-    const u32 *b = a + words, *c = b + words;
-    u64 words_of_k = is_gfx11 ? words : 2 * words;
-    for (u64 k = 0; k < words_of_k; k++) {
-        u64 h = k >= words, r = k - h * words;
-        const u32 *from = WORDS(slots, a[r]) + 16 * h;
-        for (u64 row = 0; row < 16; row++) w->a_words[row * words_of_k + k] = from[row];
-        __builtin_memcpy(w->b_words + 16 * k, WORDS(slots, b[r]) + 16 * h, 64);
-    }
-    for (int i = 0; i < 8; i++)
-        for (int h = 0; h < 2; h++) __builtin_memcpy(WMMA_ROW(i, h), WORDS(slots, c[i]) + 16 * h, 64);
-}
-
-static void scatter_wmma(const Work *w, u8 *slots, const u32 *d, int is_gfx11) {
-    for (int i = 0; i < 8; i++)
-        for (int h = 0; h < 2; h++) __builtin_memcpy(WORDS(slots, d[i]) + 16 * h, WMMA_ROW(i, h), 64);
-}
-
+// The operands are a WmmaForm, and then the slots of D, A, B and C.
 void wmma(Machine *m, const u32 *o) {
-    const Product *p = (const Product *)o;
-    Work *w = (Work *)m->scratch;
-    const u32 *d = (const u32 *)(p + 1), *a = d + 8;
-    u32 words_of_k = element_bits(p->a_type) / 2;
-    int is_gfx11 = p->a_words == words_of_k;  // there, both halves of the wave hold all of k
+    const WmmaForm *form = (const WmmaForm *)o;
+    const u32 *d = (const u32 *)(form + 1), *a = d + sum_words(form);
     if (!is_whole_warp(m)) return;
-    for (u32 r = 0; is_gfx11 && r < 2 * p->a_words; r++) {
+    for (u32 r = 0; form->generation == 11 && r < 2 * form->words; r++) {
         const u32 *words = SLOT(a[r]);
-        u32 differing = 0;
-        EACH(l, 16) differing |= words[l] != words[l + 16] ? 1u << (u32)l : 0;
-        if (differing) return fault(m, FAULT_WMMA_HALVES, __builtin_ctz(differing), r / p->a_words, r % p->a_words);
+        u32 differing = lanes_where(INTS(words) != INTS(words + 16)) | lanes_where(INTS(words + 8) != INTS(words + 24)) << 8;
+        if (differing) return fault(m, FAULT_WMMA_HALVES, __builtin_ctz(differing), r / form->words, r % form->words);
     }
-    if (m->unset && !stays_set(m, d, 8, 2 * p->a_words + 8)) {
-        gather_wmma(w, m->unset, a, p->a_words, is_gfx11);
-        spread_unset(w, words_of_k, 16);
-        scatter_wmma(w, m->unset, d, is_gfx11);
-    }
-    gather_wmma(w, m->values, a, p->a_words, is_gfx11);
-    decode(m, w, p, a[0], words_of_k, 16);
-    __builtin_memcpy(w->tile, w->tile_words, sizeof w->tile);
-    amd_step(w, 0, 16, 0);
-    EACH(i, 256) w->tile_words[i] = narrow(F32, RN, w->tile[i]);
-    scatter_wmma(w, m->values, d, is_gfx11);
+    if (m->unset && !stays_set(m, d, sum_words(form), 2 * form->words + sum_words(form))) wave_wmma_unset(m, form, d);
+    wave_wmma(m, form, d);
 }

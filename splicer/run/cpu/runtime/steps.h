@@ -1,4 +1,4 @@
-// D = A * B + C on plain matrices, rounded as AMD's WMMA is assumed to or as an H100's tensor cores do.
+// D = A * B + C on plain matrices, rounded once or as an H100's tensor cores do.
 #pragma once
 #include "floats.h"
 
@@ -21,19 +21,17 @@ typedef struct {
 
 _Static_assert(sizeof(Work) <= sizeof((Machine *)0)->scratch, "the scratch area is too small");
 
-#define EACH(i, count) _Pragma("clang loop vectorize(assume_safety)") for (u64 i = 0, end_ = (count); i < end_; i++)
-
-// Four rows and eight columns at a time. Sums that start from -0 keep the sign of zero that IEEE addition gives.
-static void multiply(Work *w, u64 first, u64 count, double start) {
+// Four rows and eight columns at a time.
+static void multiply(Work *w) {
 #pragma clang fp contract(fast)  // the products are exact, so fusing changes nothing
     u64 depth = w->depth, columns = w->columns;
     for (u64 n = 0; n < columns; n += 8)
         for (u64 row = 0; row < 16; row += 4) {
             Four sums[8];
 #pragma unroll
-            for (int i = 0; i < 8; i++) sums[i] = start;
+            for (int i = 0; i < 8; i++) sums[i] = 0;
 #pragma unroll 4
-            for (u64 k = first; k < first + count; k++)
+            for (u64 k = 0; k < depth; k++)
 #pragma unroll
                 for (int i = 0; i < 8; i++) sums[i] += w->a[(row + i / 2) * depth + k] * ((const Four *)&w->b[k * columns + n])[i % 2];
 #pragma unroll
@@ -41,28 +39,25 @@ static void multiply(Work *w, u64 first, u64 count, double start) {
         }
 }
 
-OUTLINE float exact_element(const Work *w, u32 first, u32 count, u32 i) {
+OUTLINE float exact_element(const Work *w, u32 i) {
     ExactSum sum = {0};
     add_product(&sum, w->tile[i], 1);
-    for (u32 k = first; k < first + count; k++)
+    for (u32 k = 0; k < w->depth; k++)
         add_product(&sum, w->a[i / w->columns * w->depth + k], w->b[k * w->columns + i % w->columns]);
     double total = odd_value(&sum);
     return total == 0 && w->sums[i] == 0 ? w->sums[i] + w->tile[i] : total;  // the former has the zero's sign
 }
 
-// One step under `amd`: 16 exact products and the tile, rounded once. Missing products are +0.
+// Exact products and the tile, rounded once. That is `amd`'s rule for tf32, which no WMMA takes.
 //
 // Doubles nearly always hold the products' sum exactly. When they may not, their error is bounded, and only an
-// element whose rounding that error could change is summed again exactly. `is_narrow` promises that the tile, too,
-// can be added exactly.
-static void amd_step(Work *w, u32 first, u32 count, int is_narrow) {
+// element whose rounding that error could change is summed again exactly.
+static void round_once(Work *w) {
     double bound = 16.0 * w->a_span.largest * w->b_span.largest, *sums = w->sums;
     float *tile = w->tile;
     u64 size = 16 * w->columns, lost = 0;
-    multiply(w, first, count, count < 16 ? 0.0 : -0.0);
-    if (is_narrow) {
-        EACH(i, size) tile[i] = sums[i] + tile[i];
-    } else if (bound <= 0x1p53 * w->a_span.grain * w->b_span.grain) {
+    multiply(w);
+    if (bound <= 0x1p53 * w->a_span.grain * w->b_span.grain) {
         EACH(i, size) {
             double total = sums[i] + tile[i];
             lost |= -(u64)(total - sums[i] != tile[i]) | -(u64)(total - tile[i] != sums[i]);
@@ -74,7 +69,7 @@ static void amd_step(Work *w, u32 first, u32 count, int is_narrow) {
         for (u32 i = 0; i < size; i++) {
             double total = sums[i] + tile[i], error = (bound + __builtin_fabs(total)) * 0x1p-48;
             int is_sure = !is_finite(total) || float_bits(total - error) == float_bits(total + error);
-            tile[i] = is_sure ? total : exact_element(w, first, count, i);
+            tile[i] = is_sure ? total : exact_element(w, i);
         }
     }
 }
