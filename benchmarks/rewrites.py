@@ -3,7 +3,7 @@
 A helper is compiled inside a kernel that loads its operands and stores its results, and the count of that kernel
 with an empty helper is taken off. For a surface store, `direct` is the code that is left when the surface object is
 a known constant, so its tests fold away; `inlined` is all that a call site carries, and `general` what it may call.
-Counts are static and include waits. Without ROCm's device libraries, each image function counts as its one instruction.
+Counts are static and include waits.
 """
 
 import re
@@ -17,7 +17,6 @@ from splicer.api.check import load_plan
 from splicer.emit.kernel import calling_kernel
 from splicer.launch import Image, Redirect
 from splicer.link.bodies import assemble, disassemble
-from splicer.link.rocm_folder import find_device_libraries
 from splicer.run.cpu.objects import SURFACE_OFFSET, image_objects
 from splicer.toolchain.codegen import generate
 
@@ -105,7 +104,6 @@ def main():
         (Path(name) / "k.toml").write_text(RECIPE)
         plan = load_plan(Path(name) / "k.toml")
     builds = [prepare(plan, BuildOptions(target)) for target in TARGETS]
-    print(f"ROCm's device libraries: {find_device_libraries() or 'not found'}")
     print(f"| helper | path | {' | '.join(TARGETS)} |\n|---|---|{'--:|' * len(TARGETS)}")
     for helper, surfaces in zip(plan.helpers, STATEMENTS.values(), strict=True):
         frames, whole = [frame(b, helper) for b in builds], [counts(b, kernel_for(helper)) for b in builds]

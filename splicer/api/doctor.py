@@ -146,7 +146,7 @@ def _rocm() -> str:
 
     if found := find_device_libraries():
         return f"device libraries in {found}"
-    raise _Absent("without --zluda, an .hsaco that uses images needs its device libraries; set ROCM_PATH")
+    raise _Absent("needed only for an .hsaco whose own body calls ROCm's device libraries; set ROCM_PATH")
 
 
 def _cuda() -> str:

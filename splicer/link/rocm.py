@@ -1,7 +1,8 @@
-"""ROCm's device libraries, which hold the image functions. ZLUDA links its own; our code objects need a copy."""
+"""The libraries that our code objects link: our own image functions, and ROCm's device libraries for any other."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from splicer.link.bodies import assemble
@@ -13,6 +14,9 @@ from splicer.support.templates import render
 from splicer.toolchain.process import ToolError
 
 _FILES = {"__ockl_": "ockl.bc", "__ocml_": "ocml.bc"}
+_IMAGE_OPERATIONS = "load store sample sample_lod gather4r gather4g gather4b gather4a"
+_IMAGE_QUERIES = "width height channel_order channel_data_type"
+IMAGE_FUNCTIONS = frozenset(f"__ockl_image_{name}_2D" for name in f"{_IMAGE_OPERATIONS} {_IMAGE_QUERIES}".split())
 
 
 @dataclass(frozen=True)
@@ -34,27 +38,29 @@ class Libraries:
 
 
 def libraries_for(symbols: Collection[str], gpu: Gpu) -> Libraries:
-    """`symbols` are those that the code leaves undefined."""
-    if not symbols:
-        return Libraries()
+    """`symbols` are those that the code leaves undefined. Ours come first, so they win over ROCm's."""
+    others = set(symbols) - IMAGE_FUNCTIONS
+    ours = () if IMAGE_FUNCTIONS.isdisjoint(symbols) else (image_functions(gpu),)
+    from_rocm = rocm_libraries(others, gpu) if others else Libraries()
+    return Libraries((*ours, *from_rocm.bitcodes), from_rocm.missing)
+
+
+@cache
+def image_functions(gpu: Gpu) -> bytes:
+    return assemble(render("llvm/image_functions.ll.j2"), gpu)
+
+
+def rocm_libraries(symbols: Collection[str], gpu: Gpu) -> Libraries:
     folder = find_device_libraries()
-    wanted = _files_for(symbols)
     found = {}
     if folder:
-        for prefix, file in wanted.items():
+        for prefix, file in _files_for(symbols).items():
             reads.note_file(folder / file)
             if (folder / file).is_file():
                 found[prefix] = _read(folder / file)
     missing = tuple(sorted(name for name in symbols if not name.startswith(("__oclc_", *found))))
-    bitcodes = [*reversed(found.values()), assemble(render("llvm/rocm_settings.ll.j2", gpu=gpu), gpu)]
-    if "__ockl_" in wanted and "__ockl_" not in found:
-        bitcodes.append(image_stand_ins(gpu))
-    return Libraries(tuple(bitcodes), missing)
-
-
-def image_stand_ins(gpu: Gpu) -> bytes:
-    """Each image function as its one instruction, so that code is not measured as if it made calls."""
-    return assemble(render("llvm/image_stand_ins.ll.j2"), gpu)
+    settings = assemble(render("llvm/rocm_settings.ll.j2", gpu=gpu), gpu)
+    return Libraries((*reversed(found.values()), settings), missing)
 
 
 def _files_for(symbols: Collection[str]) -> dict[str, str]:

@@ -7,7 +7,8 @@ import pytest
 
 from splicer.api.build import BuildOptions, complete, link_plan, prepare
 from splicer.emit.kernel import calling_kernel
-from splicer.link import rocm, rocm_folder
+from splicer.link import rocm_folder
+from splicer.link.bodies import assemble
 from splicer.support.gpus import Gpu
 from splicer.toolchain.codegen import generate
 from tests.helpers import write_recipe
@@ -16,7 +17,18 @@ from tests.rewrites.support import kernel, planned, using
 STORE = "sust.p.2d.v4.b32.zero [%rd1, {%r0, %r0}], {%r0, %r0, %r0, %r0};"
 IMAGES = f"""tex.base.2d.v4.f16.f32 {{%h0, %h1, %h2, %h3}}, [%rd1, {{%r0, %r0}}];
     sust.b.2d.v4.b16.zero [%rd1, {{%r0, %r0}}], {{%h0, %h1, %h2, %h3}}; {STORE}"""
-ROCM = rocm_folder.find_device_libraries()
+CALLS_ROCM = """#include <splice/image.h>
+extern "C" __attribute__((device)) int __ockl_lane_u32();
+extern "C" __attribute__((device)) void body(const uint32_t *in, uint32_t *out) {
+    splice::image::__ockl_image_store_2D((splice::image::Word *)(uint64_t)in[0], __ockl_lane_u32(), 0);
+}
+"""
+LIBRARY = """define linkonce_odr i32 @__ockl_lane_u32() { ret i32 24680 }
+define linkonce_odr void @__ockl_image_store_2D(ptr addrspace(4) %image, <2 x i32> %at, <4 x float> %texel) {
+  call void @llvm.trap()
+  ret void
+}
+"""
 posix = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script with a #! line")
 
 ZOC = """#!{python}
@@ -47,10 +59,10 @@ def no_rocm(monkeypatch):
 
 @pytest.fixture
 def library(no_rocm, tmp_path, monkeypatch):
-    """A folder laid out as ROCm's, which holds our stand-ins."""
+    """A folder laid out as ROCm's. Its image store would trap."""
     path = tmp_path / "rocm [6]" / "amdgcn" / "bitcode" / "ockl.bc"
     path.parent.mkdir(parents=True)
-    path.write_bytes(rocm.image_stand_ins(Gpu()))
+    path.write_bytes(assemble(LIBRARY, Gpu()))
     monkeypatch.setenv("HIP_PATH", str(tmp_path / "rocm [6]"))
     return path
 
@@ -68,29 +80,37 @@ def with_zoc(splice, folder, ptx, ir=LINKED):
     )
 
 
-def test_without_rocm_all_but_the_code_object_is_built(splice, tmp_path, no_rocm):
-    built = whole(splice, tmp_path)
-    (warning,) = (warning for warning in built.json["warnings"] if warning["code"] == "missing-library")
-    assert (built.code, built.json["hsaco"]) == (0, None)
-    assert "`__ockl_image_store_2D`" in warning["message"] and "ROCM_PATH" in warning["hint"]
-    assert (tmp_path / "out" / "extra.bc").exists() and not (tmp_path / "out" / "k.hsaco").exists()
+def calling_rocm(splice, folder):
+    (folder / "body.hip").write_text(CALLS_ROCM)
+    recipe = write_recipe(folder, kernel(STORE), "whole = true\nsource = 'body.hip'")
+    return splice("build", recipe, "-o", "out", "--json")
 
 
-def test_the_library_is_linked_when_it_is_found(splice, tmp_path, library):
-    assert whole(splice, tmp_path).json["hsaco"] == "k.hsaco"
-    assert (tmp_path / "out" / "k.hsaco").read_bytes().startswith(b"\x7fELF")
-    library.write_text("not bitcode")
-    damaged = whole(splice, tmp_path)
-    assert (damaged.code, "ockl.bc is not LLVM bitcode" in damaged.text) == (2, True)
-
-
-@pytest.mark.skipif(not ROCM, reason="needs ROCm's device libraries")
 @pytest.mark.parametrize("target", ["gfx1201", "gfx1100"])
-def test_rocms_own_library_gives_image_instructions(splice, tmp_path, target):
-    assert whole(splice, tmp_path, "--target", target).json["hsaco"] == "k.hsaco"
+def test_images_need_no_rocm(splice, tmp_path, no_rocm, target):
+    built = whole(splice, tmp_path, "--target", target).json
+    assert built["hsaco"] == "k.hsaco"
+    assert "missing-library" not in [warning["code"] for warning in built["warnings"]]
     assembly = (tmp_path / "out" / "body.s").read_text()
     assert "image_sample" in assembly and "image_store" in assembly
     assert "__ockl" not in assembly and " d16" not in assembly  # d16 would round in the image unit, not to nearest
+
+
+def test_another_of_rocms_functions_is_missed_by_name(splice, tmp_path, no_rocm):
+    built = calling_rocm(splice, tmp_path)
+    (warning,) = (warning for warning in built.json["warnings"] if warning["code"] == "missing-library")
+    assert (built.code, built.json["hsaco"]) == (0, None)
+    assert "needs `__ockl_lane_u32` from" in warning["message"] and "ROCM_PATH" in warning["hint"]
+    assert (tmp_path / "out" / "extra.bc").exists() and not (tmp_path / "out" / "k.hsaco").exists()
+
+
+def test_rocm_gives_all_but_the_image_functions(splice, tmp_path, library):
+    assert calling_rocm(splice, tmp_path).json["hsaco"] == "k.hsaco"
+    assembly = (tmp_path / "out" / "body.s").read_text()
+    assert hex(24680) in assembly and "image_store" in assembly and "s_trap" not in assembly
+    library.write_text("not bitcode")
+    damaged = calling_rocm(splice, tmp_path)
+    assert (damaged.code, "ockl.bc is not LLVM bitcode" in damaged.text) == (2, True)
 
 
 @pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.slow)])
@@ -105,7 +125,7 @@ def test_surface_stores_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, t
 
 
 @posix
-def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, library):
+def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, no_rocm):
     other = ".entry prepass() { .reg .b32 a; lop3.b32 a, 1, 2, 3, 4; ret; }"
     assert with_zoc(splice, tmp_path, kernel(STORE, before=other)).json["hsaco"] == "k.hsaco"
     code = (tmp_path / "out" / "k.hsaco").read_bytes()
@@ -115,7 +135,7 @@ def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, library):
 
 @posix
 def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_as_calls(
-    splice, tmp_path, library, monkeypatch
+    splice, tmp_path, no_rocm, monkeypatch
 ):
     def failing_kernel(cut, threads, *, is_strict=False, all_uniform=False):
         if is_strict and all_uniform and cut.name.startswith("convert"):
@@ -146,14 +166,14 @@ def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_a
     ],
     ids=["refused", "folded", "fork", "missing"],
 )
-def test_what_zoc_cannot_give_is_said(splice, tmp_path, library, text, ir, complaint):
+def test_what_zoc_cannot_give_is_said(splice, tmp_path, no_rocm, text, ir, complaint):
     built = with_zoc(splice, tmp_path, kernel(STORE + text), ir)
     assert built.code in (1, 2) and complaint in built.text
     assert not (tmp_path / "out").exists()
 
 
 @posix
-def test_zoc_is_run_again_on_ptx_that_changed_after_linking(tmp_path, library):
+def test_zoc_is_run_again_on_ptx_that_changed_after_linking(tmp_path, no_rocm):
     """An oracle adds its probes then, and a code object without them would write no records."""
     zoc = tmp_path / "zoc"
     zoc.write_text(

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from extracted.samples.regenerate import compile_sample
-from splicer.link.rocm_folder import find_device_libraries
 from tests.helpers import SAMPLES, TARGETS, assemble
 from tests.templates.support import planted, template_recipe, write_launch
 
@@ -55,10 +54,7 @@ def test_the_build_holds_the_kernels_and_exports(splice, tmp_path):
     assert assembly.count(".amdhsa_kernarg_size 152\n") == 2
     assert assembly.count(".amdhsa_float_denorm_mode_16_64 3\n") == 2
     assemble(tmp_path / "out" / "spliced.ptx")
-    if find_device_libraries():
-        assert (tmp_path / "out" / report["hsaco"]).read_bytes().startswith(b"\x7fELF")
-    else:
-        assert (report["hsaco"], [warning["code"] for warning in report["warnings"]]) == (None, ["missing-library"])
+    assert (tmp_path / "out" / report["hsaco"]).read_bytes().startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize(
