@@ -52,7 +52,7 @@ def describe_cut(cut: Cut) -> dict[str, object]:
     phases = cut.range.phases
     return {
         "name": cut.name,
-        "body": cut.spec.body.word,
+        "body": str(cut.spec.body),
         "lines": list(cut.range.lines),
         "widened_from": cut.widened_from and list(cut.widened_from),
         "phases": [phases[0].index, phases[-1].index] if phases else None,

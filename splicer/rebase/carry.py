@@ -154,14 +154,12 @@ class _Carrier:
 
         if agree(in_full=True):
             return
-        with _anchor(cut.spec, cut.spec.body.word):
+        with _anchor(cut.spec, cut.spec.body):
             if not agree(in_full=False):
                 raise Mismatch("lines {} to {} of the new build compute something else".format(*new.lines))
         message = f"the new build works out the addresses or branches in `{cut.name}` differently"
         hint = "its body was written for the old ones, so run `splice verify` on the new recipe"
-        self.carried.warnings.append(
-            Diagnostic("body-unproven", message, cut.spec.table.span(cut.spec.body.word), hint)
-        )
+        self.carried.warnings.append(Diagnostic("body-unproven", message, cut.spec.table.span(cut.spec.body), hint))
 
     def _move(self, spec: CutSpec | StageSpec, key: str, old: Anchor, new: Anchor) -> None:
         self.carried.moves.append(Moved(_kind(spec), spec.name, key, old, new))

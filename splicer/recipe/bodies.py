@@ -12,23 +12,30 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from splicer.recipe.scalars import ScalarSpec
 from splicer.recipe.template import TemplateSpec
 
 
-@dataclass(frozen=True)
-class BodyKind:
-    """The traits of a native body that the PTX calls. Each kind states where it differs."""
+class BodyKind(str):
+    """The traits of a native body that the PTX calls. Each kind states where it differs.
 
+    A body is also the string that reports call it, because programs read `CutSpec.body` as one. So two bodies are
+    equal when their words are, whatever their files.
+    """
+
+    _word: ClassVar[str]  # the value of the recipe's `body` key, or else the key that it has instead
     is_native: ClassVar[bool] = True  # it becomes AMD code, so ZLUDA no longer sees the cut's instructions
     is_called: ClassVar[bool] = True  # otherwise it defines the kernel itself, and no PTX is left to run
     is_generated: ClassVar[bool] = False  # it is made for each build, so its words may be chosen freely
     is_hand_written: ClassVar[bool] = False  # it relies on the words' order, and on what the old lines computed
 
+    def __new__(cls, *_fields: object, **_named_fields: object) -> Self:
+        return super().__new__(cls, cls._word)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Generated(BodyKind):
     """With `gathers`, lanes keep NVIDIA's layout and each mma gathers its own operands."""
 
@@ -36,44 +43,45 @@ class Generated(BodyKind):
 
     gathers: bool = False
 
-    @property
-    def word(self) -> str:
-        return "gather" if self.gathers else "auto"
+    def __new__(cls, gathers: bool = False, *_fields: object, **_named_fields: object) -> Self:
+        return str.__new__(cls, "gather" if gathers else "auto")
+
+    def __getnewargs__(self) -> tuple[bool]:  # type: ignore[override]
+        return (self.gathers,)  # or a copy would be made from the word
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class KeptPtx(BodyKind):
     is_native = False
-    word = "ptx"
+    _word = "ptx"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HandWritten(BodyKind):
     is_hand_written = True
-    word = "source"
+    _word = "source"
 
     path: Path
     include: tuple[Path, ...] = ()
     defines: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class D4rSource(HandWritten):
     scalars: ScalarSpec = field(kw_only=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SwinTemplate(BodyKind):
     is_called = False
     is_hand_written = True
-    word = "template"
+    _word = "template"
 
     template: TemplateSpec
     include: tuple[Path, ...] = ()
     defines: dict[str, str] = field(default_factory=dict)
 
 
-# A body's `word` is what a report calls it: the value of its `body` key, or else the key that it has instead.
 CutBody = Generated | KeptPtx | HandWritten | D4rSource | SwinTemplate
 
-BODIES_BY_WORD: dict[str, CutBody] = {body.word: body for body in (Generated(), Generated(gathers=True), KeptPtx())}
+BODIES_BY_WORD: dict[str, CutBody] = {str(body): body for body in (Generated(), Generated(gathers=True), KeptPtx())}

@@ -1,4 +1,8 @@
-"""Each way to name a body in a recipe gives its kind, and keeps the word that reports use."""
+"""Each way to name a body in a recipe gives its kind, and is still the string that programs and reports use."""
+
+import copy
+import json
+import pickle
 
 import pytest
 
@@ -22,5 +26,8 @@ def test_a_recipe_names_each_kind(tmp_path, keys, kind, word):
     path.write_text(f'format = 1\n[kernel]\nentry = "k"\n[[cut]]\nname = "b"\nwhole = true\n{keys}\n')
     (cut,) = read_recipe(path).cuts
     assert type(cut.body) is kind
-    assert cut.body.word == word
+    for body in (cut.body, copy.deepcopy(cut.body), pickle.loads(pickle.dumps(cut.body))):
+        assert body == f"{body}" == json.loads(json.dumps(body)) == word
+        assert body in {word}
+        assert vars(body) == vars(cut.body)
     assert cut.source == (tmp_path / "b.hip" if word == "source" else None)
