@@ -138,7 +138,8 @@ def _verify(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnosti
 def _is_cacheable(job: BuildJob) -> bool:
     """Neither ZLUDA's version nor a GPU's behaviour can be told from a file, and a page needs the parsed kernel."""
     is_on_disk = job.launch is None or isinstance(job.launch, str | Path)
-    return is_on_disk and not (job.options.zluda_path or job.html or (job.verify and job.verify.device != "cpu"))
+    uses_hardware = job.verify is not None and job.verify.uses_hardware
+    return is_on_disk and not (job.options.zluda_path or job.html or uses_hardware)
 
 
 def _key(job: BuildJob) -> str:

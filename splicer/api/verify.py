@@ -35,6 +35,11 @@ class VerifyOptions:
     device: str = CPU.name
     blocks: Sequence[int] | None = None
 
+    @property
+    def uses_hardware(self) -> bool:
+        """An unknown device is left for `check` to refuse."""
+        return self.device in DEVICES and DEVICES[self.device].is_hardware
+
     def check(self, launch: Launch | None) -> None:
         check_choices(self.numerics, self.device)
         device = DEVICES[self.device]

@@ -11,6 +11,7 @@ from splicer.analysis.ranges import Range
 from splicer.analysis.safety import nearest_safe
 from splicer.plan.cut import Cut, Facts
 from splicer.ptx import Instruction, Operand
+from splicer.ptx.matrices import is_mma
 from splicer.support.errors import Diagnostic
 
 
@@ -41,7 +42,7 @@ def _pays(facts: Facts, cut: Range) -> bool:
 
 
 def _mmas(instructions: Iterable[Instruction]) -> Iterator[Mma]:
-    return (Mma.of(instruction) for instruction in instructions if instruction.shape.form.opcode == "mma")
+    return (Mma.of(instruction) for instruction in instructions if is_mma(instruction.form))
 
 
 def _kept_words(cut: Range) -> int:
