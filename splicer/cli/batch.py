@@ -137,14 +137,24 @@ def _show_table(batch: "Batch") -> None:
         rows.add_row(
             row.name,
             job.options.target if job else "-",
-            ("our sample" if job.kernel.is_sample else "yours") if job else "-",
+            _whose_kernel(job),
             Text(row.status, status_style(row.status)),
             *(_total(report["cuts"] if report else [], key) for key in _COSTS),
-            "-" if not (job and done) else "cached" if done.is_cached else f"{done.seconds:.1f} s",
+            _time_taken(done) if job and done else "-",
             problem or (str(job.folder) if job else ""),
         )
     console().print(rows)
     say(", ".join(f"{count} {status}" for status, count in batch.counts.items()), "bold")
+
+
+def _whose_kernel(job: "BuildJob | None") -> str:
+    if job is None:
+        return "-"
+    return "our sample" if job.kernel.is_sample else "yours"
+
+
+def _time_taken(done: "Done") -> str:
+    return "cached" if done.is_cached else f"{done.seconds:.1f} s"
 
 
 def _total(cuts: list[dict[str, Any]], key: str) -> str:

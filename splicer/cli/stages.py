@@ -1,6 +1,7 @@
 """The stage report on a terminal, for `oracle` and `compare`."""
 
 from itertools import groupby
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,7 +18,8 @@ if TYPE_CHECKING:
 Npz = Annotated[Path | None, typer.Option("--npz", metavar="FILE", help="Export the stages as NumPy matrices.")]
 
 _STYLES = {Exit.DONE: "bold green", Exit.FAILED: "bold red", Exit.INCONCLUSIVE: "bold yellow"}
-_MAP_ROWS, _MAP_COLUMNS = 32, 64
+_MAP_ROWS = 32
+_MAP_COLUMNS = 64
 _BAR_WIDTH = 40
 _MOST_FINDINGS = 8
 
@@ -57,7 +59,8 @@ def _show_map(stage: "StageComparison") -> None:
 
     counts = stage.mismatch_map
     rows, columns = stage.geometry.shape
-    tall, wide = -(-rows // _MAP_ROWS), -(-columns // _MAP_COLUMNS)
+    tall = ceil(rows / _MAP_ROWS)
+    wide = ceil(columns / _MAP_COLUMNS)
     axes = "rows by columns" if stage.geometry.is_matrix else "lanes by elements"
     scale = f", {tall}x{wide} to a mark" if tall * wide > 1 else ""
     say(f"\n{stage.name}, line {stage.record.line}: {rows}x{columns} {stage.geometry.type}, {axes}{scale}")

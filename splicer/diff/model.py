@@ -55,7 +55,9 @@ class Replacement:
 
     @property
     def kind(self) -> str:
-        return "added" if not self.before.statements else "changed" if self.after.statements else "removed"
+        if not self.before.statements:
+            return "added"
+        return "changed" if self.after.statements else "removed"
 
     def to_json(self) -> dict[str, object]:
         sides = {"before": self.before.to_json(), "after": self.after.to_json()}

@@ -111,8 +111,8 @@ def _adapted(cut: Cut, instruction: Instruction, names: dict[Operand, str]) -> s
             return str(macro.scope(element, f"{names[element.array]}_64", bits, use)).strip()
     if isinstance(operands[-1], Offset):  # only a variable's name can take an offset outside brackets
         result = operands[0]
-        (base, offset) = (operands[-1].base, operands[-1].offset)
-        return f"{guard}{opcode} {result}, {base}; {guard}add.u{bits} {result}, {result}, {offset};"
+        source = operands[-1]
+        return f"{guard}{opcode} {result}, {source.base}; {guard}add.u{bits} {result}, {result}, {source.offset};"
     return f"{guard}{opcode} {', '.join(map(str, operands))};"
 
 

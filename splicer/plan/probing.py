@@ -37,7 +37,8 @@ class Probing:
     @property
     def outside_bodies(self) -> list[Stage]:
         """Those that the spliced entry reports for itself."""
-        return [stage for stage in self.stages if not any(stage.name in cut.records for cut in self.plan.cuts)]
+        inside = {name for cut in self.plan.cuts for name in cut.records}
+        return [stage for stage in self.stages if stage.name not in inside]
 
 
 def plan_probes(
