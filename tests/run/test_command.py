@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from splicer.run.cuda import _for_gpu
-from tests.helpers import CASES, splice_process
+from tests.helpers import CASES, ROOT, SAMPLES, splice_process
 from tests.run.kernels import module_of
 
 CASE = CASES / "cuts" / "never-written"
@@ -21,6 +21,26 @@ def test_it_writes_every_buffer(splice):
     assert sorted(ran.json["files"]) == ["in", "out"]
     assert ran.json["thread_instructions"] > 0
     assert Path("out/out.bin").read_bytes() == (CASE / "expected" / "out.bin").read_bytes()
+
+
+def test_the_target_chooses_how_mma_rounds(splice):
+    def arena(*options):
+        ran = splice(
+            "run",
+            SAMPLES / "mlp.ptx",
+            "--launch",
+            ROOT / "recipes" / "mlp.launch.toml",
+            "-o",
+            "out",
+            "--json",
+            *options,
+        )
+        return ran.json["target"], ran.json["fp8"], Path("out/arena.bin").read_bytes()
+
+    default, gfx11 = arena(), arena("--target", "gfx1100")
+    assert (default[:2], gfx11[:2]) == (("gfx1201", "native"), ("gfx1100", "widened"))
+    assert default[2] != gfx11[2]
+    assert arena("--target", "gfx1100", "--numerics", "hopper")[:2] == (None, None)
 
 
 def edited(old, new):
@@ -47,7 +67,10 @@ def test_it_does_not_overwrite_its_inputs(splice):
     assert splice(*edited("", ""), "case", "--json").json["error"]["code"] == "overwrites-input"
 
 
-@pytest.mark.parametrize("option", [("--numerics", "ampere"), ("--device", "tpu"), ("--blocks", "99")])
+@pytest.mark.parametrize(
+    "option",
+    [("--numerics", "ampere"), ("--device", "tpu"), ("--blocks", "99"), ("--target", "gfx90a"), ("--fp8", "half")],
+)
 def test_bad_options(splice, option):
     assert splice(*ARGUMENTS, *option).code == 2
 

@@ -1,10 +1,13 @@
 """The number formats and roundings of the sample models, under `amd` numerics, for finite data.
 
-Nothing here comes from splicer, so that the models check the executor rather than repeat it. Arrays are float16,
+Nothing here comes from the executor, so that the models check it rather than repeat it. Arrays are float16,
 whose NumPy operators round to nearest even after every step; an e4m3 value is a float16 that `q` has rounded.
 """
 
 import numpy as np
+
+from splicer.support.gpus import Gpu
+from tests.run import wmma_model
 
 f16, f32, f64 = np.float16, np.float32, np.float64
 
@@ -35,13 +38,22 @@ def encode(x):
     return (np.searchsorted(_E4M3_MAGNITUDES, np.abs(x)) + 128 * np.signbit(x)).astype(np.uint8)
 
 
-def mm(a, b, c=0):
-    """c + a b. Each 16 products join an f32 sum with one rounding, and each 32 end with a rounding to f16."""
+def mm(a, b, c=0, gpu=None):
+    """c + a b, as WMMA adds it, with a rounding to f16 after each 32 products.
+
+    The steps are slow to model. On gfx12 they lose nothing while all terms are multiples of 2^-18 and stay below 64.
+    """
+    gpu = gpu or Gpu()
     a, b, total = a.astype(f64), b.astype(f64), np.asarray(c, f16)
-    for step in stored_order(a.shape[-1]).reshape(-1, 2, 16):
-        for channels in step:
-            total = (a[..., channels] @ b[..., channels, :] + total).astype(f32)  # Exact until this rounding.
-        total = total.astype(f16)
+    for ks in stored_order(a.shape[-1]).reshape(-1, 32):
+        x, y = a[..., ks], b[..., ks, :]
+        reach = abs(x) @ abs(y) + abs(total)
+        is_cut = (reach >= 64) | (f64(total) % 2.0**-18 != 0) | (gpu.generation == 11)
+        rows = np.broadcast_to(encode(x)[..., None, :], (*reach.shape, 32))[is_cut]
+        columns = np.broadcast_to(encode(y).mT[..., None, :, :], (*reach.shape, 32))[is_cut]
+        starts = np.broadcast_to(total, reach.shape)[is_cut].view(np.uint16)
+        total = (x @ y + total + 0.0).astype(f16)
+        total[is_cut] = wmma_model.mma(gpu, rows, columns, starts, "e4m3", "f16").view(f16)
     return total
 
 

@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from splicer.launch.contents import contents
 from splicer.ptx import parse_module
 from splicer.run import execute
 from splicer.run.interface import Options
+from splicer.support.gpus import Gpu
 from tests.samples import model
 from tests.samples.arithmetic import decode
 from tests.samples.support import NAMES, bundled_launch, differing_bytes, launch_from, sample_module, written
@@ -64,6 +66,15 @@ def test_preset_d():
     memory = execute(parse_module(compile_sample("dec0", nvcc, ["-DPRESET_D"])), launch).memory
     assert differing_bytes(memory, model.dec0(launch, preset="D")) == {}
     assert differing_bytes(memory, model.dec0(launch)).keys() == {"arena"}
+
+
+def test_gfx11_gives_other_bytes_which_its_own_rounding_explains(monkeypatch):
+    gpu = Gpu.named("gfx1100")
+    launch = bundled_launch("mlp")
+    memory = execute(sample_module("mlp"), launch, Options(gpu=gpu)).memory
+    assert "arena" in differing_bytes(memory, model.expected(launch))
+    monkeypatch.setattr(model, "mm", partial(model.mm, gpu=gpu))
+    assert differing_bytes(memory, model.expected(launch)) == {}
 
 
 def test_a_fused_multiply_and_add_would_show():
