@@ -51,6 +51,7 @@ def lift(
 
     `dump_after` names a pass of the lifter, after which to keep each cut's IR as text, in NAME.PASS.ir as well.
     """
+    dump_after = dump_after and dump_after.strip().lower()
     if dump_after not in (None, *STEP_NAMES):
         raise SpliceError(f"the lifter has no pass `{dump_after}`", hint="the passes are " + ", ".join(STEP_NAMES))
     plan = load_plan(recipe, entry=entry)

@@ -29,7 +29,7 @@ def test_every_pass_has_a_test_here():
 
 def test_the_command_prints_the_ir_and_keeps_it(splice, tmp_path):
     path = recipe(tmp_path, TILE)
-    ran = splice("lift", path, "--dump-after", "place", "-o", "out")
+    ran = splice("lift", path, "--dump-after", "Place", "-o", "out")
     assert ran.code == 0
     assert (tmp_path / "out" / "body.place.ir").read_text() in ran.out
     wrong = splice("lift", path, "--dump-after", "plaice", "-o", "out")
