@@ -50,6 +50,17 @@ def wheel(checkout, tmp_path_factory):
     return wheel_of(checkout, tmp_path_factory.mktemp("wheel"))
 
 
+def test_the_wheel_holds_every_header_runtime_and_template(checkout, wheel):
+    homes = {"splicer": "splicer", "templates": "splicer/bundled/templates", "recipes": "splicer/bundled/recipes"}
+    wanted = set()
+    for folder, home in homes.items():
+        for path in (checkout / folder).rglob("*"):
+            if path.is_file() and "__pycache__" not in path.parts:
+                wanted.add(f"{home}/{path.relative_to(checkout / folder).as_posix()}")
+    assert "splicer/include/swin/tiles.h" in wanted
+    assert wanted - set(contents(wheel)) == set()
+
+
 def test_the_wheel_works_elsewhere_with_nothing_on_path(wheel, tmp_path):
     assert not [name for name in contents(wheel) if "private" in name or "__pycache__" in name]
     venv, work = tmp_path / "an env é", tmp_path / "my work é"
