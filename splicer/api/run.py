@@ -1,4 +1,4 @@
-"""`splice run`: one launch of a PTX module, with the final bytes of its buffers and images."""
+"""`splice run`: one launch of a PTX module or an AMD code object, with the final bytes of its buffers and images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions, load_launch
 from splicer.ptx import read_module
-from splicer.run import Options, Outcome, device_named, execute
+from splicer.run import CodeObject, Options, Outcome, device_named, execute, read_code_object
 from splicer.run.interface import DEFAULT_STEP_LIMIT
-from splicer.support.errors import Diagnostic
+from splicer.run.rdna.code_object import is_code_object
+from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike
 from splicer.support.gpus import DEFAULT_GPU, Gpu
 from splicer.support.outputs import Inputs, write_outputs
@@ -48,11 +49,12 @@ class Ran:
             "device": outcome.device,
             "numerics": None if device.is_hardware else self.options.numerics,
             "target": gpu.name if gpu else None,
-            "fp8": gpu.fp8 if gpu else None,
+            "fp8": gpu.fp8 if gpu and not outcome.cost else None,
             "checks": self.options.checks,
             "blocks": len(self.options.blocks or range(self.launch.block_count)),
             "warp_instructions": outcome.warp_instructions if device.can_count else None,
             "thread_instructions": outcome.thread_instructions if device.can_count else None,
+            "cost": outcome.cost.to_json() if outcome.cost else None,
             "seconds": outcome.seconds,
             "files": {name: str(path) for name, path in self.files.items()},
             "warnings": [warning.to_json() for warning in self.warnings],
@@ -74,11 +76,21 @@ def run(
     target: str = DEFAULT_GPU,
     fp8: str | None = None,
 ) -> Ran:
-    """Run a launch. The bytes are in `outcome.memory`, and with `output` also in that folder, as NAME.bin."""
-    module = read_module(Path(ptx))
+    """Run a launch. The bytes are in `outcome.memory`, and with `output` also in that folder, as NAME.bin.
+
+    `ptx` may be a code object, which has its own `target` and `fp8`.
+    """
+    module = read_code_object(Path(ptx)) if is_code_object(Path(ptx)) else read_module(Path(ptx))
     loaded = load_launch(launch, module)
-    check_blocks(blocks, loaded)
-    options = Options(numerics, device, checks, blocks, step_limit, threads=threads, gpu=Gpu.named(target, fp8))
+    if not isinstance(module, CodeObject):  # whose exports may change the grid
+        check_blocks(blocks, loaded)
+    gpu = Gpu.named(target, fp8)
+    if isinstance(module, CodeObject):
+        gpu = module.gpu
+        if numerics == "hopper":
+            message = f"{module.name} is machine code for {gpu.name}, and rounds as that GPU does"
+            raise SpliceError(message, code="usage", hint="leave out `--numerics`")
+    options = Options(numerics, device, checks, blocks, step_limit, threads=threads, gpu=gpu)
     outcome = execute(module, loaded, options)
     if output is None:
         return Ran(loaded, options, outcome, {})

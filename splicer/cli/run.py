@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Blocks, Fp8, Images, PtxFile, TargetGpu, keyword
+from splicer.cli.options import Blocks, Fp8, Images, TargetGpu, keyword
 from splicer.cli.output import Json, finish, say, show_diagnostics, working
 from splicer.support.gpus import DEFAULT_GPU
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    ptx: PtxFile,
+    ptx: Annotated[Path, typer.Argument(metavar="KERNEL", help="A PTX file, or an AMD code object (.hsaco).")],
     launch: Annotated[Path, typer.Option("--launch", help="A launch file, or d4r's replay capture.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for each buffer's and image's bytes.")],
     numerics: Annotated[str, typer.Option(callback=keyword, help="amd, or hopper to round as an H100 does.")] = "amd",
@@ -58,7 +58,10 @@ def _show(result: "Ran") -> None:
     show_diagnostics(result.warnings, "warning")
     for assumption in result.assumptions:
         say(f"assumed: {assumption}", "dim")
-    if device_named(result.options.device).can_count:
+    if outcome.cost:
+        say(f"ran {result.launch.entry} in {outcome.seconds:.2f} s, as machine code for {result.options.gpu.name}")
+        say(f"cost, modelled: {outcome.cost}")
+    elif device_named(result.options.device).can_count:
         work = f"{outcome.thread_instructions:,} thread-instructions, {result.options.numerics} numerics"
         if result.gpu:
             work += f" for {result.gpu.name}, FP8 {result.gpu.fp8}"

@@ -8,9 +8,21 @@ from pathlib import Path
 
 from splicer.launch.capture_manifest import CaptureManifest, ManifestLine, read_manifest
 from splicer.launch.dump_files import DumpFile, binary_files, launches_in
-from splicer.launch.model import ADDRESS_MODES, FILTERS, Buffer, Field, Image, Launch, Pointer, Scalar, Surface, Texture
+from splicer.launch.model import (
+    ADDRESS_MODES,
+    FILTERS,
+    Buffer,
+    Field,
+    HasEntries,
+    Image,
+    Launch,
+    Launchable,
+    Pointer,
+    Scalar,
+    Surface,
+    Texture,
+)
 from splicer.launch.reader import read_launch
-from splicer.ptx import Function, Module
 from splicer.support import limits, reads
 from splicer.support.errors import SpliceError
 from splicer.support.files import PathLike, read_bytes
@@ -48,7 +60,7 @@ def with_images(launch: PathLike | None, images: PathLike | None) -> PathLike | 
     return Capture(launch, images)
 
 
-def load_launch(source: LaunchSource, module: Module) -> Launch:
+def load_launch(source: LaunchSource, module: HasEntries) -> Launch:
     """A launch file or a capture. A capture's arguments are one block, which `module` says how to divide."""
     if isinstance(source, Launch):
         return source
@@ -61,7 +73,7 @@ def launch_assumptions(launch: Launch | None) -> tuple[str, ...]:
     return launch.assumptions if isinstance(launch, CapturedLaunch) else ()
 
 
-def read_capture(capture: Capture, module: Module) -> CapturedLaunch:
+def read_capture(capture: Capture, module: HasEntries) -> CapturedLaunch:
     reads.note_unknown()  # which files a capture has depends on its folders' listings
     manifest = read_manifest(Path(capture.folder))
     named = manifest.one("kernel")
@@ -110,7 +122,7 @@ def _buffers(manifest: CaptureManifest) -> dict[str, Buffer]:
 
 
 def _params(
-    manifest: CaptureManifest, buffers: Mapping[str, Buffer], function: Function
+    manifest: CaptureManifest, buffers: Mapping[str, Buffer], function: Launchable
 ) -> tuple[dict[int, Field], ...]:
     stated = manifest.one("args")
     data = read_bytes(manifest.path.with_name("args.bin"), limits.ARGUMENT_BYTES, named_at=stated.span)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
+from typing import Any, Protocol
 
 from splicer.support.source import Span
 
@@ -141,6 +142,20 @@ class Surface:
 
 
 Field = Scalar | Pointer | Texture | Surface
+
+
+class Launchable(Protocol):
+    """What a launch must know of a kernel, in PTX or in machine code. Each parameter has a `size`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def parameter_offsets(self) -> Mapping[Any, int]: ...
+
+
+class HasEntries(Protocol):
+    def entry(self, name: str, *, named_at: Span | None = None) -> Launchable: ...
 
 
 def field_size(item: Field) -> int:

@@ -1,13 +1,16 @@
-"""Running PTX: on the CPU, bit for bit and with checks, or on an NVIDIA GPU."""
+"""Running PTX or AMD machine code on the CPU, bit for bit and with checks, or PTX on an NVIDIA GPU."""
 
 from splicer.run.devices import CPU, CUDA, DEVICES, Device, begin, check_choices, device_named, execute
-from splicer.run.interface import NUMERICS, Fault, Finding, Options, Outcome, Visits, Watch
+from splicer.run.interface import NUMERICS, Cost, Fault, Finding, Options, Outcome, Visits, Watch
+from splicer.run.rdna.code_object import CodeObject, parse_code_object, read_code_object
 
 __all__ = [
     "CPU",
     "CUDA",
     "DEVICES",
     "NUMERICS",
+    "CodeObject",
+    "Cost",
     "Device",
     "Fault",
     "Finding",
@@ -19,4 +22,6 @@ __all__ = [
     "check_choices",
     "device_named",
     "execute",
+    "parse_code_object",
+    "read_code_object",
 ]

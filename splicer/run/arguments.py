@@ -1,13 +1,14 @@
-"""Checking a launch against its entry, and packing the parameter block. Both devices use this."""
+"""Checking a launch against its entry, and packing the parameter block. Every device uses this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import prod
 
 from splicer.launch import Launch, Pointer, Scalar, Surface, Texture
-from splicer.launch.model import field_size
+from splicer.launch.model import Launchable, field_size
 from splicer.ptx import Function, Module
 from splicer.support import limits
 from splicer.support.errors import SpliceError
+from splicer.support.source import Span
 
 
 def check_parameter_sizes(entry: Function) -> None:
@@ -18,8 +19,18 @@ def check_parameter_sizes(entry: Function) -> None:
 def checked_entry(module: Module, launch: Launch) -> Function:
     entry = module.entry(launch.entry, named_at=launch.spans.get("entry"))
     check_parameter_sizes(entry)
-    parameters = list(entry.parameter_offsets)
     header = [(entry.header_span, "the entry")]
+    check_fields(entry, launch, header)
+    tuning = entry.header.tuning
+    required = (*tuning["reqntid"], 1, 1)[:3] if "reqntid" in tuning else tuple(launch.block)
+    if required != tuple(launch.block) or prod(launch.block) > prod(tuning.get("maxntid", launch.block)):
+        message = f"`{entry.name}` cannot be launched with blocks of {list(launch.block)}"
+        raise SpliceError(message, launch.spans.get("block"), hint="see its .reqntid or .maxntid", related=header)
+    return entry
+
+
+def check_fields(entry: Launchable, launch: Launch, header: Sequence[tuple[Span, str]] = ()) -> None:
+    parameters = list(entry.parameter_offsets)
     if len(launch.params) != len(parameters):
         raise SpliceError(
             f"the launch gives {len(launch.params)} parameters, and `{entry.name}` takes {len(parameters)}",
@@ -35,15 +46,9 @@ def checked_entry(module: Module, launch: Launch) -> Function:
                 )
                 hint = "offsets count from the start of each parameter"
                 raise SpliceError(message, launch.spans.get(f"params.{index}.{offset}"), hint=hint, related=header)
-    tuning = entry.header.tuning
-    required = (*tuning["reqntid"], 1, 1)[:3] if "reqntid" in tuning else tuple(launch.block)
-    if required != tuple(launch.block) or prod(launch.block) > prod(tuning.get("maxntid", launch.block)):
-        message = f"`{entry.name}` cannot be launched with blocks of {list(launch.block)}"
-        raise SpliceError(message, launch.spans.get("block"), hint="see its .reqntid or .maxntid", related=header)
-    return entry
 
 
-def parameter_block(entry: Function, launch: Launch, value_of: Callable[[Pointer | Texture | Surface], int]) -> bytes:
+def parameter_block(entry: Launchable, launch: Launch, value_of: Callable[[Pointer | Texture | Surface], int]) -> bytes:
     offsets = entry.parameter_offsets
     block = bytearray(max((start + parameter.size for parameter, start in offsets.items()), default=0))
     for fields, start in zip(launch.params, offsets.values(), strict=True):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from splicer.launch import Launch
 from splicer.ptx import Module
 from splicer.run.interface import DEFAULT_DEVICE, NUMERICS, Options, Outcome
+from splicer.run.rdna.code_object import CodeObject
 from splicer.support.errors import SpliceError, suggest
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Device:
 
 CPU = Device(
     DEFAULT_DEVICE,
-    {Module: "splicer.run.cpu.device:run_on_cpu"},
+    {Module: "splicer.run.cpu.device:run_on_cpu", CodeObject: "splicer.run.rdna.device:run_machine_code"},
     can_watch=True,
     can_check=True,
     can_count=True,
@@ -75,7 +76,7 @@ def _check_choice(what: str, value: str, choices: Collection[str]) -> None:
 
 
 def execute(
-    module: Module,
+    module: Module | CodeObject,
     launch: Launch,
     options: Options | None = None,
     *,
@@ -85,12 +86,15 @@ def execute(
     """Run an entry, raising Fault if it misbehaves and Inconclusive if it cannot be run.
 
     `before` and `after` launch other entries of the module. All share its `.global` variables, and buffers and images
-    by name. Watches and the choice of blocks apply to `launch` alone.
+    by name. Watches and the choice of blocks apply to `launch` alone. A code object is launched as its exports ask,
+    after its prep kernel.
     """
     options = options or Options()
     check_choices(options.numerics, options.device)
     device = DEVICES[options.device]
     device.check(options)
+    if type(module) not in device.runners:
+        raise SpliceError(f"`--device {device.name}` cannot run this kind of code", hint=f"use `--device {CPU.name}`")
     run = resolve_name(device.runners[type(module)])
     outcome: Outcome = run(module, [*before, launch, *after], len(before), options)
     return outcome

@@ -68,12 +68,12 @@ class Visits:
 class Finding:
     """A warning from the checks, given once for each statement and kind however often it happened.
 
-    Its code is `shared-race`, `global-race`, `unset-stored`, `unset-address` or `unset-branch`.
+    Its code is `shared-race`, `global-race`, `unset-stored`, `unset-address`, `unset-branch` or `inactive-lane`.
     """
 
     diagnostic: Diagnostic
     function: str
-    position: int  # of the statement in that function's body
+    position: int  # of the statement in that function's body, or in machine code the address
     subject: str  # the buffer, image or shared array that was touched, or ""
     # Of a race: how often each place in the subject raced, as a read with a write and as two writes.
     races: NDArray[Any] | None = field(default=None, compare=False, repr=False)
@@ -95,6 +95,30 @@ class VariableBytes:
 
 
 @dataclass(frozen=True)
+class Cost:
+    """What machine code executed, summed over the waves that ran. Cycles are modelled, and no measure of time.
+
+    A prep kernel counts in `prep_cycles` alone. Addresses are those of the code object's instructions.
+    """
+
+    instructions: int
+    cycles: int
+    wmma_cycles: int
+    prep_cycles: int
+    bytes_loaded: int
+    runs_by_address: Mapping[int, int] = field(repr=False)
+    cycles_by_address: Mapping[int, int] = field(repr=False)
+    runs_by_opcode: Mapping[str, int] = field(repr=False)
+
+    def __str__(self) -> str:
+        cycles = f"{self.cycles:,} cycles ({self.wmma_cycles:,} in WMMA), {self.prep_cycles:,} more in prep"
+        return f"{self.instructions:,} instructions, {cycles}, {self.bytes_loaded:,} bytes loaded"
+
+    def to_json(self) -> dict[str, int]:
+        return {item.name: getattr(self, item.name) for item in fields(self) if item.repr}
+
+
+@dataclass(frozen=True)
 class Outcome:
     memory: Mapping[str, NDArray[np.uint8]]  # the final bytes of every buffer and image
     warnings: Sequence[Finding] = ()
@@ -110,13 +134,14 @@ class Outcome:
     effective_counts: Mapping[str, NDArray[np.uint64]] = field(default_factory=dict)
     words_read: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)  # of each buffer, with `global_races`
     variables: Mapping[str, VariableBytes] | None = None  # the `.global` ones in use; None if the device cannot tell
+    cost: Cost | None = None  # of machine code
 
 
 class Fault(Refused):
     """The kernel did something that has no defined result.
 
     The code is `out-of-bounds`, `misaligned`, `barrier`, `step-limit`, `trap`, `partial-warp`, `wmma-halves`,
-    `bad-handle`, `bad-branch`, `limit` if one block's watches see too much, or on a GPU `device-fault`.
+    `bad-handle`, `bad-branch`, `missing-wait`, `limit` if one block's watches see too much, or on a GPU `device-fault`.
     """
 
     default_code = "fault"
@@ -124,3 +149,4 @@ class Fault(Refused):
     warp: int | None = None
     lane: int | None = None
     function: str | None = None
+    address: int | None = None  # of the instruction, in machine code

@@ -45,6 +45,8 @@ DUMP_FILES = Limit("files in a dump folder", 1_000_000)
 PARAMETER_BYTES = Limit("bytes of parameters in an entry", MIB)
 CONSTANT_BYTES = Limit("bytes of constant memory", 64 * MIB)
 VARIABLE_BYTES = Limit("bytes of `.global` variables", 4 * GIB)
+CODE_OBJECT_BYTES = Limit("bytes in a code object, with its variables", GIB)
+MACHINE_CODE_BYTES = Limit("bytes of machine code in one kernel and its functions", 16 * MIB)
 LOG_BYTES = Limit("bytes of live-outs from one block", 128 * MIB)
 LOCAL_BYTES = Limit("bytes of local memory in a thread", MIB // 2)
 

@@ -11,28 +11,37 @@ SPARE_SLOTS = 8
 NO_GUARD = 0xFFFFFFFF
 REGION_SHIFT = 40  # regions lie far apart, so that a wild index does not land in another buffer
 PARAM_START = 0x40000000  # where kernel parameters begin in their window; lower `.param` addresses are local
+WAVE_REGISTERS = 384  # of machine code: 128 scalar ones, and then the vector ones
 
-# The first four run in a strand's inner loop, and their order matters.
-OpKind = IntEnum("OpKind", "PLAIN POLL SYNC ALIGNED JOIN BRANCH SWITCH CALL RETURN EXIT BARRIER TRAP")
+# The first four run in a strand's inner loop, and their order matters. The second line is for machine code alone.
+OpKind = IntEnum(
+    "OpKind",
+    "PLAIN POLL SYNC ALIGNED JOIN BRANCH SWITCH CALL RETURN EXIT BARRIER TRAP "
+    "SCALAR SKIP ALL_ACTIVE NEW_EXEC ISSUE WAIT SIGNAL",
+)
 Window = IntEnum("Window", "SHARED LOCAL PARAM CONST")
 FaultKind = IntEnum(
     "FaultKind",
     "OUT_OF_BOUNDS MISALIGNED READ_ONLY BARRIER_SPLIT BARRIER_STUCK BARRIER_BYPASSED PARTIAL_WARP STEP_LIMIT TRAP "
-    "BAD_BRANCH TOO_DEEP WMMA_HALVES BAD_HANDLE OUTSIDE_IMAGE IMAGE_MISALIGNED LOG_FULL NO_MEMORY",
+    "BAD_BRANCH TOO_DEEP WMMA_HALVES BAD_HANDLE OUTSIDE_IMAGE IMAGE_MISALIGNED LOG_FULL NO_MEMORY "
+    "NOT_WAITED LDS_NOT_WAITED NOT_SIGNALLED BAD_JUMP BAD_DESCRIPTOR BAD_REGISTER",
 )
-WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRANCH GLOBAL_RACE")
+WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRANCH GLOBAL_RACE INACTIVE_LANE")
 RaceKind = IntEnum("RaceKind", "READ WRITES", start=0)  # a read with a write, or two writes
 Mark = IntEnum("Mark", {"BYTES": 15, "ATOMIC": 16, "RACED": 32})  # the bits of a claim; one for each byte of its word
 Element = IntEnum("Element", "E4M3 E5M2 F16 BF16 TF32 F32 F64 S4 U4 S8 U8 S32")
 BarrierKind = IntEnum("BarrierKind", "SYNC ARRIVE BARE POPC AND OR")  # a bare one orders only what was fenced
 AtomicKind = IntEnum("AtomicKind", "ADD AND OR XOR MIN MAX INC DEC CAS EXCH")
-AccessFlag = IntFlag("AccessFlag", "WRITE SIGNED GLOBAL ATOMIC TRANSPOSED HOPPER")
+AccessFlag = IntFlag("AccessFlag", "WRITE SIGNED GLOBAL ATOMIC TRANSPOSED HOPPER UNALIGNED KEEPS_SUBNORMALS")
 ProductFlag = IntFlag("ProductFlag", "HOPPER SATURATES GFX11 NATIVE_FP8 UPPER")
 PixelKind = IntEnum("PixelKind", "F U I UNORM SNORM")
 Filter = IntEnum("Filter", "POINT LINEAR")
 AddressMode = IntEnum("AddressMode", "CLAMP WRAP MIRROR BORDER")
 TextureMode = IntEnum("TextureMode", "FETCH FETCH_LEVEL SAMPLE SAMPLE_HOPPER GATHER")
 SurfaceMode = IntEnum("SurfaceMode", "TRAP CLAMP ZERO")
+WaitCounter = IntEnum("WaitCounter", "LOAD SAMPLE LDS SCALAR", start=0)
+IssueFlag = IntFlag("IssueFlag", "UNORDERED IN_LDS")
+ExchangeFlag = IntFlag("ExchangeFlag", "READS_INACTIVE GIVES_ZERO")
 
 _PREFIXES: dict[str, Any] = {
     "OP_": OpKind,
@@ -51,6 +60,9 @@ _PREFIXES: dict[str, Any] = {
     "ADDRESS_": AddressMode,
     "TEXTURE_": TextureMode,
     "SURFACE_": SurfaceMode,
+    "COUNTER_": WaitCounter,
+    "ISSUE_": IssueFlag,
+    "EXCHANGE_": ExchangeFlag,
 }
 CONSTANTS: dict[str, int] = {
     "SPARE_SLOTS": SPARE_SLOTS,
@@ -58,6 +70,8 @@ CONSTANTS: dict[str, int] = {
     "REGION_SHIFT": REGION_SHIFT,
     "PARAM_START": PARAM_START,
     "WARNING_KINDS": len(WarningKind),
+    "COUNTERS": len(WaitCounter),
+    "WAVE_REGISTERS": WAVE_REGISTERS,
 }
 for _prefix, _members in _PREFIXES.items():
     CONSTANTS.update({_prefix + member.name: member.value for member in _members})
@@ -117,6 +131,7 @@ Job = _record(
     local_bytes="u32",
     block_slots="u32",
     spare_slots="u32",
+    exec_slot="u32",  # 0 unless this is machine code
 )
 # The blocks to run, from `next` up to `end`. Both index `chosen`, or the grid if that is null. A thread takes no
 # further block once it has logged `enough` bytes.

@@ -19,15 +19,14 @@ from splicer.ptx import (
     Variable,
 )
 from splicer.ptx.types import type_words
-from splicer.run.cpu.abi import NO_GUARD, PARAM_START, SLOT, SPARE_SLOTS, OpKind, Window
+from splicer.run.cpu.abi import NO_GUARD, PARAM_START, SLOT, OpKind, Window
 from splicer.run.cpu.callgraph import function_address
 from splicer.run.cpu.layout import VariablePlaces
 from splicer.run.cpu.memory import Memory, window_start
+from splicer.run.cpu.program import OpProgram, OpWriter
 from splicer.run.cpu.routines import COPY, Code, Loop
 from splicer.run.cpu.slots import BLOCK_INDICES, PER_THREAD, Slots
 from splicer.support.gpus import Gpu
-
-WORD = 0xFFFFFFFF
 
 _NOT = Loop((("!a", 1),), ("u32",))
 _SUM = Loop((("a + b", 2),), ("u64", "u64"))
@@ -46,41 +45,26 @@ class BadOperands(Exception):
 Emit = Callable[["Builder", Instruction], None]
 
 
-@dataclass
-class OpProgram:
-    # For each op: its code, the code that tracks unset bits, the index and count of its operands, its guard, its kind,
-    # and how many operands are outputs.
-    ops: list[tuple[Code | None, Code | None, int, int, int, int, int]] = field(default_factory=list)
-    operands: list[int] = field(default_factory=list)
+@dataclass(kw_only=True)
+class PtxProgram(OpProgram):
+    layout: VariablePlaces
     # Each function's instructions, with the first op of each.
     first_ops: dict[Function, list[int]] = field(default_factory=dict)
-    constants: dict[int, int] = field(default_factory=dict)  # from a word to the slot that holds it in every lane
-    specials: dict[str, int] = field(default_factory=dict)
-    slot_bytes: int = 0
-    block_slots: int = 0
-    spare_slots: int = 0
-    needs_one_thread: bool = False  # it has atomics that other blocks can see, so the blocks' order shows
 
 
-class Builder:
+class Builder(OpWriter[PtxProgram]):
     def __init__(self, layout: VariablePlaces, memory: Memory, numerics: str, gpu: Gpu) -> None:
+        super().__init__(PtxProgram(layout=layout), layout.local_bytes)
         self.layout = layout
         self.memory = memory
         self.numerics = numerics
         self.gpu = gpu
-        self.program = OpProgram(slot_bytes=layout.local_bytes // 4 * SLOT)
         self.function = layout.calls.functions[0]
         self.slots: dict[Register, Slots] = {}  # of the function in hand
         self.frames: dict[Function, dict[Register, Slots]] = {}
         self.meeting: Hashable = None  # the label at which the ways out of the block in hand meet again
         self.guard = NO_GUARD
         self.stack = 0  # its first slot, once a recursive call needs one
-        self.program.spare_slots = self.take(SPARE_SLOTS)[0]
-        self.program.block_slots = self.take(len(BLOCK_INDICES))[0]
-        self.zero = self.constant(0)
-        self.discard = self.take(1)[0]
-        self._temporaries: list[int] = []
-        self._temporaries_used = 0
         self._labels: dict[Hashable, int] = {}
         self._references: list[tuple[int, Hashable]] = []
 
@@ -88,7 +72,7 @@ class Builder:
 
     def start(self, instruction: Instruction | None) -> None:
         """The ops that follow belong to this instruction, and run under its guard."""
-        self._temporaries_used = 0
+        self.release_temporaries()
         self.guard = NO_GUARD
         if instruction and instruction.guard:
             self.guard = self.slots[instruction.guard][0]
@@ -144,32 +128,12 @@ class Builder:
         pairs = zip(destinations, sources, strict=True)
         self.emit(COPY, [len(sources), *chain.from_iterable(pairs)])
 
-    def finish(self) -> OpProgram:
+    def finish(self) -> PtxProgram:
         for index, name in self._references:
             self.program.operands[index] = self._labels[name]
         return self.program
 
     # Slots
-
-    def take(self, count: int) -> Slots:
-        first = self.program.slot_bytes
-        self.program.slot_bytes += count * SLOT
-        return tuple(range(first, first + count * SLOT, SLOT))
-
-    def temporary(self, count: int) -> Slots:
-        """Slots that last until the next instruction."""
-        self._temporaries_used += count
-        self._temporaries += self.take(max(0, self._temporaries_used - len(self._temporaries)))
-        return tuple(self._temporaries[self._temporaries_used - count : self._temporaries_used])
-
-    def constant(self, word: int) -> int:
-        constants = self.program.constants
-        if word not in constants:
-            constants[word] = self.take(1)[0]
-        return constants[word]
-
-    def number(self, value: int, words: int) -> Slots:
-        return tuple(self.constant(value >> 32 * index & WORD) for index in range(words))
 
     def source(self, operand: Operand, type_name: str) -> Slots:
         words = type_words(type_name)
@@ -260,6 +224,4 @@ class Builder:
             return self.program.block_slots + BLOCK_INDICES.index(name) * SLOT
         if name not in PER_THREAD:
             raise Unsupported(f"the special register `{name}`")
-        if name not in self.program.specials:
-            self.program.specials[name] = self.take(1)[0]
-        return self.program.specials[name]
+        return self.special(name)

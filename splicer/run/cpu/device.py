@@ -1,6 +1,7 @@
 """Running a sequence of launches on the CPU."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,23 +11,21 @@ from numpy.typing import NDArray
 from splicer.launch import Launch, Pointer
 from splicer.ptx import Module
 from splicer.run.arguments import checked_entry, parameter_block
-from splicer.run.cpu import abi
-from splicer.run.cpu.events import Reporter
+from splicer.run.cpu.builder import PtxProgram
+from splicer.run.cpu.events import CodeSite, Reporter
 from splicer.run.cpu.layout import lay_out
 from splicer.run.cpu.lower import lower
 from splicer.run.cpu.memory import Memory
+from splicer.run.cpu.slots import PER_THREAD
 from splicer.run.cpu.watches import read_logs
-from splicer.run.cpu.workers import Crew, LoadedLaunch
+from splicer.run.cpu.workers import ALL_LOGS, Crew, LoadedLaunch, thread_numbers
 from splicer.run.interface import Finding, Options, Outcome, Visits
-from splicer.support.exhaustion import OutOfMemory
-
-_ALL_LOGS = 1 << 63
 
 
 def run_on_cpu(module: Module, launches: Sequence[Launch], main: int, options: Options) -> Outcome:
     """Watches and the choice of blocks apply to the launch numbered `main`."""
     run = CpuRun(module, launches, main, options)
-    visits = run.advance(_ALL_LOGS)
+    visits = run.advance(ALL_LOGS)
     return replace(run.finish(), visits=visits)
 
 
@@ -80,7 +79,7 @@ class CpuRun:
         self._tally(self._main)
         for job in self._later:
             self._run_to_end(Crew(job))
-        layout = self._main.job.layout
+        layout = self._main.job.program.layout
         addresses = layout.shared | layout.local | self._memory.variables
         return Outcome(
             self._memory.arrays,
@@ -91,42 +90,46 @@ class CpuRun:
             seconds=self._seconds,
             places=[(variable.name, at) for variable, at in addresses.items()],
             effective_counts=_effective_counts(self._main) if self._options.count_statements else {},
-            words_read=self._words_read() if self._options.global_races else {},
+            words_read=self._main.job.races.words_read_of(self.buffer_addresses) if self._options.global_races else {},
             variables=self._memory.variable_bytes,
         )
 
-    def _words_read(self) -> dict[str, NDArray[np.bool_]]:
-        races = self._main.job.races
-        return {name: races.words_read(at >> abi.REGION_SHIFT) for name, at in self.buffer_addresses.items()}
-
-    def _run_to_end(self, crew: Crew) -> None:
-        self._run(crew, crew.block_count, _ALL_LOGS)
+    def _run_to_end(self, crew: Crew[PtxProgram]) -> None:
+        self._run(crew, crew.block_count, ALL_LOGS)
         self._tally(crew)
 
-    def _run(self, crew: Crew, end: int, log_bytes: int) -> None:
+    def _run(self, crew: Crew[PtxProgram], end: int, log_bytes: int) -> None:
         start = time.perf_counter()
         crew.run(end, log_bytes)
         self._seconds += time.perf_counter() - start
-        faults = [worker.record.fault for worker in crew.workers if worker.record.fault.kind]
-        if any(event.kind == abi.FaultKind.NO_MEMORY for event in faults):
-            raise OutOfMemory.during("for the live-outs of one block, which may be in an endless loop")
-        if faults:
-            raise Reporter(crew.job, self._memory).fault(min(faults, key=lambda event: event.block))
+        if (event := crew.first_fault()) is not None:
+            raise _reporter(crew.job, self._memory).fault(event)
 
-    def _tally(self, crew: Crew) -> None:
-        self._warnings += Reporter(crew.job, self._memory).findings(crew.warnings())
+    def _tally(self, crew: Crew[PtxProgram]) -> None:
+        self._warnings += _reporter(crew.job, self._memory).findings(crew.warnings())
         self._thread_instructions += _count(crew, self._counts)
 
 
-def _job(memory: Memory, launch: Launch, options: Options) -> LoadedLaunch:
+def _job(memory: Memory, launch: Launch, options: Options) -> LoadedLaunch[PtxProgram]:
     entry = checked_entry(memory.module, launch)
     layout = lay_out(entry, launch.shared)
     program = lower(layout, memory, options)
     regions = memory.table(parameter_block(entry, launch, memory.value_of), layout.shared_bytes, layout.local_bytes)
-    return LoadedLaunch(program, layout, launch, regions, options)
+    specials = {slot: PER_THREAD[name](launch, thread_numbers(launch)) for name, slot in program.specials.items()}
+    return LoadedLaunch(program, launch, regions, options, specials)
 
 
-def _effective_counts(crew: Crew) -> dict[str, NDArray[np.uint64]]:
+def _reporter(job: LoadedLaunch[PtxProgram], memory: Memory) -> Reporter:
+    def site_of(op: int) -> CodeSite:
+        begun = [(function, ops) for function, ops in job.program.first_ops.items() if ops and ops[0] <= op]
+        function, ops = begun[-1]
+        instruction = function.body.instructions[bisect_right(ops, op) - 1]
+        return CodeSite(function.name, instruction.position, instruction.span)
+
+    return Reporter(job, memory, site_of, job.program.layout.shared)
+
+
+def _effective_counts(crew: Crew[PtxProgram]) -> dict[str, NDArray[np.uint64]]:
     warps = crew.runs_by_op("warps") - crew.runs_by_op("idle_warps")
     counts = {}
     for function, ops in crew.job.program.first_ops.items():
@@ -135,7 +138,7 @@ def _effective_counts(crew: Crew) -> dict[str, NDArray[np.uint64]]:
     return counts
 
 
-def _count(crew: Crew, counts: dict[str, NDArray[np.uint64]]) -> int:
+def _count(crew: Crew[PtxProgram], counts: dict[str, NDArray[np.uint64]]) -> int:
     """Adds to how many warps ran each statement, and returns the number of thread-instructions."""
     job = crew.job
     warps = crew.runs_by_op("warps")

@@ -1,14 +1,14 @@
-"""Putting the compiled code's faults and warnings into words, each at its line."""
+"""Putting the compiled code's faults and warnings into words, each at its line or its address."""
 
-from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
-from splicer.ptx import Function, Instruction
+from splicer.ptx import Variable
 from splicer.run.cpu.abi import PARAM_START, REGION_SHIFT, FaultKind, WarningKind, Window
-from splicer.run.cpu.memory import Memory
+from splicer.run.cpu.memory import AddressSpace
 from splicer.run.cpu.workers import LoadedLaunch
 from splicer.run.interface import Fault, Finding
 from splicer.support import limits
@@ -17,6 +17,7 @@ from splicer.support.source import Span
 
 _ADDRESS_HINT = "check the launch's buffer sizes, parameters and grid"
 _BARRIER_HINT = "every thread that has not exited must reach the barrier"
+_WAIT_HINT = "a wait, or a fence before the barrier, is missing; a GPU would give old values at times"
 _UNSET_HINT = "it reads as zero here, but a GPU gives whatever was left there"
 
 # Each kind's code, message and hint.
@@ -57,6 +58,12 @@ _FAULTS = {
     FaultKind.BAD_HANDLE: ("bad-handle", "{subject:#x} is no image's handle", "check the launch's parameters"),
     FaultKind.OUTSIDE_IMAGE: ("out-of-bounds", "{point} lies outside the surface, and the access traps", _ADDRESS_HINT),
     FaultKind.IMAGE_MISALIGNED: ("misaligned", "the x of {point} is not a multiple of {detail} bytes", None),
+    FaultKind.NOT_WAITED: ("missing-wait", "{register} is used before its load has been waited for", _WAIT_HINT),
+    FaultKind.LDS_NOT_WAITED: ("missing-wait", "the wave comes to a barrier before its LDS access is done", _WAIT_HINT),
+    FaultKind.NOT_SIGNALLED: ("barrier", "the wave waits at a barrier that it has not signalled", _BARRIER_HINT),
+    FaultKind.BAD_JUMP: ("bad-branch", "the wave goes on where no instruction of its functions begins", None),
+    FaultKind.BAD_DESCRIPTOR: ("bad-handle", "this is no image's descriptor and sampler", "check the parameters"),
+    FaultKind.BAD_REGISTER: ("out-of-bounds", "the index {subject} leads past the wave's registers", None),
 }
 _WARNINGS = {
     WarningKind.RACE: ("shared-race", "this access to {place} races with warp {other}", "put a barrier between them"),
@@ -68,13 +75,36 @@ _WARNINGS = {
     WarningKind.UNSET_STORED: ("unset-stored", "a value that was never set is stored to {place}", _UNSET_HINT),
     WarningKind.UNSET_ADDRESS: ("unset-address", "this address depends on a value that was never set", _UNSET_HINT),
     WarningKind.UNSET_BRANCH: ("unset-branch", "this condition depends on a value that was never set", _UNSET_HINT),
+    WarningKind.INACTIVE_LANE: (
+        "inactive-lane",
+        "this reads lane {detail}, which is not active",
+        "exchange values where the wave has not diverged",
+    ),
 }
 
 
+@dataclass(frozen=True)
+class CodeSite:
+    """A statement of PTX, which has a span, or an instruction of machine code, which has an address and a text."""
+
+    function: str
+    position: int
+    span: Span | None
+    text: str = ""
+
+
 class Reporter:
-    def __init__(self, job: LoadedLaunch, memory: Memory) -> None:
+    def __init__(
+        self,
+        job: LoadedLaunch[Any],
+        memory: AddressSpace,
+        site_of: Callable[[int], CodeSite],
+        shared_arrays: Mapping[Variable, int],
+    ) -> None:
         self.job = job
         self.memory = memory
+        self._site_of = site_of
+        self._shared_arrays = shared_arrays
 
     def fault(self, event: Any) -> Fault:
         """`event` is an abi.Event."""
@@ -83,9 +113,11 @@ class Reporter:
         related = []
         if event.kind == FaultKind.BARRIER_BYPASSED:
             op = event.detail
-            related = [(self._span(event.op), "and go on to store here")]
+            related = [(event.op, "and go on to store here")]
         elif event.kind == FaultKind.BARRIER_SPLIT and event.detail != op:
-            related = [(self._span(event.detail), "the others are here")]
+            related = [(event.detail, "the others are here")]
+        elif event.kind in (FaultKind.NOT_WAITED, FaultKind.LDS_NOT_WAITED):
+            related = [(event.detail, "the access is here")]
         message = template.format(
             subject=event.subject,
             detail=event.detail,
@@ -93,36 +125,51 @@ class Reporter:
             bits=", ".join(str(bit) for bit in range(32) if event.subject >> bit & 1),
             point=tuple(((event.subject >> shift) + (1 << 31)) % (1 << 32) - (1 << 31) for shift in (0, 32)),
             operand="B" if event.subject else "A",
+            register=f"s{event.subject}" if event.subject < 128 else f"v{event.subject - 128}",
             limit=self.job.options.step_limit,
         )
-        fault = Fault(message + self._thread(event), self._span(op), code=code, hint=hint, related=related)
+        site = self._site_of(op)
+        fault = Fault(message)
+        fault.diagnostics = [self._diagnostic(code, message + self._thread(event), hint, site, related)]
+        fault.address = None if site.span else site.position
         fault.block = self.job.launch.block_at(event.block)
         fault.warp = event.warp
         fault.lane = event.lane
-        fault.function = self._statement(op)[0].name
+        fault.function = site.function
         return fault
 
     def findings(self, events: Iterable[Any]) -> list[Finding]:
         """For each statement and kind, the one from the lowest block."""
-        found: dict[tuple[Instruction, int], Finding] = {}
+        found: dict[tuple[CodeSite, int], Finding] = {}
         races: dict[tuple[int, str], NDArray[Any] | None] = {}
         for event in sorted(events, key=lambda event: (event.block, event.op, event.kind)):
-            function, instruction = self._statement(event.op)
+            site = self._site_of(event.op)
             code, template, hint = _WARNINGS[WarningKind(event.kind)]
             address = event.subject
             related = []
             if event.kind == WarningKind.RACE:
                 address = Window.SHARED << REGION_SHIFT | event.subject & 0xFFFFFFFF
-                related = [(self._span(event.detail), f"warp {event.subject >> 32} is here")]
+                related = [(event.detail, f"warp {event.subject >> 32} is here")]
             subject, place = self._place(address)
             rival = list(self.job.launch.block_at(event.detail))
-            message = template.format(place=place, other=event.subject >> 32, rival=rival) + self._thread(event)
-            diagnostic = Diagnostic(code, message, instruction.span, hint, tuple(related))
+            message = template.format(place=place, other=event.subject >> 32, rival=rival, detail=event.detail)
+            message += self._thread(event)
+            diagnostic = self._diagnostic(code, message, hint, site, related)
             if (event.kind, subject) not in races:
                 races[event.kind, subject] = self._races(event.kind, subject, address)
-            finding = Finding(diagnostic, function.name, instruction.position, subject, races[event.kind, subject])
-            found.setdefault((instruction, event.kind), finding)
-        return sorted(found.values(), key=lambda finding: finding.diagnostic.line or 0)
+            finding = Finding(diagnostic, site.function, site.position, subject, races[event.kind, subject])
+            found.setdefault((site, event.kind), finding)
+        return sorted(found.values(), key=lambda finding: finding.diagnostic.line or finding.position)
+
+    def _diagnostic(
+        self, code: str, message: str, hint: str | None, site: CodeSite, related: Sequence[tuple[int, str]]
+    ) -> Diagnostic:
+        """`related` holds ops. Machine code has no lines to show, so its places become part of the message."""
+        others = [(self._site_of(op), remark) for op, remark in related]
+        if site.span is None:
+            message = "; ".join([f"{site.text}: {message}", *(f"{remark}: {other.text}" for other, remark in others)])
+        spans = tuple((other.span, remark) for other, remark in others if other.span)
+        return Diagnostic(code, message, site.span, hint, spans)
 
     def _races(self, kind: int, subject: str, address: int) -> NDArray[Any] | None:
         records = self.job.races
@@ -130,21 +177,13 @@ class Reporter:
             return records.in_region(address >> REGION_SHIFT)
         if kind != WarningKind.RACE:
             return None
-        for variable, start in self.job.layout.shared.items():
+        for variable, start in self._shared_arrays.items():
             if variable.name == subject:
                 return records.shared[start:][: variable.size or None]
         return records.shared
 
     def _thread(self, event: Any) -> str:
         return f" (block {list(self.job.launch.block_at(event.block))}, warp {event.warp}, lane {event.lane})"
-
-    def _statement(self, op: int) -> tuple[Function, Instruction]:
-        begun = [(function, ops) for function, ops in self.job.program.first_ops.items() if ops and ops[0] <= op]
-        function, ops = begun[-1]
-        return function, function.body.instructions[bisect_right(ops, op) - 1]
-
-    def _span(self, op: int) -> Span:
-        return self._statement(op)[1].span
 
     def _place(self, address: int) -> tuple[str, str]:
         """The name of what lies nearest to an address, and the address in words."""
@@ -157,7 +196,7 @@ class Reporter:
         window = Window(index)
         size = self.job.regions[index].size
         offset = (offset + (1 << 31)) % (1 << 32) - (1 << 31) - (PARAM_START if window == Window.PARAM else 0)
-        arrays = self.job.layout.shared if window == Window.SHARED else {}
+        arrays = self._shared_arrays if window == Window.SHARED else {}
         holders = [variable for variable, start in arrays.items() if start <= offset < start + (variable.size or size)]
         if holders and offset < size:
             return holders[0].name, f"byte {offset - arrays[holders[0]]:,} of shared `{holders[0]}`"

@@ -7,19 +7,18 @@ from splicer.analysis.flow import Flow
 from splicer.ptx import Function, Instruction, Operand, Register
 from splicer.ptx.body import collector_paused
 from splicer.run.cpu.abi import OpKind
-from splicer.run.cpu.builder import WORD, BadOperands, Builder, OpProgram, Unsupported
+from splicer.run.cpu.builder import BadOperands, Builder, PtxProgram, Unsupported
 from splicer.run.cpu.forms import emitter
 from splicer.run.cpu.layout import VariablePlaces
 from splicer.run.cpu.memory import Memory
+from splicer.run.cpu.program import WORD, refuse
 from splicer.run.cpu.routines import FORGET, WATCH
 from splicer.run.cpu.slots import assign_slots
 from splicer.run.interface import Options, Watch
-from splicer.support.errors import Diagnostic, Inconclusive, SpliceError
-
-_MOST_REFUSALS = 20
+from splicer.support.errors import Diagnostic, SpliceError
 
 
-def lower(layout: VariablePlaces, memory: Memory, options: Options) -> OpProgram:
+def lower(layout: VariablePlaces, memory: Memory, options: Options) -> PtxProgram:
     builder = Builder(layout, memory, options.numerics, options.gpu)
     watches = options.watches
     refusals: dict[str, Diagnostic] = {}
@@ -27,10 +26,7 @@ def lower(layout: VariablePlaces, memory: Memory, options: Options) -> OpProgram
         lowerings = [_Lowering(builder, f, watches if f.is_entry else (), refusals) for f in layout.calls.functions]
         for lowering in lowerings:  # by now a caller can see the slots of its callee's parameters
             lowering.emit()
-    if refusals:
-        error = Inconclusive("")
-        error.diagnostics = list(refusals.values())[:_MOST_REFUSALS]
-        raise error
+    refuse(list(refusals.values()))
     return builder.finish()
 
 

@@ -36,13 +36,11 @@ def aligned(offset: int, alignment: int) -> int:
     return -(-offset // alignment) * alignment
 
 
-class Memory:
-    """Each buffer, image and `.global` variable is a region of its own, numbered after the four windows."""
+class AddressSpace:
+    """Each buffer and image is a region of its own, numbered after the four windows."""
 
-    def __init__(self, module: Module, launches: Iterable[Launch]) -> None:
-        self.module = module
+    def __init__(self, launches: Iterable[Launch]) -> None:
         self.arrays: dict[str, NDArray[np.uint8]] = {}
-        self.variable_bytes: dict[str, VariableBytes] = {}
         self.regions: dict[int, NamedRegion] = {}
         self._addresses: dict[str | Variable, int] = {}
         self._constants = bytearray(16)  # so that no constant has the address 0
@@ -50,12 +48,12 @@ class Memory:
             for name, item in launch.memory.items():
                 if name not in self.arrays:
                     data = self.arrays[name] = contents(item)
-                    self._addresses[name] = self._add(NamedRegion(name, data))
+                    self._addresses[name] = self.add(NamedRegion(name, data))
                     if isinstance(item, Image):
                         to = item.redirect
                         base = self._addresses[to.buffer] + to.offset if to else 0
                         objects = image_objects(item, self._addresses[name], base)
-                        self._addresses[name] = self._add(_image_region(name, item, data, objects))
+                        self._addresses[name] = self.add(_image_region(name, item, data, objects))
 
     def value_of(self, field: Pointer | Texture | Surface) -> int:
         if isinstance(field, Pointer):
@@ -63,6 +61,33 @@ class Memory:
         if isinstance(field, Surface):
             return self._addresses[field.image] + SURFACE_OFFSET
         return self._addresses[field.image]
+
+    def table(self, parameters: bytes, shared_bytes: int, local_bytes: int) -> Any:
+        """The regions as the compiled code reads them. The result keeps what it points to alive."""
+        table: Any = (abi.Region * (len(Window) + 1 + len(self.regions)))()
+        table.held = [np.frombuffer(data, np.uint8) for data in (parameters, bytes(self._constants))]
+        table[Window.SHARED] = abi.Region(size=shared_bytes, is_writable=True)
+        table[Window.LOCAL] = abi.Region(size=local_bytes, is_writable=True)
+        table[Window.PARAM] = abi.Region(table.held[0].ctypes.data, size=len(parameters), start=abi.PARAM_START)
+        table[Window.CONST] = abi.Region(table.held[1].ctypes.data, size=len(self._constants))
+        for index, region in self.regions.items():
+            image = ctypes.addressof(region.image) if region.image else 0
+            table[index] = abi.Region(region.data.ctypes.data, image, region.data.size, is_writable=not image)
+        return table
+
+    def add(self, region: NamedRegion) -> int:
+        index = len(Window) + 1 + len(self.regions)
+        self.regions[index] = region
+        return index << REGION_SHIFT
+
+
+class Memory(AddressSpace):
+    """With the variables of a PTX module. Each `.global` one is a region too."""
+
+    def __init__(self, module: Module, launches: Iterable[Launch]) -> None:
+        super().__init__(launches)
+        self.module = module
+        self.variable_bytes: dict[str, VariableBytes] = {}
 
     def address_of(self, variable: Variable) -> int:
         """The generic address of a `.global` or `.const` variable, which is set up when first named."""
@@ -81,7 +106,7 @@ class Memory:
             limits.VARIABLE_BYTES.check(variable.size + sum(other.size for other in self.variables), variable.span)
             with reporting_exhaustion(f"for the {variable.size:,} bytes of `{variable}`"):
                 region = NamedRegion(variable.name, np.zeros(variable.size, np.uint8))
-            self._addresses[variable] = self._add(region)
+            self._addresses[variable] = self.add(region)
             data = self._initial_bytes(variable)
             region.data[: len(data)] = np.frombuffer(data, np.uint8)
             self.variable_bytes[variable.name] = VariableBytes(data, region.data)
@@ -91,24 +116,6 @@ class Memory:
     def variables(self) -> dict[Variable, int]:
         """Those that have been named so far, with their addresses."""
         return {key: address for key, address in self._addresses.items() if isinstance(key, Variable)}
-
-    def table(self, parameters: bytes, shared_bytes: int, local_bytes: int) -> Any:
-        """The regions as the compiled code reads them. The result keeps what it points to alive."""
-        table: Any = (abi.Region * (len(Window) + 1 + len(self.regions)))()
-        table.held = [np.frombuffer(data, np.uint8) for data in (parameters, bytes(self._constants))]
-        table[Window.SHARED] = abi.Region(size=shared_bytes, is_writable=True)
-        table[Window.LOCAL] = abi.Region(size=local_bytes, is_writable=True)
-        table[Window.PARAM] = abi.Region(table.held[0].ctypes.data, size=len(parameters), start=abi.PARAM_START)
-        table[Window.CONST] = abi.Region(table.held[1].ctypes.data, size=len(self._constants))
-        for index, region in self.regions.items():
-            image = ctypes.addressof(region.image) if region.image else 0
-            table[index] = abi.Region(region.data.ctypes.data, image, region.data.size, is_writable=not image)
-        return table
-
-    def _add(self, region: NamedRegion) -> int:
-        index = len(Window) + 1 + len(self.regions)
-        self.regions[index] = region
-        return index << REGION_SHIFT
 
     def _initial_bytes(self, variable: Variable) -> bytes:
         size = variable.size // max(1, variable.count)

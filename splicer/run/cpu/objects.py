@@ -1,8 +1,8 @@
 """The texture and surface objects that ZLUDA's handles point to, as far as code reads them.
 
-Words 2 and 8 to 10 are where ROCm's library looks for the height, the channels and the width. Words 0, 1 and 11 are
-the model's own, for splicer/retarget/shims/images.h. A texture's sampler starts at word 12, and has the two bits
-that the image functions read. The rest of the descriptors is zero.
+Words 2 and 8 to 10 are where ROCm's library looks for the height, the channels and the width. Words 0, 1, 3 and 11
+are the model's own, for splicer/retarget/shims/images.h and runtime/image_unit.h. A texture's sampler starts at word
+12, and has the two bits that the image functions read. The rest of the descriptors is zero.
 """
 
 import numpy as np
@@ -37,6 +37,7 @@ def image_objects(image: Image, pixels: int, redirect_base: int) -> NDArray[np.u
         words[is_surface, 8:12] = [*channels, image.width, is_surface]
     words[0, 12] = 0 if image.normalized else _UNNORMALIZED
     words[0, 14] = _LINEAR if image.filter == "linear" else 0
+    words[1, 3] = SURFACE_OFFSET
     words[1, 20] = cuda_format
     if image.redirect:
         words[1, 21:24] = [_REDIRECT_TAG << 16 | image.redirect.pitch // 8, *_halves(redirect_base)]

@@ -1,5 +1,6 @@
 """Where one launch raced, and what it read. runtime/races.h keeps these records."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -33,5 +34,6 @@ class RaceRecords:
         marks = [self.claims[index][access]["marks"] for access in ("read", "write")]
         return np.asarray(np.stack(marks, axis=1) // np.uint8(Mark.RACED))
 
-    def words_read(self, index: int) -> NDArray[np.bool_]:
-        return np.asarray(self.claims[index]["read"]["marks"] != 0)
+    def words_read_of(self, addresses: Mapping[str, int]) -> dict[str, NDArray[np.bool_]]:
+        """For each of some buffers, whether each of its words was read."""
+        return {name: self.claims[at >> abi.REGION_SHIFT]["read"]["marks"] != 0 for name, at in addresses.items()}

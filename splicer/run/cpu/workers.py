@@ -2,28 +2,28 @@
 
 import ctypes
 import threading
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from math import prod
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import NDArray
 
 from splicer.launch import Launch
 from splicer.run.cpu import abi, jit
-from splicer.run.cpu.abi import SLOT, zeros
-from splicer.run.cpu.builder import OpProgram
-from splicer.run.cpu.layout import VariablePlaces
+from splicer.run.cpu.abi import SLOT, Window, zeros
+from splicer.run.cpu.program import P
 from splicer.run.cpu.races import RaceRecords
 from splicer.run.cpu.routines import RUN_BLOCKS, STATE_SIZE
-from splicer.run.cpu.slots import PER_THREAD
 from splicer.run.cpu.watches import record_size
 from splicer.run.interface import Options
 from splicer.support import limits
-from splicer.support.exhaustion import address_space_cap, reporting_exhaustion
+from splicer.support.exhaustion import OutOfMemory, address_space_cap, reporting_exhaustion
 from splicer.support.limits import usable_cores
 
+ALL_LOGS = 1 << 63
 _LOG_WORDS = 1 << 18
 _OPS_A_TURN = 500_000  # roughly, between two returns to Python, where a fault or Ctrl-C stops the run
 _ROOM_A_THREAD = 3 * limits.LOG_BYTES.most  # under a cap, each must be able to reach that limit
@@ -31,14 +31,19 @@ _MOST_THREADS = 1024
 _RunBlocks = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_uint64)
 
 
-class LoadedLaunch:
-    """A program linked to its machine code and its memory."""
+def thread_numbers(launch: Launch) -> NDArray[np.int64]:
+    """[warp, lane]"""
+    return np.arange(32 * launch.warps, dtype=np.int64).reshape(launch.warps, 32)
+
+
+class LoadedLaunch(Generic[P]):
+    """A program linked to its compiled code and its memory. `lane_values` are by slot, warp and lane."""
 
     def __init__(
-        self, program: OpProgram, layout: VariablePlaces, launch: Launch, regions: Any, options: Options
+        self, program: P, launch: Launch, regions: Any, options: Options, lane_values: Mapping[int, Any]
     ) -> None:
         self.program = program
-        self.layout = layout
+        self.lane_values = lane_values
         self.launch = launch
         self.options = options
         runs, tracks, *numbers = zip(*program.ops, strict=True)
@@ -71,17 +76,18 @@ class LoadedLaunch:
             threads=prod(launch.block),
             warps=launch.warps,
             slot_bytes=program.slot_bytes,
-            local_bytes=layout.local_bytes,
+            local_bytes=regions[Window.LOCAL].size,
             block_slots=program.block_slots,
             spare_slots=program.spare_slots,
+            exec_slot=program.exec_slot,
         )
 
 
 class Worker:
-    def __init__(self, job: LoadedLaunch) -> None:
+    def __init__(self, job: LoadedLaunch[Any]) -> None:
         options = job.options
         op_count = len(job.ops)
-        shared_bytes = job.layout.shared_bytes
+        shared_bytes = job.regions[Window.SHARED].size
         log_size = max((_LOG_WORDS + record_size(watch) for watch in options.watches), default=0)
         self.arrays = {
             "state": zeros(job.state_size),
@@ -99,7 +105,7 @@ class Worker:
         self.record = abi.Worker(**{name: array.ctypes.data for name, array in self.arrays.items()}, log_size=log_size)
         self._logs: list[NDArray[np.uint32]] = []
 
-    def work(self, job: LoadedLaunch, queue: Any, stop: threading.Event) -> None:
+    def work(self, job: LoadedLaunch[Any], queue: Any, stop: threading.Event) -> None:
         """Run blocks from an abi.Queue until it is empty, the log is long enough, or some thread has faulted."""
         record = self.record
         turn = max(1, _OPS_A_TURN // (len(job.ops) * job.launch.warps))
@@ -127,24 +133,23 @@ class Worker:
             self._empty_log()
 
 
-def _first_slots(job: LoadedLaunch) -> Any:
+def _first_slots(job: LoadedLaunch[Any]) -> Any:
     program = job.program
     warps = job.launch.warps
     slots = zeros(warps * program.slot_bytes // 4, np.uint32).reshape(warps, -1, 32)
     slots[:, [slot // SLOT for slot in program.constants.values()]] = np.array([*program.constants])[:, None]
-    threads = np.arange(32 * warps, dtype=np.int64).reshape(warps, 32)
-    for name, slot in program.specials.items():
-        slots[:, slot // SLOT] = PER_THREAD[name](job.launch, threads)
+    for slot, values in job.lane_values.items():
+        slots[:, slot // SLOT] = values
     return slots
 
 
-class Crew:
+class Crew(Generic[P]):
     """A job's workers. Blocks are handed out in order, and those begun are finished.
 
     So the blocks that have run are always the first few, and the lowest one that faults is always found.
     """
 
-    def __init__(self, job: LoadedLaunch) -> None:
+    def __init__(self, job: LoadedLaunch[P]) -> None:
         self.job = job
         self.block_count = job.launch.block_count
         self._queue = abi.Queue()
@@ -172,7 +177,7 @@ class Crew:
             return self.job.launch.block_count
         return int(self._chosen[self.blocks_done]) if self._queue.chosen else self.blocks_done
 
-    def run(self, end: int, log_bytes: int) -> None:
+    def run(self, end: int, log_bytes: int = ALL_LOGS) -> None:
         """Go on until `end` blocks are done, one faults, or the logs hold about so many bytes."""
         self._queue.end = end
         self._queue.enough = max(1, log_bytes // len(self.workers))
@@ -183,6 +188,13 @@ class Crew:
                     future.result()
             finally:
                 stop.set()
+
+    def first_fault(self) -> Any:
+        """The abi.Event of the lowest block that faulted, or None."""
+        faults = [worker.record.fault for worker in self.workers if worker.record.fault.kind]
+        if any(event.kind == abi.FaultKind.NO_MEMORY for event in faults):
+            raise OutOfMemory.during("for the live-outs of one block, which may be in an endless loop")
+        return min(faults, key=lambda event: event.block, default=None)
 
     def warnings(self) -> list[Any]:
         """Each is an abi.Event."""
@@ -197,7 +209,7 @@ class Crew:
         return np.sum([worker.arrays["tallies"][unit] for worker in self.workers], axis=0).cumsum()
 
 
-def _thread_count(job: LoadedLaunch, block_count: int) -> int:
+def _thread_count(job: LoadedLaunch[Any], block_count: int) -> int:
     if job.program.needs_one_thread:
         return 1
     count = job.options.threads or usable_cores()

@@ -17,7 +17,7 @@ from splicer.ptx import (
 )
 from splicer.ptx.types import type_words
 from splicer.run.cpu.abi import AccessFlag, AtomicKind, Element, OpKind, Window
-from splicer.run.cpu.builder import WORD, BadOperands, Builder, Emit, Unsupported
+from splicer.run.cpu.builder import BadOperands, Builder, Emit, Unsupported
 from splicer.run.cpu.forms.floats import element_of
 from splicer.run.cpu.forms.moves import fill_register
 from splicer.run.cpu.forms.registry import (
@@ -35,7 +35,8 @@ from splicer.run.cpu.forms.registry import (
     operands_of,
     type_of,
 )
-from splicer.run.cpu.routines import NOTHING, Routine
+from splicer.run.cpu.program import WORD
+from splicer.run.cpu.routines import ATOMIC, LOAD, NOTHING, STORE, Routine
 
 SPACES = "global shared shared::cta local const param param::entry param::func"
 _ORDERS = "volatile relaxed acquire release acq_rel mmio"
@@ -50,9 +51,6 @@ _HINTS = " ".join(
 _PLAIN = f"{SPACES} {_ORDERS} {_SCOPES} {_HINTS} v2 v4 v8 b8 u8 s8 {BITS} b128 {INTEGERS} f32 f64"
 _OPERATIONS = [kind.name.lower() for kind in AtomicKind]
 
-LOAD = Routine("memory", "load")
-STORE = Routine("memory", "store")
-_ATOMIC = Routine("memory", "atomic")
 _FENCE = Routine("memory", "fence")
 _COPY_ASYNC = Routine("memory", "copy_async")
 _MATRICES = {"ldmatrix": Routine("memory", "load_matrix"), "stmatrix": Routine("memory", "store_matrix")}
@@ -131,7 +129,7 @@ def _atomic(form: Form, numerics: str) -> Emit:
         for source in (*sources[:inputs], Immediate(0))[:2]:
             slots += (*builder.source(source, type_name), builder.zero)[:2]
         described = access(builder, address, form.space, flags, size, 1)
-        builder.emit(_ATOMIC, [*described, operation, float_type, *slots], kind=OpKind.POLL)
+        builder.emit(ATOMIC, [*described, operation, float_type, *slots], kind=OpKind.POLL)
         builder.program.needs_one_thread |= form.space != "shared"
 
     return emit

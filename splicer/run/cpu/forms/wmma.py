@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 from splicer.ptx import TYPE_BITS, Address, Form, Immediate, Instruction, Operand, Special
 from splicer.run.cpu.abi import OpKind
 from splicer.run.cpu.builder import Builder, Emit, Unsupported
-from splicer.run.cpu.forms.access import LOAD, STORE, access
+from splicer.run.cpu.forms.access import access
 from splicer.run.cpu.forms.matrix import MMA, destinations, product_of, settings, sources
 from splicer.run.cpu.forms.registry import PerLane, choice, handles, memory_and_registers, must_be, operands_of, type_of
+from splicer.run.cpu.routines import LOAD, STORE
 
 # From the base, the lane, the stride, the element's row and column in lane 0, and the bytes in an element.
 _BY_ROWS = PerLane([("u64", "a + ((u64)(b / 4 + d) * c + b % 4 * 2 + e) * f")], ["u64", *["u32"] * 5])

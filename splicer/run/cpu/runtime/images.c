@@ -119,3 +119,4 @@ void surface_store_formatted(Machine *m, const u32 *o) {
 }
 
 #include "zluda_surfaces.h"
+#include "image_unit.h"

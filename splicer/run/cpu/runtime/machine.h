@@ -31,6 +31,7 @@ typedef struct {
     // Time advances at barriers and fences. What warp v did before time seen[w][v] is ordered before what warp w does now.
     u32 time, seen[32][32];
     u32 block_time, barrier_time;  // when the block began, and when a barrier last let warps go
+    _Alignas(64) Slot narrowed_lanes;  // what `lanes` points to while a DPP instruction writes only some
     _Alignas(64) u8 scratch[32768];  // large temporaries live here: a big stack frame needs a helper on Windows
     _Alignas(64) u8 kept[16 * 9216];  // matrix.c's recently decoded operands
     _Alignas(64) u8 factors[32 * 3072];  // and wmma.h's

@@ -58,6 +58,7 @@ static Place *locate(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size, u32
     if (flags & ACCESS_WRITE && !region->is_writable) return fault(m, FAULT_READ_ONLY, first, wide(low, high), size), (Place *)0;
     if (flags & ACCESS_WRITE && index != REGION_LOCAL && lanes & m->bypassing)
         return fault(m, FAULT_BARRIER_BYPASSED, __builtin_ctz(lanes & m->bypassing), 0, m->bypassed_op), (Place *)0;
+    if (flags & ACCESS_UNALIGNED) alignment = index == REGION_LOCAL ? MIN(size, 4) : 1;
     u32 start = region->start, room = region->size - size, mask = 0, bad = 0;
     EACH_LANE {
         u32 bit = s->high[l] == high ? lanes & 1u << (u32)l : 0, offset = (bit ? s->low[l] : low) - start;
@@ -186,6 +187,29 @@ void store(Machine *m, const u32 *o) {
     deposit(m, s, m->mask, access->flags, access->element_bytes * access->count);
 }
 
+// RDNA's scalar load, of one address for all lanes. Compilers widen these, so bytes past the end are only unset.
+void scalar_load(Machine *m, const u32 *o) {
+    const Access *access = (const Access *)o;
+    Staging *s = (Staging *)m->scratch;
+    u32 active = m->mask, size = access->element_bytes * access->count;
+    m->mask = 1;
+    find_addresses(m, access, s);
+    m->mask = active;
+    const Place *place = locate(m, s, 1, access->flags, 1, access->element_bytes);
+    if (!place) return;
+    u64 inside = m->job->regions[place->region].size - place->offsets[0];
+    for (u32 at = 0; at < size; at += 4) {
+        u32 word = 0, unset = 0;
+        for (u32 i = 0; i < access->element_bytes; i++) {
+            if (at + i < inside) word |= (u32)place->base[place->offsets[0] + at + i] << 8 * i;
+            else unset |= 0xffu << 8 * i;
+        }
+        EACH_LANE s->words[at / 4][l] = word, s->unset[at / 4][l] = unset;
+    }
+    unpack(m, access, m->values, s->words);
+    if (m->unset) unpack(m, access, m->unset, s->unset);
+}
+
 // Operands: the source, the destination, and the slot that says how many bytes to read. The rest is zero.
 void copy_async(Machine *m, const u32 *o) {
     const Access *from = (const Access *)o, *to = from + 1;
@@ -250,7 +274,7 @@ static u64 float_atomic(u32 operation, u32 type, u32 flags, int in_shared, u64 o
     if (type == F64 && !(flags & ACCESS_HOPPER)) return double_add(RN, old, b);
     if (type == F64 && in_shared) return double_add(HOPPER, b, old);
     if (type == F64) return is_double_nan(b) ? b : is_double_nan(old) ? old : double_add(RN, old, b);
-    if (type == F32) return in_shared ? float_add(F32, RN, old, b) : float_add(F32, FTZ, old, b);
+    if (type == F32) return in_shared || flags & ACCESS_KEEPS_SUBNORMALS ? float_add(F32, RN, old, b) : float_add(F32, FTZ, old, b);
     u32 result = 0;
     for (int shift = 0; shift < 32; shift += 16) {
         u32 x = (u16)(old >> shift), y = (u16)(b >> shift);

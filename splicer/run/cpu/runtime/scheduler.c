@@ -19,10 +19,21 @@ typedef struct {
 
 typedef struct { u32 arrived, bare, threads, votes, voters; } Barrier;
 
+// What a wave of machine code has asked of memory; see waves.h. Ordered loads take a ticket from `issued`, and the
+// others are back at the next wait for zero. A register has a mark for each counter and each of its halves.
+typedef struct { u32 ticket, op, is_unordered; } Load;
+typedef struct {
+    u32 issued[COUNTERS], returned[COUNTERS], drains[COUNTERS], has_signalled;
+    Load last_in_lds;
+    u8 marks[WAVE_REGISTERS];
+    Load loads[WAVE_REGISTERS][2 * COUNTERS];
+} Waits;
+
 typedef struct {
     Machine machine;
     _Alignas(64) Slot strand_lanes, guard_lanes;
     Warp warps[32];
+    Waits waits[32];
     Barrier barriers[BARRIERS];
     u32 live_warps, polls;
     u64 steps;
@@ -343,6 +354,8 @@ static void run_warp(Block *b, Warp *w) {
     }
 }
 
+#include "waves.h"
+
 static void start_block(Block *b) {
     Machine *m = &b->machine;
     const Job *job = m->job;
@@ -378,7 +391,8 @@ static void run_block(Block *b) {
             Warp *w = &b->warps[index];
             if (w->is_waiting) continue;
             enter_warp(b, index);
-            run_warp(b, w);
+            if (m->job->exec_slot) run_wave(b, w);
+            else run_warp(b, w);
             if (m->worker->fault.kind) return;
             if (!w->alive) b->live_warps &= ~(1u << index);
             release_barriers(b);

@@ -77,6 +77,14 @@ static float scaled_away_from_zero(float x, float scale) {
     return __builtin_copysignf(__builtin_floorf(product + 0.5f), x);
 }
 
+// The conversion that AMD's image unit makes on a store.
+static u32 unit_code_of(const Image *image, u32 word) {
+    if (is_normalized(image)) return (s32)__builtin_rint((double)within_unit(word, is_signed(image)) * top_code(image));
+    if (image->kind != PIXEL_F || image->bits != 16 || !is_nan(F32, word)) return code_of(image, word);
+    u32 payload = word >> 13 & 0x3ff;
+    return (word >> 16 & 0x8000) | 0x7c00 | (payload ? payload : 0x200);
+}
+
 static u32 zluda_code_of(const Image *image, const Surface *surface, u32 channel, u32 word) {
     if (surface->cuda_format >= 192 && surface->cuda_format <= 203)
         return (s32)scaled_away_from_zero(within_unit(word, is_signed(image)), top_code(image));
@@ -84,11 +92,7 @@ static u32 zluda_code_of(const Image *image, const Surface *surface, u32 channel
         float scale = channel == 3 ? 3 : 1023;
         word = float_bits(__builtin_fabsf(scaled_away_from_zero(within_unit(word, 0), scale)) / scale);
     }
-    // What is left is the image unit's own conversion.
-    if (is_normalized(image)) return (s32)__builtin_rint((double)within_unit(word, is_signed(image)) * top_code(image));
-    if (image->kind != PIXEL_F || image->bits != 16 || !is_nan(F32, word)) return code_of(image, word);
-    u32 payload = word >> 13 & 0x3ff;
-    return (word >> 16 & 0x8000) | 0x7c00 | (payload ? payload : 0x200);
+    return unit_code_of(image, word);
 }
 
 void zluda_surface_store_formatted(Machine *m, const u32 *o) {
