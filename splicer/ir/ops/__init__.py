@@ -4,9 +4,11 @@ An operation is a frozen record, so two nodes do the same thing exactly when the
 roundings and state spaces go by their PTX names.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from enum import Enum, auto
-from typing import ClassVar
+from operator import attrgetter
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 
 class Type(Enum):
@@ -45,9 +47,34 @@ class Sharing(Enum):
 
 class Op:
     sharing: ClassVar[Sharing] = Sharing.NEVER
+    _compared: ClassVar[Callable[["Op"], object]] = attrgetter("__class__")  # `operation` adds the fields
 
     def types(self) -> TypeRule:
         raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Op) and type(self)._compared(self) == type(other)._compared(other)
+
+    def __hash__(self) -> int:
+        return hash(type(self)._compared(self))
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in self.__dict__.items())
+        return f"{type(self).__name__}({values})"
+
+
+T = TypeVar("T", bound=Op)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def operation(cls: type[T]) -> type[T]:
+    """A dataclass that compares as `Op` says, and that the type checker holds frozen.
+
+    A frozen dataclass compiles six methods on import, and for all operations that is a seventh of the time of `check`.
+    """
+    record: Any = dataclass(eq=False, repr=False)(cls)
+    cls._compared = attrgetter("__class__", *(each.name for each in fields(record) if each.compare))
+    return cls
 
 
 class SourceOp(Op):
@@ -88,7 +115,7 @@ class LaneOp(Op):
     sharing = Sharing.IN_ITS_BLOCK
 
 
-@dataclass(frozen=True)
+@operation
 class ReadOp(Op):
     """Looks at memory. Its node follows the last effect of its block that may write `space`, and precedes the next."""
 

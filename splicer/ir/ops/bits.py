@@ -2,10 +2,9 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from splicer.ir.lane_tables import LaneNumbers
-from splicer.ir.ops import TYPE_OF_WIDTH, PureOp, Type, TypeRule, Types
+from splicer.ir.ops import TYPE_OF_WIDTH, PureOp, Type, TypeRule, Types, operation
 
 _OPERATORS: dict[str, Callable[[int, int], int]] = {
     "add": operator.add,
@@ -35,7 +34,7 @@ def largest(of: Type, bound: int | None = None) -> int:
     return (1 << of.bits) - 1 if bound is None else bound
 
 
-@dataclass(frozen=True)
+@operation
 class Integer(PureOp):
     """Arithmetic that wraps round, or logic."""
 
@@ -57,7 +56,7 @@ class Integer(PureOp):
         return self.operator != "sub"
 
 
-@dataclass(frozen=True)
+@operation
 class Invert(PureOp):
     type: Type
 
@@ -68,7 +67,7 @@ class Invert(PureOp):
         return ~numbers[0]
 
 
-@dataclass(frozen=True)
+@operation
 class ShiftRight(PureOp):
     """By a count that is less than the width. A shift to the left is a multiplication."""
 
@@ -87,7 +86,7 @@ class ShiftRight(PureOp):
         return None if self.is_signed else largest(self.type, bounds[0]) >> self.count
 
 
-@dataclass(frozen=True)
+@operation
 class Compare(PureOp):
     relation: str
     is_signed: bool
@@ -103,7 +102,7 @@ class Compare(PureOp):
         return int(_RELATIONS[self.relation](left, right))
 
 
-@dataclass(frozen=True)
+@operation
 class Select(PureOp):
     type: Type
 
@@ -119,7 +118,7 @@ class Select(PureOp):
         return None if chosen is None or otherwise is None else max(chosen, otherwise)
 
 
-@dataclass(frozen=True)
+@operation
 class Extend(PureOp):
     source: Type
     to: Type
@@ -135,7 +134,7 @@ class Extend(PureOp):
         return None if self.is_signed else largest(self.source, bounds[0])
 
 
-@dataclass(frozen=True)
+@operation
 class Truncate(PureOp):
     source: Type
     to: Type
@@ -147,7 +146,7 @@ class Truncate(PureOp):
         return numbers[0]
 
 
-@dataclass(frozen=True)
+@operation
 class Join(PureOp):
     """A low and a high half as one value."""
 
@@ -161,7 +160,7 @@ class Join(PureOp):
         return low | high << self.half.bits
 
 
-@dataclass(frozen=True)
+@operation
 class HighHalf(PureOp):
     half: Type
 
@@ -172,7 +171,7 @@ class HighHalf(PureOp):
         return numbers[0] >> self.half.bits
 
 
-@dataclass(frozen=True)
+@operation
 class LaneTable(PureOp):
     """Looks the lane's number up in a table, which `lane_tables.is_short` must hold of if it is to be printed."""
 
@@ -186,7 +185,7 @@ class LaneTable(PureOp):
         return self.table[numbers[0]]
 
 
-@dataclass(frozen=True)
+@operation
 class Library(PureOp):
     """A rare instruction that no pass looks into, such as `bfind`. `parameters` are its types and options."""
 

@@ -1,15 +1,13 @@
 """How values enter and leave a graph, its blocks, and the functions that it calls."""
 
-from dataclasses import dataclass
-
-from splicer.ir.ops import EffectOp, Op, SourceOp, Type, TypeRule, words
+from splicer.ir.ops import EffectOp, Op, SourceOp, Type, TypeRule, operation, words
 from splicer.support import limits
 
 _WORD: TypeRule = (), words(1)
 _LAST_THREAD = limits.BLOCK_THREADS.most - 1
 
 
-@dataclass(frozen=True)
+@operation
 class Constant(SourceOp):
     number: int
     type: Type
@@ -21,7 +19,7 @@ class Constant(SourceOp):
         return self.number
 
 
-@dataclass(frozen=True)
+@operation
 class Argument(SourceOp):
     """A word of one of the call's slots. One that differs between lanes comes from the lane that is played."""
 
@@ -39,7 +37,7 @@ class Argument(SourceOp):
         return not self.is_per_lane
 
 
-@dataclass(frozen=True)
+@operation
 class LaneId(SourceOp):
     """The number of the NVIDIA lane that this one plays."""
 
@@ -53,7 +51,7 @@ class LaneId(SourceOp):
         return 31
 
 
-@dataclass(frozen=True)
+@operation
 class ThreadId(SourceOp):
     """`%tid` along an axis. With `is_warp`, it is divided by 32."""
 
@@ -71,7 +69,7 @@ class ThreadId(SourceOp):
         return _LAST_THREAD >> 5 if self.is_warp else _LAST_THREAD
 
 
-@dataclass(frozen=True)
+@operation
 class GridId(SourceOp):
     """`register` is "ctaid", "nctaid" or "ntid"."""
 
@@ -82,7 +80,7 @@ class GridId(SourceOp):
         return _WORD
 
 
-@dataclass(frozen=True)
+@operation
 class LocalArray(SourceOp):
     """The address of one of a called function's own arrays."""
 
@@ -92,7 +90,7 @@ class LocalArray(SourceOp):
         return _WORD
 
 
-@dataclass(frozen=True)
+@operation
 class Phi(Op):
     """Takes one argument for each predecessor of its block, in their order."""
 
@@ -110,7 +108,7 @@ class _WordEffect(EffectOp):
         return frozenset()
 
 
-@dataclass(frozen=True)
+@operation
 class Return(_WordEffect):
     """A word of one of the call's result slots."""
 
@@ -122,7 +120,7 @@ class Return(_WordEffect):
         return words(1), ()
 
 
-@dataclass(frozen=True)
+@operation
 class PassWord(_WordEffect):
     """Hands over a word of a called function's arguments or results. `callee` numbers it in its module."""
 
@@ -134,7 +132,7 @@ class PassWord(_WordEffect):
         return words(1), ()
 
 
-@dataclass(frozen=True)
+@operation
 class TakeWord(_WordEffect):
     callee: int
     is_result: bool
@@ -144,7 +142,7 @@ class TakeWord(_WordEffect):
         return _WORD
 
 
-@dataclass(frozen=True)
+@operation
 class Invoke(EffectOp):
     callee: int
 
@@ -152,13 +150,13 @@ class Invoke(EffectOp):
         return (), ()
 
 
-@dataclass(frozen=True)
+@operation
 class Trap(EffectOp):
     def types(self) -> TypeRule:
         return (), ()
 
 
-@dataclass(frozen=True)
+@operation
 class Probe(Op):
     """Reports a stage to the oracle, and is compiled away unless that is asked for."""
 

@@ -1,9 +1,8 @@
 """Float arithmetic, comparison and conversion. Nothing is contracted: each operation rounds once, as it says."""
 
 import struct
-from dataclasses import dataclass
 
-from splicer.ir.ops import TYPE_OF_WIDTH, Op, PureOp, Type, TypeRule, words
+from splicer.ir.ops import TYPE_OF_WIDTH, Op, PureOp, Type, TypeRule, operation, words
 from splicer.ptx import TYPE_BITS, Immediate
 
 ARITY = {
@@ -18,7 +17,7 @@ def _holder(number_format: str) -> Type:
     return TYPE_OF_WIDTH[TYPE_BITS[number_format]]
 
 
-@dataclass(frozen=True)
+@operation
 class Float(PureOp):
     """One of `ARITY`'s operators. `unless_nan` gives its first argument, or NaN if either other is one."""
 
@@ -34,7 +33,7 @@ class Float(PureOp):
         return self.operator in ("add", "mul", "min", "max")
 
 
-@dataclass(frozen=True)
+@operation
 class Approximate(PureOp):
     """PTX's `.approx` functions. One that `flushes` takes subnormal arguments and results as zeros."""
 
@@ -47,7 +46,7 @@ class Approximate(PureOp):
         return (holder, holder) if self.function == "div" else (holder,), (holder,)
 
 
-@dataclass(frozen=True)
+@operation
 class Flush(PureOp):
     """A subnormal becomes the zero of its sign."""
 
@@ -57,7 +56,7 @@ class Flush(PureOp):
         return (_holder(self.format),), (_holder(self.format),)
 
 
-@dataclass(frozen=True)
+@operation
 class FloatCompare(PureOp):
     """`relation` is one of `setp`'s."""
 
@@ -68,7 +67,7 @@ class FloatCompare(PureOp):
         return (_holder(self.format),) * 2, (Type.BOOL,)
 
 
-@dataclass(frozen=True)
+@operation
 class FloatTest(PureOp):
     """`kind` is one of `testp`'s."""
 
@@ -79,7 +78,7 @@ class FloatTest(PureOp):
         return (_holder(self.format),), (Type.BOOL,)
 
 
-@dataclass(frozen=True)
+@operation
 class Convert(PureOp):
     """Between two float formats, or a float and an integer, which saturates."""
 
@@ -98,7 +97,7 @@ class Convert(PureOp):
         return int.from_bytes(struct.pack("<e", number), "little") if abs(number) <= _LARGEST_HALF else None
 
 
-@dataclass(frozen=True)
+@operation
 class EncodeTwo(PureOp):
     """Two FP8 codes, from one f16x2 or from a low and a high f32."""
 
@@ -110,7 +109,7 @@ class EncodeTwo(PureOp):
         return words(2 if self.source == "f32" else 1), (Type.U16,)
 
 
-@dataclass(frozen=True)
+@operation
 class EncodeFour(PureOp):
     """Four FP8 codes from two f16x2, as gfx12 makes them at once. A NaN's code may have either sign."""
 
@@ -121,7 +120,7 @@ class EncodeFour(PureOp):
         return words(2), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class PositiveNans(PureOp):
     """Four e4m3 codes, with each NaN made the one that NVIDIA gives."""
 
@@ -129,7 +128,7 @@ class PositiveNans(PureOp):
         return words(1), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class DecodeTwo(PureOp):
     """The lower or upper two of a word's FP8 codes, as an f16x2."""
 

@@ -1,8 +1,6 @@
 """Instructions to the compiler that comes after. They compute nothing, and stand only in a block's final order."""
 
-from dataclasses import dataclass
-
-from splicer.ir.ops import Op, TypeRule, words
+from splicer.ir.ops import Op, TypeRule, operation, words
 
 
 class HintOp(Op):
@@ -10,22 +8,22 @@ class HintOp(Op):
         return (), ()
 
 
-@dataclass(frozen=True)
+@operation
 class KeepOrder(HintOp):
     """Nothing is scheduled across this."""
 
 
-@dataclass(frozen=True)
+@operation
 class KeepSingle(HintOp):
     """The loop round this is neither peeled nor unrolled."""
 
 
-@dataclass(frozen=True)
+@operation
 class KeepAccesses(HintOp):
     """No access to memory moves across this, even where it seems to touch only this lane's own."""
 
 
-@dataclass(frozen=True)
+@operation
 class KeepPacked(HintOp):
     """Each of its words, two halves, stays in one register."""
 

@@ -1,12 +1,10 @@
 """Operations across the lanes of a warp. Lanes go by the number of the NVIDIA lane that they play."""
 
-from dataclasses import dataclass
-
 from splicer.ir.lane_tables import LaneNumbers, xor_mask
-from splicer.ir.ops import LaneOp, PureOp, Type, TypeRule, words
+from splicer.ir.ops import LaneOp, PureOp, Type, TypeRule, operation, words
 
 
-@dataclass(frozen=True)
+@operation
 class Shuffle(LaneOp):
     """Lane l gets the word of lane `sources[l]`. Unless that is a butterfly, the table is also the second argument."""
 
@@ -16,7 +14,7 @@ class Shuffle(LaneOp):
         return words(2 if xor_mask(self.sources) is None else 1), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class Broadcast(LaneOp):
     lane: int
 
@@ -24,7 +22,7 @@ class Broadcast(LaneOp):
         return words(1), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class ReadLane(LaneOp):
     """Takes a word, and the lane to read it from."""
 
@@ -32,13 +30,13 @@ class ReadLane(LaneOp):
         return words(2), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class Ballot(LaneOp):
     def types(self) -> TypeRule:
         return (Type.BOOL,), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class Reduce(LaneOp):
     """Takes a word and the mask of the lanes whose words to combine."""
 
@@ -49,7 +47,7 @@ class Reduce(LaneOp):
         return words(2), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class Matching(LaneOp):
     """Takes a word and a mask of lanes, and gives those of them that hold the same word."""
 
@@ -57,7 +55,7 @@ class Matching(LaneOp):
         return words(2), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class Transpose(LaneOp):
     """Of an 8 x 8 matrix of halves, as `movmatrix` does. `place` turns it into shuffles."""
 
@@ -65,7 +63,7 @@ class Transpose(LaneOp):
         return words(1), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class Exchange(LaneOp):
     """Takes a pair of words into tile form, or out of it."""
 
@@ -75,7 +73,7 @@ class Exchange(LaneOp):
         return words(2), words(2)
 
 
-@dataclass(frozen=True)
+@operation
 class ShuffleSource(PureOp):
     """From a lane's number and `shfl`'s b and c: the lane that it reads, or with `is_test` whether it is in range."""
 

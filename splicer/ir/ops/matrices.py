@@ -1,13 +1,11 @@
 """A matrix product in its three stages: as the PTX has it, paired into a tile, and as WMMA does it."""
 
-from dataclasses import dataclass
-
-from splicer.ir.ops import Op, Sharing, Type, TypeRule, words
+from splicer.ir.ops import Op, Sharing, Type, TypeRule, operation, words
 from splicer.numerics.wmma_kinds import WmmaKind, wmma_kind
 from splicer.ptx.matrices import MatrixForm
 
 
-@dataclass(frozen=True)
+@operation
 class ProductOp(Op):
     """`form` is that of one mma, and one that WMMA serves."""
 
@@ -20,7 +18,7 @@ class ProductOp(Op):
         return kind
 
 
-@dataclass(frozen=True)
+@operation
 class WarpProduct(ProductOp):
     """One mma. It takes the words of A, then B, then C."""
 
@@ -29,7 +27,7 @@ class WarpProduct(ProductOp):
         return words(form.a_words + form.b_words + form.c_words), words(form.c_words)
 
 
-@dataclass(frozen=True)
+@operation
 class TileProduct(ProductOp):
     """Two mma that share A, on words as NVIDIA's lanes hold them.
 
@@ -44,7 +42,7 @@ class TileProduct(ProductOp):
         return words(form.a_words + 2 * form.b_words + 2 * form.c_words), words(2 * form.c_words)
 
 
-@dataclass(frozen=True)
+@operation
 class Wmma(ProductOp):
     """A tile in tile form. It takes A's operands, then B's, then the words of C, and rounds as one mma does."""
 
@@ -65,13 +63,13 @@ class OperandOp(Op):
     sharing = Sharing.WHERE_IT_DOMINATES
 
 
-@dataclass(frozen=True)
+@operation
 class HalfOperand(OperandOp):
     def types(self) -> TypeRule:
         return words(4), (Type.HALF_OPERAND,)
 
 
-@dataclass(frozen=True)
+@operation
 class Fp8Operand(OperandOp):
     """Where FP8 is widened, the codes' scale depends on the accumulator."""
 
@@ -82,7 +80,7 @@ class Fp8Operand(OperandOp):
         return words(2), (Type.FP8_OPERAND,)
 
 
-@dataclass(frozen=True)
+@operation
 class RoundedOperand(OperandOp):
     """Of eight halves rounded to e4m3, for an f16 accumulator."""
 

@@ -1,9 +1,9 @@
 """Loads, stores, atomics, barriers and images. An address is an integer, and `offset` is added to it in bytes."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from splicer.ir.lane_tables import LaneNumbers
-from splicer.ir.ops import ALL_MEMORY, TYPE_OF_WIDTH, EffectOp, PureOp, ReadOp, Type, TypeRule, words
+from splicer.ir.ops import ALL_MEMORY, TYPE_OF_WIDTH, EffectOp, PureOp, ReadOp, Type, TypeRule, operation, words
 from splicer.ptx import TYPE_BITS
 
 _PIXEL = (Type.U64, Type.U32, Type.U32)  # an image's handle, x and y
@@ -17,7 +17,7 @@ def _changed_by_store(space: str) -> frozenset[str]:
     return ALL_MEMORY if space == "generic" else frozenset([space, "generic"])
 
 
-@dataclass(frozen=True)
+@operation
 class ToGeneric(PureOp):
     space: str
 
@@ -25,7 +25,7 @@ class ToGeneric(PureOp):
         return (Type.U32,), (Type.U64,)
 
 
-@dataclass(frozen=True)
+@operation
 class FromGeneric(PureOp):
     space: str
 
@@ -33,7 +33,7 @@ class FromGeneric(PureOp):
         return (Type.U64,), (Type.U32,)
 
 
-@dataclass(frozen=True)
+@operation
 class IsInSpace(PureOp):
     """Whether a generic address is shared, or local."""
 
@@ -43,7 +43,7 @@ class IsInSpace(PureOp):
         return (Type.U64,), (Type.BOOL,)
 
 
-@dataclass(frozen=True)
+@operation
 class LoadParameter(PureOp):
     """A kernel's parameter never changes, and with no index it is safe to read anywhere."""
 
@@ -54,7 +54,7 @@ class LoadParameter(PureOp):
         return (Type.U64,), (self.type,)
 
 
-@dataclass(frozen=True)
+@operation
 class LaneLoad(ReadOp):
     """One word at a base plus each lane's own offset, so that any lane can fetch it for any other."""
 
@@ -65,7 +65,7 @@ class LaneLoad(ReadOp):
         return (address_type(self.space),), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class LoadWords(ReadOp):
     """What `place` makes of a `LaneLoad`. One that `is_for_other_lanes` may fetch what another lane has stored."""
 
@@ -78,7 +78,7 @@ class LoadWords(ReadOp):
         return (address_type(self.space),), words(self.count)
 
 
-@dataclass(frozen=True)
+@operation
 class Load(ReadOp):
     """A load that stays as the PTX has it."""
 
@@ -90,7 +90,7 @@ class Load(ReadOp):
         return (address_type(self.space),), (self.type,) * self.count
 
 
-@dataclass(frozen=True)
+@operation
 class Store(EffectOp):
     space: str
     type: Type
@@ -104,7 +104,7 @@ class Store(EffectOp):
         return _changed_by_store(self.space)
 
 
-@dataclass(frozen=True)
+@operation
 class Atomic(EffectOp):
     """`operator` is "load", "store" or one of `atom`'s. `order` is "relaxed", "acquire", "release" or "acq_rel"."""
 
@@ -121,7 +121,7 @@ class Atomic(EffectOp):
         return (address_type(self.space), *(item,) * count), (item,) if self.has_result else ()
 
 
-@dataclass(frozen=True)
+@operation
 class CopyToShared(EffectOp):
     """Takes the two addresses and how many bytes to copy; the rest of `size` becomes zeros."""
 
@@ -136,7 +136,7 @@ class CopyToShared(EffectOp):
         return _changed_by_store("shared")
 
 
-@dataclass(frozen=True)
+@operation
 class Fence(EffectOp):
     """`scope` is "cta", "gpu" or "sys"."""
 
@@ -146,7 +146,7 @@ class Fence(EffectOp):
         return (), ()
 
 
-@dataclass(frozen=True)
+@operation
 class Barrier(EffectOp):
     """`scope` is "warp" or "cta"."""
 
@@ -156,7 +156,7 @@ class Barrier(EffectOp):
         return (), ()
 
 
-@dataclass(frozen=True)
+@operation
 class CountingBarrier(EffectOp):
     """A block's barrier that gives the number of threads that voted true."""
 
@@ -164,12 +164,12 @@ class CountingBarrier(EffectOp):
         return (Type.BOOL,), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class _ImageRead(ReadOp):
     space: str = field(default="image", init=False, repr=False)
 
 
-@dataclass(frozen=True)
+@operation
 class TextureRead(_ImageRead):
     """`method` is "fetch", "sample", "sample_level", or "gather" of one `channel`."""
 
@@ -181,7 +181,7 @@ class TextureRead(_ImageRead):
         return (*_PIXEL, *level), words(4)
 
 
-@dataclass(frozen=True)
+@operation
 class ImageExtent(_ImageRead):
     """`axis` is "width" or "height"."""
 
@@ -191,7 +191,7 @@ class ImageExtent(_ImageRead):
         return (Type.U64,), words(1)
 
 
-@dataclass(frozen=True)
+@operation
 class SurfaceLoad(_ImageRead):
     size: int
     is_clamped: bool
@@ -200,7 +200,7 @@ class SurfaceLoad(_ImageRead):
         return _PIXEL, words(4)
 
 
-@dataclass(frozen=True)
+@operation
 class SurfaceStore(EffectOp):
     """Of `count` words: `size` raw bytes or, where that is 0, a texel to convert to the surface's format."""
 
@@ -215,7 +215,7 @@ class SurfaceStore(EffectOp):
         return _changed_by_store("global") | {"image"}  # a redirected surface is global memory
 
 
-@dataclass(frozen=True)
+@operation
 class GuardedRead(ReadOp):
     """Does `inner` if its last argument holds, and otherwise gives zeros."""
 
@@ -226,7 +226,7 @@ class GuardedRead(ReadOp):
         return (*takes, Type.BOOL), gives
 
 
-@dataclass(frozen=True)
+@operation
 class GuardedEffect(EffectOp):
     """Does `inner` if its last argument holds, and otherwise gives zeros."""
 
