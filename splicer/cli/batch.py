@@ -32,7 +32,7 @@ Targets = Annotated[
     ),
 ]
 All = Annotated[bool, typer.Option("--all", help="Every recipe in ./recipes, and each bundled one that has a kernel.")]
-Variant = Annotated[str | None, typer.Option("--entry", help="Only the variants that match this name or pattern.")]
+EntryVariant = Annotated[str | None, typer.Option("--entry", help="Only the variants that match this name or pattern.")]
 Output = Annotated[
     Path | None,
     typer.Option("--output", "-o", metavar="DIR", help="Default: build/RECIPE. Several go to DIR/RECIPE/TARGET."),

@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from splicer.cli import batch
-from splicer.cli.batch import All, Output, Recipes, Targets, Variant, WatchFlag, Workers
+from splicer.cli.batch import All, EntryVariant, Output, Recipes, Targets, WatchFlag, Workers
 from splicer.cli.check import show_rewrites
 from splicer.cli.options import Accuracy, Fp8, Html, Zluda
 from splicer.cli.output import Json, console, say, table
@@ -29,7 +29,7 @@ def build(
     fp8: Fp8 = None,
     accuracy: Accuracy = False,
     zluda: Zluda = None,
-    entry: Variant = None,
+    entry: EntryVariant = None,
     output: Output = None,
     html: Html = None,
     workers: Workers = None,

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from splicer.cli import batch
-from splicer.cli.batch import All, Output, Recipes, Targets, Variant, WatchFlag, Workers
+from splicer.cli.batch import All, EntryVariant, Output, Recipes, Targets, WatchFlag, Workers
 from splicer.cli.options import Accuracy, Blocks, Fp8, Html, Images, LaunchPath, Zluda, keyword
 from splicer.cli.output import Json, say
 
@@ -18,7 +18,7 @@ def verify(
     fp8: Fp8 = None,
     accuracy: Accuracy = False,
     zluda: Zluda = None,
-    entry: Variant = None,
+    entry: EntryVariant = None,
     launch: LaunchPath = None,
     images: Images = None,
     numerics: Annotated[str, typer.Option("--numerics", callback=keyword, help="amd or hopper.")] = "amd",

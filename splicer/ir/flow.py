@@ -7,14 +7,14 @@ from typing import Generic, Protocol, Self, TypeVar
 from splicer.analysis.flow import chain, immediate_dominators, reverse_postorder
 
 
-class _Linked(Protocol):
+class _HasEdges(Protocol):
     @property
     def predecessors(self) -> Sequence[Self]: ...
     @property
     def successors(self) -> Sequence[Self]: ...
 
 
-B = TypeVar("B", bound=_Linked)
+B = TypeVar("B", bound=_HasEdges)
 
 
 class ControlFlow(Generic[B]):

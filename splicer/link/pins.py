@@ -29,7 +29,7 @@ _VECTOR_ITEMS = ("half", "float", "i16", "i32")
 
 
 @dataclass(frozen=True)
-class _Operation:
+class _LlvmOperation:
     result: str
     name: str  # an opcode, or an intrinsic's name after `llvm.`
     type: str
@@ -51,7 +51,7 @@ def _pin_function(text: str) -> str:
     return "\n".join(pinned)
 
 
-def _pin_line(line: str, operation: _Operation, makers: dict[str, _Operation]) -> list[str]:
+def _pin_line(line: str, operation: _LlvmOperation, makers: dict[str, _LlvmOperation]) -> list[str]:
     # LLVM's own fence fails to compile on a value that all lanes share: "illegal VGPR to SGPR copy".
     if operation.name == "arithmetic.fence.f32":
         return _pin(operation.result, operation.type, operation.operands[0])
@@ -70,7 +70,7 @@ def _pin_line(line: str, operation: _Operation, makers: dict[str, _Operation]) -
     return [line]
 
 
-def _may_subtract_from_zero(operation: _Operation) -> bool:
+def _may_subtract_from_zero(operation: _LlvmOperation) -> bool:
     """`0 - x` becomes the modifier `-x` of the next instruction, which turns +0 into -0.
 
     Any variable may prove to be 0, or a negation, once the body is inlined into its kernel.
@@ -82,12 +82,12 @@ def _may_subtract_from_zero(operation: _Operation) -> bool:
     return operation.name.startswith(("fma.", "fmuladd.")) and _may_be_zero(operation.operands[2])
 
 
-def _may_be_median_at_zero(operation: _Operation) -> bool:
+def _may_be_median_at_zero(operation: _LlvmOperation) -> bool:
     """`min(max(x, a), b)` becomes a median, which does not put -0 below +0."""
     return operation.name.startswith(_EXTREMES) and all(map(_may_be_zero, operation.operands))
 
 
-def _may_divide_as_floats(operation: _Operation) -> bool:
+def _may_divide_as_floats(operation: _LlvmOperation) -> bool:
     """Integers known to fit in 24 bits are divided in f32, where a quotient just short of a whole number rounds up."""
     is_wide = operation.type.removesuffix(">").endswith(("i32", "i64"))
     return operation.name in _DIVISIONS and is_wide and operation.operands[1].startswith("%")
@@ -97,18 +97,18 @@ def _may_be_zero(operand: str) -> bool:
     return operand.startswith("%") or bool(_ZERO.search(operand))
 
 
-def _is_other_extreme(operand: str, outer: _Operation, makers: dict[str, _Operation]) -> bool:
+def _is_other_extreme(operand: str, outer: _LlvmOperation, makers: dict[str, _LlvmOperation]) -> bool:
     """A chain of minima alone, or of maxima, is merged rightly."""
     is_same = operand in makers and makers[operand].name == outer.name
     return not is_same and _comes_from(operand, _EXTREMES, makers)
 
 
-def _narrows_product(operation: _Operation, makers: dict[str, _Operation]) -> bool:
+def _narrows_product(operation: _LlvmOperation, makers: dict[str, _LlvmOperation]) -> bool:
     """`f16(a * b)` becomes `v_fma_mixlo_f16`, which rounds once and loses the sign of a zero."""
     return operation.name == "fptrunc" and _comes_from(operation.operands[0], ("fmul",), makers)
 
 
-def _comes_from(value: str, names: tuple[str, ...], makers: dict[str, _Operation]) -> bool:
+def _comes_from(value: str, names: tuple[str, ...], makers: dict[str, _LlvmOperation]) -> bool:
     """Whether one of the named operations makes the value, bar moves that the code generator sees through."""
     pending = [value]
     seen = set()
@@ -124,13 +124,13 @@ def _comes_from(value: str, names: tuple[str, ...], makers: dict[str, _Operation
     return False
 
 
-def _pin_result(line: str, operation: _Operation, *, is_convergent: bool = False) -> list[str]:
+def _pin_result(line: str, operation: _LlvmOperation, *, is_convergent: bool = False) -> list[str]:
     loose = _named("loose", operation.result)
     pins = _pin(operation.result, operation.type, loose, is_convergent=is_convergent)
     return [line.replace(operation.result, loose, 1), *pins]
 
 
-def _pin_operands(line: str, operation: _Operation, operands: list[str]) -> list[str]:
+def _pin_operands(line: str, operation: _LlvmOperation, operands: list[str]) -> list[str]:
     pins = []
     for index, operand in enumerate(operands):
         name = _named(f"pinned{index}", operation.result)
@@ -165,13 +165,13 @@ def _named(role: str, value: str) -> str:
     return '%"{}.{}"'.format(role, value[1:].strip('"'))
 
 
-def _read(line: str) -> _Operation | None:
+def _read(line: str) -> _LlvmOperation | None:
     found = _INSTRUCTION.match(line)
     if found is None:
         return None
     listed = (found["arguments"] or found["operands"] or "").rstrip(", ")  # metadata may follow
     operands = [_value_in(text) for text in _OPERAND.findall(listed)]
-    return _Operation(found["result"], found["intrinsic"] or found["opcode"], found["type"], operands)
+    return _LlvmOperation(found["result"], found["intrinsic"] or found["opcode"], found["type"], operands)
 
 
 def _value_in(operand: str) -> str:

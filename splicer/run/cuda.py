@@ -31,7 +31,7 @@ _ARRAY_FORMATS = {
 def run_on_gpu(module: Module, launches: Sequence[Launch], main: int, options: Options) -> Outcome:
     entries = [checked_entry(module, launch) for launch in launches]
     with ExitStack() as cleanup:
-        gpu = _Gpu(cleanup)
+        gpu = _CudaGpu(cleanup)
         loaded = gpu.load(module)
         for launch in (launches[main], *launches):
             gpu.upload(launch)
@@ -69,7 +69,7 @@ def _driver() -> Any:
     return driver
 
 
-class _Gpu:
+class _CudaGpu:
     """The first GPU. All that is made on it is freed by `cleanup`, even after a fault."""
 
     def __init__(self, cleanup: ExitStack) -> None:

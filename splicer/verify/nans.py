@@ -31,7 +31,7 @@ _CARRIES_BITS = frozenset(["mov", "selp", "shfl", "movmatrix", "st", "stmatrix",
 
 
 @dataclass(frozen=True)
-class _Store:
+class _WatchedStore:
     """`watch` sees the address's register, then the guard if there is one. `marks` has one for each byte."""
 
     watch: Watch
@@ -127,7 +127,7 @@ class NanTracer:
             return {}
         return stored
 
-    def _stores(self) -> list[_Store]:
+    def _stores(self) -> list[_WatchedStore]:
         """Those that may reach a buffer. Only the entry can be watched, so there are none if a function has any."""
         instructions = self._kernel.body.instructions
         for function in called_functions(self.module, instructions):
@@ -141,7 +141,7 @@ class NanTracer:
             if isinstance(address.base, Register):
                 watched = (address.base, instruction.guard) if instruction.guard else (address.base,)
                 watch = Watch(instruction.position, watched)
-                stores.append(_Store(watch, address.offset, instruction.negated, self._marks(instruction)))
+                stores.append(_WatchedStore(watch, address.offset, instruction.negated, self._marks(instruction)))
         return stores
 
     def _marks(self, store: Instruction) -> list[int]:
