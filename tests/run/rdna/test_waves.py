@@ -63,7 +63,8 @@ def test_lanes_go_where_their_patterns_say(gpu):
 
 
 def symbol(name, section, kind, body):
-    return f"{section}; .p2align 2; .globl {name}; .protected {name}; .type {name},@{kind}; {name}:; {body}; .size {name}, .-{name}\n"
+    head = f"{section}; .p2align 2; .globl {name}; .protected {name}; .type {name},@{kind}"
+    return f"{head}; {name}:; {body}; .size {name}, .-{name}\n"
 
 
 def address_of(name):
