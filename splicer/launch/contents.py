@@ -20,6 +20,7 @@ from splicer.support.files import read_bytes
 _CHUNK = 1 << 13  # elements made at a time, which keeps the temporaries in cache
 _GOLDEN_GAMMA = 0x9E3779B97F4A7C15
 _ALTERNATE = 0x0000FFFF_0000FFFF
+_NOISE_PERIOD = 65_521  # a prime, so that no stride meets the same bytes again
 _LARGEST_SUM = 8 * 0xFFFF
 
 
@@ -33,11 +34,32 @@ def contents(item: Buffer | Image) -> NDArray[np.uint8]:
     memory[: len(data)] = np.frombuffer(data, np.uint8)
     for fill in item.fills:
         width = FILL_BYTES[fill.type]
-        count = (item.size - fill.offset) // width if fill.count is None else fill.count
+        count = fill_count(item, fill)
         for first in range(0, count, _CHUNK):
             made = _elements(fill, count, np.arange(first, min(count, first + _CHUNK), dtype=np.uint64)).view(np.uint8)
             memory[fill.offset + first * width :][: made.size] = made
     return memory
+
+
+def fill_count(item: Buffer | Image, fill: Fill) -> int:
+    return (item.size - fill.offset) // FILL_BYTES[fill.type] if fill.count is None else fill.count
+
+
+def is_uninitialised(item: Buffer | Image) -> NDArray[np.bool_]:
+    """For each byte, whether no file or fill covers it. Those are zeros here, but on a GPU whatever was left there."""
+    with reporting_exhaustion(f"for a buffer or image of {item.size:,} bytes"):
+        is_bare = np.ones(item.size, np.bool_)
+        is_bare[: len(read_bytes(item.file) if item.file else item.data or b"")] = False
+    for fill in item.fills:
+        is_bare[fill.offset :][: fill_count(item, fill) * FILL_BYTES[fill.type]] = False
+    return is_bare
+
+
+def noise(size: int, seed: int) -> NDArray[np.uint8]:
+    """Bytes that are never zero, and make a finite number below 2 in every float format."""
+    random = _random_words(seed, np.arange(min(size, _NOISE_PERIOD), dtype=np.uint64)).astype(np.uint8)
+    with reporting_exhaustion(f"for {size:,} bytes of noise"):
+        return np.resize(random & 0x9F | 0x20, size)
 
 
 def _elements(fill: Fill, count: int, indices: NDArray[np.uint64]) -> NDArray[Any]:

@@ -73,7 +73,13 @@ def _redeclares_header(name: str, ir: str) -> bool:
 
 def link_bodies(bodies: Sequence[BodySource], gpu: Gpu, *, outline: bool | Collection[str] = False) -> bytes:
     """`outline` names the bodies that stay calls (True: all), to keep their float code out of a strict-FP kernel."""
-    modules = [compile_body(body, gpu) for body in bodies]
+    return link_compiled(bodies, [compile_body(body, gpu) for body in bodies], gpu, outline=outline)
+
+
+def link_compiled(
+    bodies: Sequence[BodySource], modules: Sequence[str], gpu: Gpu, *, outline: bool | Collection[str] = False
+) -> bytes:
+    """`modules` has each body's IR."""
     scalar = [(body, ir) for body, ir in zip(bodies, modules, strict=True) if body.signature.is_scalar]
     types = {body.signature.function: parameter_types(body.signature, ir, body.main) for body, ir in scalar}
     signatures = [body.signature for body in bodies]

@@ -54,7 +54,7 @@ def check_word_bounds(body: BodySource, definition: str) -> None:
     for name, base, offset in _STEP.findall(definition):
         if base in places:
             places[name] = (places[base][0], places[base][1] + int(offset))
-    for pointer, width in _accesses(definition):
+    for pointer, width in sized_accesses(definition):
         array, start = places.get(pointer, ("", 0))
         if array and (start < 0 or start + width > 4 * sizes[array]):
             word = (start if start < 0 else start + width - 1) // 4
@@ -65,7 +65,8 @@ def check_word_bounds(body: BodySource, definition: str) -> None:
             )
 
 
-def _accesses(definition: str) -> Iterator[tuple[str, int]]:
+def sized_accesses(definition: str) -> Iterator[tuple[str, int]]:
+    """Each pointer that is read or written, with the number of bytes."""
     for count, element, pointer in _ACCESS.findall(definition):
         bits = int(element[1:]) if element[1:].isdigit() else _ELEMENT_BITS.get(element, 8)
         yield pointer, int(count or 1) * bits // 8

@@ -17,6 +17,7 @@ from splicer.run import CPU, Device, Fault, Options
 from splicer.support.errors import Diagnostic
 from splicer.verify.assumptions import assumptions, excuse_hopper_rounding, has_native_mma
 from splicer.verify.buffers import weigh_outputs
+from splicer.verify.nans import NanTracer
 from splicer.verify.register_types import float_type
 from splicer.verify.sides import Subject, runnable
 from splicer.verify.trial import kernel_forms
@@ -69,16 +70,15 @@ def _try(subject: ProbedSubject, device: Device, numerics: str) -> JudgedPair:
         bodies = retarget(subject.plain.linked.bitcode)
         judged.verdict.assumptions += assumptions(subject.plain, bodies, device.own_numerics or numerics)
         if runs := _run_both(judged.verdict, subject, device, numerics):
-            _compare(judged, subject, *runs)
+            _compare(judged, subject, _nan_tracer(subject, device, numerics), *runs)
     return judged
 
 
 def _run_both(verdict: Verdict, subject: ProbedSubject, device: Device, numerics: str) -> list[ProbedRun] | None:
     """None if either side faults, which the verdict then tells."""
     flavor = Flavor.GPU if device.is_hardware else Flavor.CPU
-    blocks = list(chain.from_iterable(subject.probes.layout.blocks)) if device.can_choose_blocks else None
     plain = subject.plain.linked
-    options = Options(numerics, device.name, blocks=blocks, gpu=plain.gpu)
+    options = _options(subject, device, numerics)
     unprobed = plain.plan.kernel.module, runnable(plain, flavor)
     runs: list[ProbedRun] = []
     try:
@@ -91,16 +91,30 @@ def _run_both(verdict: Verdict, subject: ProbedSubject, device: Device, numerics
     return runs
 
 
-def _compare(judged: JudgedPair, subject: ProbedSubject, original: ProbedRun, spliced: ProbedRun) -> None:
+def _nan_tracer(subject: ProbedSubject, device: Device, numerics: str) -> NanTracer | None:
+    """None under numerics that say which NaN comes out."""
+    if (device.own_numerics or numerics) != "amd":
+        return None
+    return NanTracer(subject.plain.linked.plan.kernel.module, subject.launch, _options(subject, device, numerics))
+
+
+def _options(subject: ProbedSubject, device: Device, numerics: str) -> Options:
+    blocks = list(chain.from_iterable(subject.probes.layout.blocks)) if device.can_choose_blocks else None
+    return Options(numerics, device.name, blocks=blocks, gpu=subject.plain.linked.gpu)
+
+
+def _compare(
+    judged: JudgedPair, subject: ProbedSubject, nans: NanTracer | None, original: ProbedRun, spliced: ProbedRun
+) -> None:
     verdict = judged.verdict
     layout = subject.probes.layout
     blocks = f"{layout.block_count:,} of {subject.launch.block_count:,} blocks"
     verdict.comparisons.append(f"both kernels on {original.device}, with and without probes in {blocks}")
     judged.payloads = [original.payload, spliced.payload]
-    judged.stages = compare_payloads(layout, original.payload, spliced.payload)
+    judged.stages = compare_payloads(layout, original.payload, spliced.payload, nans_are_equal=nans is not None)
     judged.stages.add_to(verdict)
     weigh_outputs(verdict, subject.launch, original.outputs, kernel_forms(subject.plain.linked.plan))
-    compare_outputs(verdict, subject.launch, original, spliced)
+    compare_outputs(verdict, subject.launch, original, spliced, nans)
 
 
 def _second_opinion(subject: ProbedSubject, on_gpu: JudgedPair) -> JudgedPair:

@@ -97,12 +97,14 @@ class StageReport:
         }
 
 
-def compare_payloads(layout: PayloadLayout, original: ProbePayload, spliced: ProbePayload) -> StageReport:
+def compare_payloads(
+    layout: PayloadLayout, original: ProbePayload, spliced: ProbePayload, *, nans_are_equal: bool = True
+) -> StageReport:
     report = StageReport(layout)
     doubts: dict[str, Diagnostic] = {}
     for record in layout.records:
         expected, found = (read_reports(layout, record, side) for side in (original, spliced))
-        stage = StageComparison.of(layout, record, expected, found)
+        stage = StageComparison.of(layout, record, expected, found, nans_are_equal=nans_are_equal)
         sides = [(original, expected), (spliced, found)]
         absence = _absence(record, expected, found)
         own = list(_absence_doubts(record, absence) if absence else _doubts(layout, record, sides))

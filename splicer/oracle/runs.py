@@ -10,6 +10,7 @@ from splicer.ptx import Module
 from splicer.run import Options, execute
 from splicer.support.errors import Diagnostic
 from splicer.verify.buffers import MemoryContents, memory_differences
+from splicer.verify.nans import NanTracer
 from splicer.verify.verdict import Verdict
 
 
@@ -43,8 +44,13 @@ def run_side(
     return ProbedRun(payload, plain.memory, probed.device)
 
 
-def compare_outputs(verdict: Verdict, launch: Launch, original: ProbedRun, spliced: ProbedRun) -> None:
+def compare_outputs(
+    verdict: Verdict, launch: Launch, original: ProbedRun, spliced: ProbedRun, nans: NanTracer | None
+) -> None:
     """A fault after the last stage shows only here."""
+    found = nans.with_nans_of(original.outputs, spliced.outputs) if nans else spliced.outputs
     lead = "" if verdict.differences else "no probed stage differs, but "
-    differences = memory_differences(launch, original.outputs, spliced.outputs)
+    differences = memory_differences(launch, original.outputs, found)
     verdict.differences += (replace(difference, message=lead + difference.message) for difference in differences)
+    if nans and verdict.differences:
+        verdict.differences[0] = nans.explained(verdict.differences[0])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from splicer.numerics.formats import ulp_distance
+from splicer.numerics.formats import is_nan, ulp_distance
 from splicer.oracle.geometry import Geometry, Indices, geometry_of
 from splicer.oracle.payload import Mask, Reports, Words, slot_places
 from splicer.plan.probes.records import PayloadLayout, Record
@@ -29,17 +29,23 @@ class StageComparison:
     clock: Words  # the original's, which orders stages in time
     expected: NDArray[Any]  # [sample, lane, element]: the original's bit patterns
     found: NDArray[Any]
+    nans_are_equal: bool = True
 
     @classmethod
-    def of(cls, layout: PayloadLayout, record: Record, original: Reports, spliced: Reports) -> "StageComparison":
+    def of(
+        cls, layout: PayloadLayout, record: Record, original: Reports, spliced: Reports, *, nans_are_equal: bool
+    ) -> "StageComparison":
         shared = np.minimum(original.counts, spliced.counts)
         is_paired = shared[:, None, :] > np.arange(record.visits)[:, None]
         slot, visit = np.nonzero(is_paired.any(axis=-1))
         geometry = geometry_of(record)
         blocks, warps = slot_places(layout)
-        sides = (geometry.elements(side.visits[slot, :, visit, 1 : 1 + record.words]) for side in (original, spliced))
+        expected, found = (
+            geometry.elements(side.visits[slot, :, visit, 1 : 1 + record.words]) for side in (original, spliced)
+        )
         clock = original.visits[slot, :, visit, 0]
-        return cls(record, geometry, blocks[slot], warps[slot], visit, is_paired[slot, visit], clock, *sides)
+        samples = blocks[slot], warps[slot], visit, is_paired[slot, visit]
+        return cls(record, geometry, *samples, clock, expected, found, nans_are_equal)
 
     @property
     def name(self) -> str:
@@ -55,7 +61,10 @@ class StageComparison:
 
     @cached_property
     def differs(self) -> Mask:
-        return np.asarray((self.expected != self.found) & self.is_paired[..., None])
+        differs = (self.expected != self.found) & self.is_paired[..., None]
+        if self.nans_are_equal and (type_name := self.geometry.float_type):
+            differs &= ~(is_nan(self.expected, type_name) & is_nan(self.found, type_name))
+        return np.asarray(differs)
 
     @cached_property
     def differing(self) -> int:

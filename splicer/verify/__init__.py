@@ -4,8 +4,11 @@ pipeline         the steps in order, from linked bitcode to a verdict
 trial            one launch of both sides: running it, and every comparison of what they did
 sides            the two modules, with a watch after each cut
 together         running both, a few blocks at a time
-without_launch   a trial of one cut, for a recipe with no launch file
-seeded_values    the registers that such a trial makes up
+disturbed        the launch again, with noise, extreme values and another order
+without_launch   a trial of one cut alone, which needs no launch file
+seeded_values    the values that those two make up
+findings         the races and unset values that only the splice has
+coverage         the lines of a cut that never ran
 live_outs        comparing each cut's results at every call
 buffers          comparing memory
 nans             telling a NaN's sign and payload from a real difference

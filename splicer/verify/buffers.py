@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from splicer.analysis.calls import called_functions
 from splicer.launch import Buffer, Image, Launch
 from splicer.launch.contents import contents
 from splicer.numerics.formats import FORMATS, is_nan
-from splicer.ptx import Form
+from splicer.plan.signature import hoisted_name
+from splicer.ptx import Form, Function
+from splicer.run.interface import Outcome, VariableBytes
 from splicer.support.errors import Diagnostic
 from splicer.support.limits import MIB
 from splicer.verify.bit_patterns import contrast, hexadecimal, ulps_apart
@@ -45,6 +48,31 @@ def memory_differences(launch: Launch, expected: MemoryContents, found: MemoryCo
         )
 
 
+def variable_pairs(entry: Function, original: Outcome, spliced: Outcome) -> Iterator[tuple[str, Bytes, Bytes, Bytes]]:
+    """Each `.global` variable that a side changed: its name, its first bytes, and its last on each side."""
+    if original.variables is None or spliced.variables is None:
+        return
+    declared = [*entry.module.variables.values()]
+    for function in (entry, *called_functions(entry.module, entry.body.instructions)):
+        declared += function.body.variables
+    for variable in (variable for variable in declared if variable.space == "global"):
+        before = original.variables.get(variable.name)
+        after = spliced.variables.get(hoisted_name(variable)) or spliced.variables.get(variable.name)
+        if (known := before or after) is None or known.final.size != variable.size:
+            continue
+        initial = known.initial
+        # An address in an initializer depends on where a side put things, so only changes count.
+        expected, found = (_changes_on(initial, side) for side in (before, after))
+        if not (np.array_equal(expected, initial) and np.array_equal(found, initial)):
+            yield variable.name, initial, expected, found
+
+
+def _changes_on(initial: Bytes, side: VariableBytes | None) -> Bytes:
+    if side is None or side.final.size != initial.size:
+        return initial
+    return np.where(side.final == side.initial, initial, side.final)
+
+
 def element_type(item: Buffer | Image, offset: int) -> str | None:
     """The float type at a byte, if the image's format or one of the buffer's fills tells."""
     if isinstance(item, Image):
@@ -59,9 +87,7 @@ def element_type(item: Buffer | Image, offset: int) -> str | None:
 
 def weigh_outputs(verdict: Verdict, launch: Launch, final: MemoryContents, forms: Iterable[Form]) -> None:
     """Count what the original wrote, and doubt a run in which that was nothing, or only NaN."""
-    named: set[str] = set()
-    for form in forms:
-        named.update(name.removesuffix("x2").replace("tf32", "f32") for name in form.types)
+    named = float_types(forms)
     written = []
     only_nan = []
     for name, item in launch.memory.items():
@@ -75,13 +101,20 @@ def weigh_outputs(verdict: Verdict, launch: Launch, final: MemoryContents, forms
             if _is_all_nan(final[name], changed, FORMATS.keys() & types):
                 only_nan.append(name)
     span = launch.spans.get("params")
-    if not written:
+    if not verdict.written_bytes:
         message = "the original changed no byte of any buffer or image, so there are no outputs to compare"
         verdict.doubts.append(Diagnostic("untouched", message, span, "check the launch's sizes and inputs"))
     if only_nan:
         message = f"all that the original wrote to {', '.join(f'`{name}`' for name in only_nan)} is NaN"
         found = verdict.doubts if only_nan == written else verdict.warnings
         found.append(Diagnostic("all-nan", message, span, "use inputs that stay finite"))
+
+
+def float_types(forms: Iterable[Form]) -> set[str]:
+    named: set[str] = set()
+    for form in forms:
+        named.update(name.removesuffix("x2").replace("tf32", "f32") for name in form.types)
+    return named & FORMATS.keys()
 
 
 def _is_all_nan(data: Bytes, changed: NDArray[np.bool_], types: Collection[str]) -> bool:

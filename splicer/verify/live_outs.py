@@ -94,7 +94,8 @@ class _Mismatches:
 class LiveOuts:
     """One cut's comparison. It is given the blocks a few at a time and in order, and keeps only totals and firsts."""
 
-    def __init__(self, cut: Cut, *, nans_are_equal: bool) -> None:
+    def __init__(self, cut: Cut, *, nans_are_equal: bool, guesses_types: bool = False) -> None:
+        self._type_for_nans = float_type if guesses_types else certain_float_type
         self.cut = cut
         self._registers = compared_registers(cut)
         self._nans_are_equal = nans_are_equal
@@ -176,7 +177,7 @@ class LiveOuts:
         self._compared[index] += np.count_nonzero(counts)
         differs = counts & (expected != found)
         if differs.any() and self._nans_are_equal:
-            type_name = certain_float_type(self.cut.range.kernel, register, self.cut.range.continuation)
+            type_name = self._type_for_nans(self.cut.range.kernel, register, self.cut.range.continuation)
             if type_name:
                 differs &= differ_beyond_nans(expected, found, register.bits, type_name)
         if not differs.any():

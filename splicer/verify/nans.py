@@ -4,7 +4,7 @@ Memory has no types, so both questions are answered by running the original agai
 after a difference has been found.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,6 +27,7 @@ from splicer.verify.verdict import Difference
 # What was stored to a byte is kept as a set of bits: one for each float type, and one for anything else.
 _MARKS = {name: 2 << index for index, name in enumerate(FORMATS)}
 _OTHER = 1
+_CAUSE = "the likely cause is a NaN's sign or payload, which the sides need not share"
 _CARRIES_BITS = frozenset(["mov", "selp", "shfl", "movmatrix", "st", "stmatrix", "sust", "mma", "wmma", "call"])
 
 
@@ -60,7 +61,7 @@ class NanTracer:
 
     def with_nans_of(self, expected: MemoryContents, found: MemoryContents) -> MemoryContents:
         """`found`, with the original's bits wherever both hold a NaN in what is known to be a float."""
-        suspects = [name for name in self.launch.memory if _may_differ_in_nans(expected[name], found[name])]
+        suspects = [name for name in self.launch.memory if may_differ_in_nans(expected[name], found[name])]
         stored = self._stored_types([name for name in suspects if name in self.launch.buffers])
         aligned = dict(found)
         for name in suspects:
@@ -82,17 +83,14 @@ class NanTracer:
         if not readers or not difference.is_numeric:
             return difference
         blocks = self.options.blocks if difference.block is None else [difference.block]
-        options = replace(self.options, checks=False, blocks=blocks, watches=list(readers))
+        options = replace(self.options, checks=False, global_races=False, blocks=blocks, watches=list(readers))
         with suppress(Fault):  # one block may not get far without the others
             run = begin(self.module, self.launch, options)
             while run.has_blocks_left:
                 for visits in run.advance(PART_BYTES):
                     if _shows_nan(visits, readers[visits.watch], difference):
                         line = self._kernel.statements[visits.watch.position].span.line
-                        cause = (
-                            f"the likely cause is a NaN's sign or payload, which the sides need not share: "
-                            f"line {line} reads the bits of a NaN in {visits.watch.registers[0]}"
-                        )
+                        cause = f"{_CAUSE}: line {line} reads the bits of a NaN in {visits.watch.registers[0]}"
                         return replace(difference, message=f"{difference.message}; {cause}")
         return difference
 
@@ -112,7 +110,7 @@ class NanTracer:
         if all(set(store.marks) <= {_OTHER} for store in stores):
             return {}
         stored = {name: np.zeros(self.launch.buffers[name].size, np.uint8) for name in names}
-        options = replace(self.options, checks=False, watches=[store.watch for store in stores])
+        options = replace(self.options, checks=False, global_races=False, watches=[store.watch for store in stores])
         run = begin(self.module, self.launch, options)
         starts = run.buffer_addresses
         try:
@@ -159,6 +157,19 @@ class NanTracer:
         return marks
 
 
+def with_any_nans_of(expected: Bytes, found: Bytes, type_names: Iterable[str]) -> Bytes:
+    """`found`, with the original's bits wherever both hold a NaN of one of these types."""
+    aligned = found.copy()
+    for type_name in type_names:
+        for piece, pairs in _nan_pairs(expected, found, type_name):
+            np.copyto(aligned[piece], expected[piece], where=np.repeat(pairs, FORMATS[type_name].bits // 8))
+    return aligned
+
+
+def blames_nan(difference: Difference) -> bool:
+    return _CAUSE in difference.message
+
+
 def _may_write_buffers(instruction: Instruction) -> bool:
     form = instruction.form
     writes = form.opcode in ("st", "atom", "red") or (form.opcode == "wmma" and "store" in form)
@@ -177,7 +188,7 @@ def _nan_pairs(expected: Bytes, found: Bytes, type_name: str) -> Iterator[tuple[
             yield piece, pairs
 
 
-def _may_differ_in_nans(expected: Bytes, found: Bytes) -> bool:
+def may_differ_in_nans(expected: Bytes, found: Bytes) -> bool:
     if all(np.array_equal(expected[piece], found[piece]) for piece in pieces(len(expected))):
         return False
     return any(any(_nan_pairs(expected, found, type_name)) for type_name in FORMATS)

@@ -1,17 +1,26 @@
 """From a linked splice to its verdict: retarget, run both sides, compare, judge."""
 
+from dataclasses import replace
+
 from splicer.launch import Launch
 from splicer.link.linked import Linked
+from splicer.link.word_bounds import bounded_bitcode
+from splicer.plan import Cut
 from splicer.retarget import Retargeted, retarget
 from splicer.run import Options, device_named
 from splicer.support.errors import Inconclusive
-from splicer.verify.assumptions import assumptions, excuse_hopper_rounding
+from splicer.verify.assumptions import assumptions, excuse_hopper_rounding, has_native_mma
+from splicer.verify.coverage import lines_never_run
+from splicer.verify.disturbed import try_disturbed
 from splicer.verify.gpu_check import compare_on_gpu
+from splicer.verify.nans import blames_nan
 from splicer.verify.sides import Subject
 from splicer.verify.tolerance import apply_tolerance
-from splicer.verify.trial import Trial, compare_runs, run_both, trial_of_launch
-from splicer.verify.verdict import Verdict
+from splicer.verify.trial import Trial, TrialRuns, compare_runs, run_both, trial_of_launch
+from splicer.verify.verdict import Difference, Verdict
 from splicer.verify.without_launch import trial_alone, unseen_alone
+
+_ALONE = "`{}` alone against its lines, on seeded random and extreme registers"
 
 
 def verify(subject: Subject, options: Options) -> Verdict:
@@ -21,7 +30,8 @@ def verify(subject: Subject, options: Options) -> Verdict:
         bodies = retarget(subject.linked.bitcode)
         verdict.assumptions += assumptions(subject, bodies, options.numerics)
         _try_bitcode(verdict, subject.linked, bodies, options)
-        _judge(verdict, subject.linked, options.numerics)
+        _try_word_bounds(verdict, subject.linked, options)
+        excuse_hopper_rounding(verdict, subject.linked, options.numerics)
         _confirm_on_gpu(verdict, subject.linked, options)
     return verdict
 
@@ -33,16 +43,32 @@ def _try_bitcode(verdict: Verdict, linked: Linked, bodies: Retargeted, options: 
         _try_cuts_alone(verdict, linked, bodies, options.numerics)
 
 
-def _try(verdict: Verdict, trial: Trial) -> None:
+def _try(verdict: Verdict, trial: Trial) -> TrialRuns | None:
     if runs := run_both(verdict, trial):
         compare_runs(verdict, trial, runs)
+        cuts = trial.cuts if trial.alone else trial.plan.cuts
+        verdict.warnings += lines_never_run(cuts, trial.original.module, runs.original)
+    return runs
 
 
-def _judge(verdict: Verdict, linked: Linked, numerics: str) -> None:
-    """Withdraw the differences that the recipe allows, or that the numerics explain."""
-    if template := linked.plan.recipe.template:
-        apply_tolerance(verdict, linked.plan, template)
-    excuse_hopper_rounding(verdict, linked, numerics)
+def _try_word_bounds(verdict: Verdict, linked: Linked, options: Options) -> None:
+    """The same trials on bodies that trap at an index past `in` or `out`. Other findings are no news."""
+    bitcode = None if linked.is_served else bounded_bitcode(list(linked.bodies.values()), linked.gpu)
+    if bitcode is None or any(map(_is_trap, verdict.differences)):
+        return
+    found = Verdict()
+    _try_bitcode(found, linked, retarget(bitcode), options)
+    verdict.comparisons.append("the same with a check on each computed index into `in` and `out`")
+    for trap in filter(_is_trap, found.differences):
+        who = f"`{trap.cut}`" if trap.cut else "a body"
+        message = (
+            f"{who} computes an index past `in` or `out`, in block {trap.block}, warp {trap.warp}, lane {trap.lane}"
+        )
+        verdict.differences.insert(0, replace(trap, message=message, span=None))
+
+
+def _is_trap(difference: Difference) -> bool:
+    return difference.kind == "fault" and "with trap:" in difference.message
 
 
 def _confirm_on_gpu(verdict: Verdict, linked: Linked, options: Options) -> None:
@@ -57,7 +83,28 @@ def _try_launch(verdict: Verdict, linked: Linked, bodies: Retargeted, launch: La
     verdict.comparisons.append(f"the splice against the original on the CPU, {count:,} of {total:,} blocks")
     if count < total:
         verdict.assumptions.append(f"the {total - count:,} blocks that were not chosen would agree too")
-    _try(verdict, trial_of_launch(linked, bodies, launch, options))
+    trial = trial_of_launch(linked, bodies, launch, options)
+    runs = _try(verdict, trial)
+    if template := linked.plan.recipe.template:
+        apply_tolerance(verdict, linked.plan, template, launch)
+    is_inexact = bool(verdict.distances) or (options.numerics == "hopper" and has_native_mma(linked))
+    if runs and not verdict.differences:
+        try_disturbed(verdict, trial, runs, keeps_inputs=is_inexact)
+    if runs and not verdict.differences and not is_inexact and options.blocks is None:
+        for cut in trial.cuts:
+            _try_extreme_registers(verdict, linked, bodies, cut, options.numerics)
+
+
+def _try_extreme_registers(verdict: Verdict, linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> None:
+    """Beside a launch, this can only add differences. A cut that cannot run alone has had the launch's extremes."""
+    found = Verdict()
+    with found.doubting_if_inconclusive():
+        _try(found, trial_alone(linked, bodies, cut, numerics))
+    differences = [difference for difference in found.differences if not blames_nan(difference)]
+    if differences or (found.compared_bytes and not found.differences):
+        verdict.comparisons.append(_ALONE.format(cut.name))
+    for difference in differences:
+        verdict.differences.append(replace(difference, message=f"on made-up registers, {difference.message}"))
 
 
 def _try_cuts_alone(verdict: Verdict, linked: Linked, bodies: Retargeted, numerics: str) -> None:
@@ -70,5 +117,5 @@ def _try_cuts_alone(verdict: Verdict, linked: Linked, bodies: Retargeted, numeri
     for cut in linked.plan.cuts:
         with verdict.doubting_if_inconclusive():  # another cut may still turn out different
             _try(verdict, trial_alone(linked, bodies, cut, numerics))
-            verdict.comparisons.append(f"`{cut.name}` alone against its lines, on seeded random and extreme registers")
+            verdict.comparisons.append(_ALONE.format(cut.name))
             verdict.doubts += unseen_alone(cut)

@@ -5,13 +5,15 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from splicer.launch import Buffer, Fill
-from splicer.launch.contents import contents
-from splicer.numerics.formats import FORMATS, encode
+from splicer.launch import Buffer, Fill, Image
+from splicer.launch.contents import contents, fill_count
+from splicer.launch.model import FILL_BYTES
+from splicer.numerics.formats import FORMATS, decode, encode
 
 # Extreme values alone turn a chain of products into NaN throughout, so most regimes hold none or few.
 REGIMES = ("moderate", "wide", "few extremes", "moderate", "tiny", "extremes", "any", "wide")
 _FEW = 128  # one value in so many
+_SCATTERED = 8  # the same, among a launch's floats
 
 
 def made_up(type_name: str | None, bits: int, regime: str, count: int, seed: int) -> NDArray[np.uint64]:
@@ -31,6 +33,36 @@ def made_up(type_name: str | None, bits: int, regime: str, count: int, seed: int
         codes = np.where(is_edge, edges[(choice >> 32) % len(edges)], codes)
     packed = (codes & (1 << width) - 1).reshape(count, -1) << np.arange(0, bits, width, dtype=np.uint64)
     return np.asarray(np.bitwise_or.reduce(packed, axis=1))
+
+
+def scatter_extremes(data: NDArray[np.uint8], item: Buffer | Image, fill: Fill, *, has_huge: bool) -> None:
+    """Put extreme values, within the fill's bounds, in place of a few of the random floats that it gave `data`.
+
+    Values above 1 go only in the last quarter, so that most results stay finite.
+    """
+    if fill.type not in FORMATS or fill.value is not None:
+        return
+    dtype = FORMATS[fill.type].dtype
+    edges = np.array(_float_edges(fill.type), dtype)
+    numbers = decode(edges, fill.type)
+    is_allowed = ~np.isnan(numbers)
+    if fill.min is not None and fill.max is not None:
+        is_allowed &= (fill.min <= numbers) & (numbers <= fill.max)
+    count = fill_count(item, fill)
+    starts = np.arange(0, count - _SCATTERED + 1, _SCATTERED)
+    places = starts + (_random(len(starts), fill.seed) % _SCATTERED).astype(np.intp)
+    for later in item.fills[item.fills.index(fill) + 1 :]:
+        at = fill.offset + places * dtype.itemsize
+        end = later.offset + fill_count(item, later) * FILL_BYTES[later.type]
+        places = places[(at + dtype.itemsize <= later.offset) | (at >= end)]
+    elements = data[fill.offset :][: count * dtype.itemsize].view(dtype)
+    small = edges[is_allowed & (np.abs(numbers) <= 1)]
+    if len(small):
+        elements[places] = np.resize(small, len(places))
+    huge = edges[is_allowed & (np.abs(numbers) > 1)]
+    late = places[places >= count * 3 // 4]
+    if has_huge and len(huge):
+        elements[late] = np.resize(huge, len(late))
 
 
 def _float_element(type_name: str | None, bits: int) -> str | None:

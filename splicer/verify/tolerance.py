@@ -19,10 +19,9 @@ from splicer.verify.verdict import Distance, Verdict
 Numbers = NDArray[np.float64]
 
 
-def apply_tolerance(verdict: Verdict, plan: Plan, template: TemplateSpec) -> None:
+def apply_tolerance(verdict: Verdict, plan: Plan, template: TemplateSpec, launch: Launch | None) -> None:
     """Measure each output, and withdraw the differences that the recipe allows. Any other buffer must be equal."""
     tolerance = plan.recipe.tolerance
-    launch = plan.launch
     if launch is None or verdict.outcomes is None or (template.is_exact and tolerance is None):
         return
     expected, found = (outcome.memory for outcome in verdict.outcomes)

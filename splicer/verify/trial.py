@@ -1,20 +1,22 @@
 """One launch of both sides, and every comparison of what they did."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from splicer.analysis.calls import called_functions
-from splicer.launch import Launch
+from splicer.launch import Buffer, Launch
 from splicer.link.linked import Linked
 from splicer.plan import Cut, Plan
 from splicer.ptx import Effect, Form
 from splicer.retarget import Retargeted
 from splicer.run import Fault, Finding, Options, Outcome
 from splicer.support.errors import Diagnostic
-from splicer.verify.buffers import memory_differences, weigh_outputs
+from splicer.verify.buffers import float_types, memory_differences, variable_pairs, weigh_outputs
+from splicer.verify.findings import new_findings
 from splicer.verify.live_outs import LiveOuts, judge_live_outs
-from splicer.verify.nans import NanTracer
+from splicer.verify.nans import NanTracer, with_any_nans_of
 from splicer.verify.sides import TrialSide, original_side, served_side, spliced_side
 from splicer.verify.together import SpliceFault, run_together
 from splicer.verify.verdict import Difference, Verdict
@@ -33,11 +35,12 @@ class Trial:
     launch: Launch
     options: Options
     alone: bool = False
+    is_made_up: bool = False  # its inputs are ours, and it follows a trial on the user's
 
     @property
     def nans_are_equal(self) -> bool:
         """The `amd` numerics do not say which NaN comes out, and the verdict lists that among its assumptions."""
-        return self.options.numerics == "amd"
+        return self.options.numerics == "amd" or self.is_made_up
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class TrialRuns:
 
 def trial_of_launch(linked: Linked, bodies: Retargeted, launch: Launch, options: Options) -> Trial:
     plan = linked.plan
-    checked = Options(options.numerics, checks=True, blocks=options.blocks, gpu=linked.gpu)
+    checked = Options(options.numerics, checks=True, blocks=options.blocks, count_statements=True, gpu=linked.gpu)
     if linked.is_served:  # its threads are not the original's, so only memory can be compared
         return Trial(plan, (), original_side(plan, ()), served_side(bodies), launch, checked)
     original = original_side(plan, plan.cuts)
@@ -61,7 +64,9 @@ def trial_of_launch(linked: Linked, bodies: Retargeted, launch: Launch, options:
 
 def run_both(verdict: Verdict, trial: Trial) -> TrialRuns | None:
     """None if either side faults, which the verdict then tells."""
-    live_outs = [LiveOuts(cut, nans_are_equal=trial.nans_are_equal) for cut in trial.cuts]
+    live_outs = [
+        LiveOuts(cut, nans_are_equal=trial.nans_are_equal, guesses_types=trial.is_made_up) for cut in trial.cuts
+    ]
     try:
         original, spliced = run_together(trial.original, trial.spliced, trial.launch, trial.options, live_outs)
     except SpliceFault as failed:
@@ -99,12 +104,25 @@ def kernel_forms(plan: Plan) -> set[Form]:
 def _compare_memory(
     verdict: Verdict, trial: Trial, original: Outcome, spliced: Outcome, nans: NanTracer | None
 ) -> None:
+    in_variables = _compare_variables(verdict, trial, original, spliced)
     weigh_outputs(verdict, trial.launch, original.memory, kernel_forms(trial.plan))
     found = nans.with_nans_of(original.memory, spliced.memory) if nans else spliced.memory
     # With every live-out right, only a cut that writes can be to blame.
     suspects = [] if verdict.differences else [cut for cut in trial.cuts if cut.range.effects & _WRITES]
-    for difference in memory_differences(trial.launch, original.memory, found):
+    for difference in (*memory_differences(trial.launch, original.memory, found), *in_variables):
         verdict.differences.append(replace(difference, cut=_only(suspects)))
+
+
+def _compare_variables(verdict: Verdict, trial: Trial, original: Outcome, spliced: Outcome) -> list[Difference]:
+    differences: list[Difference] = []
+    for name, initial, expected, found in variable_pairs(trial.plan.kernel.function, original, spliced):
+        verdict.memory_bytes += initial.size
+        verdict.written_bytes += int(np.count_nonzero(expected != initial))
+        as_buffer = Launch(trial.launch.entry, buffers={name: Buffer(initial.size)})
+        if trial.nans_are_equal:
+            found = with_any_nans_of(expected, found, float_types(kernel_forms(trial.plan)))
+        differences += memory_differences(as_buffer, {name: expected}, {name: found})
+    return differences
 
 
 def _original_fault(trial: Trial, fault: Diagnostic) -> Diagnostic:
@@ -135,15 +153,10 @@ def _add_fault(verdict: Verdict, trial: Trial, fault: Fault) -> None:
 
 
 def _new_warnings(trial: Trial, original: Sequence[Finding], spliced: Sequence[Finding]) -> Iterator[Difference]:
-    known = {finding.identity for finding in original}
-    for finding in spliced:
-        code, subject = finding.identity
-        # An array that a call site takes over from the cut gains a number after its name.
-        if known.isdisjoint([(code, subject), (code, re.sub(r"_\d+$", "", subject))]):
-            known.add(finding.identity)
-            message = f"only the splice has {code}: {finding.diagnostic.message}"
-            cut = _cut_behind(trial, finding.function)
-            yield Difference("warning", message, finding.diagnostic.span, cut, buffer=subject or None)
+    for finding in new_findings(original, spliced):
+        message = f"only the splice has {finding.diagnostic.code}: {finding.diagnostic.message}"
+        cut = _cut_behind(trial, finding.function)
+        yield Difference("warning", message, finding.diagnostic.span, cut, buffer=finding.subject or None)
 
 
 def _cut_behind(trial: Trial, function: str | None) -> str | None:

@@ -5,6 +5,7 @@ true values, and those that are the same in all lanes of a warp stay so.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from splicer.analysis.uniformity import WARP_LANES, BlockShape
 from splicer.emit.call_site import recomputation
-from splicer.launch import Buffer, Launch, Pointer, Scalar
+from splicer.launch import Buffer, Image, Launch, Pointer, Scalar
 from splicer.launch.model import Field
 from splicer.link.linked import Linked
 from splicer.plan import Cut
@@ -32,10 +33,12 @@ GRID = (4, 3, 2)
 _MOST_STEPS = 5_000_000  # a made-up value may be a loop's count
 _USUAL_BLOCK = (32, 2, 2)
 _MEMORY = Effect.LOAD | Effect.STORE | Effect.IMAGE_READ | Effect.IMAGE_WRITE | Effect.CALL
+_REGISTERS = "made-up registers"
 _HINT = "give a launch file, with `--launch` or `launch = ...` in the recipe"
 
 
 def trial_alone(linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> Trial:
+    """If the recipe has a launch, ids and parameters are as they are there, since a body may count on them."""
     _require_registers_only(cut)
     check_parameter_sizes(linked.plan.kernel.function)
     plan = linked.plan
@@ -47,8 +50,12 @@ def trial_alone(linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> 
     in_spliced = _isolate(spliced_entry, *linked.spliced.sites[cut.name], prologue)
     original = original_side(plan, [cut], list(in_original))
     spliced = spliced_side(linked, bodies, [cut], list(in_spliced))
-    options = Options(numerics, checks=True, step_limit=_MOST_STEPS, gpu=linked.gpu)
-    return Trial(plan, [cut], original, spliced, _launch(cut, loaded), options, alone=True)
+    launch = _launch(cut, loaded, plan.launch)
+    blocks = range(min(launch.block_count, prod(GRID)))
+    options = Options(
+        numerics, checks=True, blocks=blocks, step_limit=_MOST_STEPS, count_statements=True, gpu=linked.gpu
+    )
+    return Trial(plan, [cut], original, spliced, launch, options, alone=True, is_made_up=plan.launch is not None)
 
 
 def _require_registers_only(cut: Cut) -> None:
@@ -85,15 +92,28 @@ def _in_place_of(span: Span, text: str) -> Edit:
     return Edit(span.start, span.end, " ".join(text.split()) + "\n" * span.text.count("\n"))
 
 
-def _launch(cut: Cut, loaded: list[Register]) -> Launch:
+def _launch(cut: Cut, loaded: list[Register], given: Launch | None) -> Launch:
     function = cut.range.kernel.function
-    block = _block(cut)
+    block = given.block if given else _block(cut)
     shape = (prod(GRID), -(-prod(block) // WARP_LANES), WARP_LANES)
     columns = [_takes_part(cut, shape), *(_values(cut, register, shape, seed) for seed, register in enumerate(loaded))]
     records = np.stack(columns, -1).reshape(shape[0], -1, len(columns))[:, : prod(block)]
-    parameters = [_parameter(variable.size, seed) for seed, variable in enumerate(function.parameter_offsets)]
-    buffers = {"registers": Buffer.of(records.astype("<u8").tobytes())}
-    return Launch(function.name, GRID, block, buffers=buffers, params=(*parameters, {0: Pointer("registers")}))
+    buffers = {_REGISTERS: Buffer.of(records.astype("<u8").tobytes())}
+    last = {0: Pointer(_REGISTERS)}
+    if given is None:
+        parameters = [_parameter(variable.size, seed) for seed, variable in enumerate(function.parameter_offsets)]
+        return Launch(function.name, GRID, block, buffers=buffers, params=(*parameters, last))
+    # Only their addresses are used.
+    buffers = dict.fromkeys(given.buffers, Buffer(1)) | buffers
+    images = {name: Image(1, 1, image.format) for name, image in given.images.items()}
+    return replace(given, grid=_repeated(given.grid), buffers=buffers, images=images, params=(*given.params, last))
+
+
+def _repeated(grid: tuple[int, int, int]) -> tuple[int, int, int]:
+    """A small grid grows along an axis that it does not use, so that every regime has blocks."""
+    x, y, z = grid
+    times = -(-prod(GRID) // prod(grid))
+    return (x, y, times) if z == 1 else grid
 
 
 def _block(cut: Cut) -> BlockShape:

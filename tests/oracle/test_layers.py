@@ -39,6 +39,18 @@ def test_a_planted_fault_is_reported_at_its_phase_row_and_column(splice, tmp_pat
         assert "`p2` is the first stage to differ, at row 13, column 11" in text
 
 
+@pytest.mark.slow
+def test_a_wrong_tile_form_word_shows_in_its_operand(splice, tmp_path):
+    assert splice("lift", "mlp", "-o", "own").code == 0
+    body = tmp_path / "own" / "network.hip"
+    source = body.read_text()
+    word = re.search(r"SPLICE_STAGE_AS\(L::id\(\), p2b, (\w+)", source)[1]
+    exchange = re.search(rf"auto \[{word}, \w+\] = from_tile<L>\((\w+), ", source)
+    body.write_text(f"{source[: exchange.start()]}{exchange[1]} ^= 8; {source[exchange.start() :]}")
+    ran = splice("oracle", "own/mlp.toml", "--stage", "*", "--json")
+    assert ran.json["first_difference"]["stage"] == "p2b"
+
+
 @pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.slow)])
 def test_a_generated_body_reports_every_stage(splice, target):
     ran = splice("oracle", "mlp", "--stage", "*", "--target", target, "--json")

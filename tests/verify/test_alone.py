@@ -28,8 +28,8 @@ def test_a_right_body_is_identical(splice, tmp_path):
         "OUT(f3) = BITS((IN(f1) & 0x7f800000 ? FLOAT(f1) : FLOAT(f1) * 0) * FLOAT(f2));",  # flushes a subnormal
     ],
 )
-def test_extreme_values_find_what_ordinary_inputs_miss(splice, tmp_path, wrong):
-    assert splice("verify", plant(tmp_path, SCALE, scale=wrong)).code == 0
+def test_extreme_values_are_tried_with_a_launch_and_without(splice, tmp_path, wrong):
+    assert splice("verify", plant(tmp_path, SCALE, scale=wrong)).code == 1
     verdict = alone(splice, tmp_path, SCALE, scale=wrong)
     assert (verdict["verdict"], verdict["first_difference"]["register"]) == ("different", "%f3")
 

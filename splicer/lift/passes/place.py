@@ -44,6 +44,7 @@ class _Placer:
         self.plain_values: dict[Value, Value] = {}
         self.tiled_pairs: dict[ValuePair, ValuePair] = {}
         self.in_progress: set[ValuePair] = set()
+        self.wmma_pairs: list[tuple[ValuePair, ValuePair]] = []  # each pair that a WMMA takes, and the words it gets
         self.open_phis: list[tuple[list[Node], list[Node]]] = []
 
     def run(self) -> None:
@@ -56,12 +57,39 @@ class _Placer:
             self._record(node.results, node.results)
         for tile in sorted(self.tiles, key=lambda tile: tile.node.position):  # which keeps the recursion shallow
             self._multiply(tile)
+        probed = {probe: probe.arguments for block in self.graph.blocks for probe in block.probes}
         for node in fixed:
             node.arguments = tuple([self.plain(argument) for argument in node.arguments])
         for block in self.graph.blocks:
             block.jumps = [Jump(jump.condition and self.plain(jump.condition), jump.target) for jump in block.jumps]
         while self.open_phis:
             self._complete(*self.open_phis.pop())
+        self._probe_operands(probed)
+
+    def _probe_operands(self, probed: dict[Node, tuple[Value, ...]]) -> None:
+        """A probe reports the words that WMMA gets, exchanged back. A plain copy could hide a wrong load."""
+        used: dict[Value, tuple[ValuePair, ValuePair]] = {}
+        for pair, tiled in self.wmma_pairs:
+            for value in pair:
+                if value.constant is None and value not in self.homes:  # the others have no plain copy
+                    used.setdefault(value, (pair, tiled))
+        for probe, values in probed.items():
+            exchanged: dict[ValuePair, ValuePair] = {}
+            arguments = list(probe.arguments)
+            for index, value in enumerate(values):
+                if value not in used or not self._can_exchange_at(probe, used[value][1]):
+                    continue
+                pair, tiled = used[value]
+                if tiled not in exchanged:
+                    exchanged[tiled] = self._exchange(Exchange(is_to_tile=False), tiled, probe.block, probe.position)
+                arguments[index] = exchanged[tiled][pair.index(value)]
+                if value.name:
+                    arguments[index].name = f"{value.name}_used"
+            probe.arguments = tuple(arguments)
+
+    def _can_exchange_at(self, probe: Node, tiled: ValuePair) -> bool:
+        are_made = all(self.graph.flow.dominates(word.node.block, probe.block) for word in tiled)
+        return are_made and probe.block.is_convergent
 
     def plain(self, value: Value) -> Value:
         if value not in self.plain_values:
@@ -224,7 +252,7 @@ class _Placer:
         a, b = self._tiled_words(tile.a, block), self._tiled_words(tile.b, block)
         addends = list(tile.c)
         for (upper, lower), pair in zip(tile.row_places, tile.row_pairs(tile.c), strict=True):
-            addends[upper], addends[lower] = self.tiled(pair, block)
+            addends[upper], addends[lower] = self._for_wmma(pair, block)
         self.build.move_to(block, tile.node.position)
         op = Wmma(tile.form)
         operands = [*self._operands(op, a, tile.form.a), *self._operands(op, b, tile.form.b)]
@@ -235,8 +263,13 @@ class _Placer:
     def _tiled_words(self, factor: Sequence[Value], block: BasicBlock) -> list[Value]:
         words: list[Value] = []
         for pair in factor_pairs(factor):
-            words += self.tiled(pair, block)
+            words += self._for_wmma(pair, block)
         return words
+
+    def _for_wmma(self, pair: ValuePair, block: BasicBlock) -> ValuePair:
+        tiled = self.tiled(pair, block)
+        self.wmma_pairs.append((pair, tiled))
+        return tiled
 
     def _operands(self, product: Wmma, words: list[Value], element: str) -> list[Value]:
         """A factor that is shallower than WMMA's 16 k ends in zeros."""
