@@ -47,13 +47,14 @@ def mm(a, b, c=0, gpu=None):
     a, b, total = a.astype(f64), b.astype(f64), np.asarray(c, f16)
     for ks in stored_order(a.shape[-1]).reshape(-1, 32):
         x, y = a[..., ks], b[..., ks, :]
-        reach = abs(x) @ abs(y) + abs(total)
-        is_cut = (reach >= 64) | (f64(total) % 2.0**-18 != 0) | (gpu.generation == 11)
-        rows = np.broadcast_to(encode(x)[..., None, :], (*reach.shape, 32))[is_cut]
-        columns = np.broadcast_to(encode(y).mT[..., None, :, :], (*reach.shape, 32))[is_cut]
-        starts = np.broadcast_to(total, reach.shape)[is_cut].view(np.uint16)
+        grains = f64(total) * 2**18
+        is_cut = (abs(x) @ abs(y) + abs(total) >= 64) | (grains != np.rint(grains)) | (gpu.generation == 11)
+        starts = np.broadcast_to(total, is_cut.shape)[is_cut].view(np.uint16)
         total = (x @ y + total + 0.0).astype(f16)
-        total[is_cut] = wmma_model.mma(gpu, rows, columns, starts, "e4m3", "f16").view(f16)
+        if is_cut.any():
+            rows = encode(np.broadcast_to(x[..., None, :], (*is_cut.shape, 32))[is_cut])
+            columns = encode(np.broadcast_to(y.mT[..., None, :, :], (*is_cut.shape, 32))[is_cut])
+            total[is_cut] = wmma_model.mma(gpu, rows, columns, starts, "e4m3", "f16").view(f16)
     return total
 
 
