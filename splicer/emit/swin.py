@@ -39,7 +39,6 @@ def template_source(template: TemplateSpec, entry: str, gpu: Gpu) -> str:
 
 def template_assumptions(template: TemplateSpec) -> tuple[str, ...]:
     stated = ["the runtime runs the prep kernel first, and launches the kernel with the block that it exports"]
-    stated += ["a WMMA gives the same sums with its two operands swapped, as they are in the products that make V"]
     if template.packs_once:
         stated += ["with PACK_ONCE, the weights at an address never change; if they do, the old ones are used"]
     return tuple(stated)

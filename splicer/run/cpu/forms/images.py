@@ -43,10 +43,12 @@ def _access(
 def _texture(form: Form, numerics: str) -> Emit:
     choice(form, "2d")
     result, coordinates = types_of(form, 2)
-    mode = TextureMode.SAMPLE_HOPPER if numerics == "hopper" else TextureMode.SAMPLE
+    mode = TextureMode.SAMPLE if "level" in form else TextureMode.SAMPLE_ROCM
+    if numerics == "hopper":
+        mode = TextureMode.SAMPLE_HOPPER
     channel = 0
     if form.opcode == "tld4":
-        mode = TextureMode.GATHER
+        mode = TextureMode.GATHER if numerics == "hopper" else TextureMode.GATHER_ROCM
         channel = "rgba".index(choice(form, *"rgba"))
     elif coordinates == "s32":
         mode = TextureMode.FETCH_LEVEL if form.pick("level", "grad") and numerics == "hopper" else TextureMode.FETCH

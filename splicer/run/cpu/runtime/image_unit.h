@@ -32,17 +32,10 @@ static int find_image(Machine *m, const UnitAccess *access, Image *image, u64 *h
     return 1;
 }
 
-// Unlike an H100, the unit rounds a coordinate to 256ths of a texel before it takes the nearest texel.
-static s64 nearest_texel(const Image *image, u32 coordinate, u32 size) {
-    double x = is_nan(F32, coordinate) ? 0 : MIN(MAX(as_float(coordinate), -0x1p30f), 0x1p30f);
-    return addressed(image, __builtin_floor((image->is_normalized ? x * size : x) + 0x1p-9), size);
-}
-
 static Texel unit_texel(const Image *image, const UnitAccess *access, u32 x, u32 y) {
     if (access->mode == TEXTURE_FETCH) return image_fetch(image, x, y);
     if (access->mode == TEXTURE_GATHER) return image_gather(image, x, y, __builtin_ctz(access->channels));
-    if (image->filter == FILTER_LINEAR) return image_sample(image, x, y, 0);
-    return image_fetch(image, nearest_texel(image, x, image->width), nearest_texel(image, y, image->height));
+    return image_sample(image, x, y, 0);
 }
 
 void unit_read(Machine *m, const u32 *o) {

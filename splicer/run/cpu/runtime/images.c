@@ -37,10 +37,13 @@ void texture(Machine *m, const u32 *o) {
         const Image *image = image_to_read(m, access, l);
         if (!image) continue;
         s32 x = SLOT(access->x)[l], y = SLOT(access->y)[l];
+        if (access->mode == TEXTURE_SAMPLE_ROCM || access->mode == TEXTURE_GATHER_ROCM)
+            x = texel_start(image, x, image->width), y = texel_start(image, y, image->height);
         Texel texel;
         switch (access->mode) {
         case TEXTURE_FETCH: texel = image_fetch(image, x, y); break;
         case TEXTURE_FETCH_LEVEL: texel = image_fetch(image, clamp(x, 0, image->width - 1), clamp(y, 0, image->height - 1)); break;
+        case TEXTURE_SAMPLE_ROCM:
         case TEXTURE_SAMPLE: texel = image_sample(image, x, y, 0); break;
         case TEXTURE_SAMPLE_HOPPER: texel = image_sample(image, x, y, 1); break;
         default: texel = image_gather(image, x, y, access->channel);

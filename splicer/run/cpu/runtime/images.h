@@ -95,11 +95,22 @@ INLINE u32 filtered(const Image *image, const s32 codes[4], const s32 weights[4]
     return image->bits == 16 ? value_of(image, narrow_double(F16, RNA, sum)) : narrow_double(F32, RNA | FTZ, sum);
 }
 
+// Unlike an H100, AMD's unit rounds a coordinate to 256ths of a texel before it takes the nearest texel.
+INLINE s64 nearest_texel(const Image *image, u32 coordinate, u32 size, int as_hopper) {
+    if (as_hopper) return addressed(image, __builtin_floor(in_texels(image, coordinate, size)), size);
+    double x = is_nan(F32, coordinate) ? 0 : MIN(MAX(as_float(coordinate), -0x1p30f), 0x1p30f);
+    return addressed(image, __builtin_floor((image->is_normalized ? x * size : x) + 0x1p-9), size);
+}
+
+// What ROCm's functions, and so ZLUDA's `tex` and `tld4`, do first to a coordinate if the filter is not linear.
+INLINE u32 texel_start(const Image *image, u32 coordinate, u32 size) {
+    float scale = image->is_normalized ? size : 1;
+    return image->filter == FILTER_POINT ? float_bits(__builtin_floorf(as_float(coordinate) * scale) * (1 / scale)) : coordinate;
+}
+
 OUTLINE Texel image_sample(const Image *image, u32 u, u32 v, int as_hopper) {
-    if (image->filter == FILTER_POINT) {
-        s64 x = __builtin_floor(in_texels(image, u, image->width)), y = __builtin_floor(in_texels(image, v, image->height));
-        return image_fetch(image, addressed(image, x, image->width), addressed(image, y, image->height));
-    }
+    if (image->filter == FILTER_POINT)
+        return image_fetch(image, nearest_texel(image, u, image->width, as_hopper), nearest_texel(image, v, image->height, as_hopper));
     Between x = between(image, u, image->width), y = between(image, v, image->height);
     s32 both = (x.weight * y.weight + 128) >> 8, codes[4];
     s32 weights[4] = {256 - x.weight - y.weight + both, x.weight - both, y.weight - both, both};
