@@ -47,8 +47,8 @@ def finish(ir: str, bitcode: bytes, gpu: Gpu, entry: str, inlined: Sequence[str]
     ir += "" if '"amdhsa_code_object_version"' in ir else _CODE_OBJECT_VERSION
     bitcodes = (bitcode, *libraries.bitcodes)
     optimised = isolated(llvm_jobs.optimised_ir, ir, bitcodes, gpu.llvm_name)
-    # A name that only dead code used is not missed. A stand-in hides an image function that is.
-    needed = {*undefined_symbols(optimised), *undefined_in(bitcode)}
+    # A name that only dead code used is not missed.
+    needed = undefined_symbols(optimised)
     if missing := tuple(name for name in libraries.missing if name in needed):
         raise Refused.because([Libraries(missing=missing).explain("zoc's output cannot become a code object")])
     check_optimised(optimised, entry, inlined)

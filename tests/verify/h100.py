@@ -63,10 +63,11 @@ def on_cpu(module, launch):
 
 
 def jobs(case, among=None):
-    """(name, a function from a flavor to a module, launch). `among` limits the names of generated bodies."""
+    """(name, a function from a flavor to a module, launch). `among` limits the names."""
     if case == "probes":
         for gpu, name, x in probes.full_warp_cases():
-            yield f"{name} {gpu}", partial(probes.module, gpu), probes.launch(name, x)
+            if among is None or f"{name} {gpu}" in among:
+                yield f"{name} {gpu}", partial(probes.module, gpu), probes.launch(name, x)
         return
     for target, fp8 in TARGETS:
         name = f"{case} {target} {fp8}"
