@@ -2,17 +2,20 @@
 
 import csv
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from splicer.launch import read_launch
 from splicer.numerics.formats import FORMATS, decode, encode
-from splicer.run import Fault
+from splicer.ptx import read_module
+from splicer.run import Fault, Options, execute
 from splicer.run.cpu.abi import Element
 from splicer.run.cpu.forms import calls
 from splicer.run.cpu.forms.matrix import WmmaForm
 from splicer.support.gpus import Gpu
-from tests.helpers import DATA, OUTSIDE, needs_outside_data
+from tests.helpers import CASES, DATA, OUTSIDE, needs_outside_data
 from tests.run import wmma_model
 from tests.run.hardware.operands import seeded
 from tests.run.kernels import on_fragments, registers, run, words
@@ -125,6 +128,15 @@ def test_sums_that_tell_the_steps_from_one_rounding(gpu, a, b, c, d):
     tile = encode(np.full((16, 8), float(c)), "f32")
     found = on_mma("f16", "f32", encode(rows, "f16"), encode(columns, "f16"), tile, GPUS[gpu])
     assert decode(found, "f32")[0, 0] == d
+
+
+@pytest.mark.parametrize("target", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize("case", ["relu-chain", "window-attention"])
+def test_ptx_gives_what_an_independent_emulator_gave_for_its_machine_code(case, target):
+    folder = Path(__file__).parent / "rdna" / "objects" / case
+    module = read_module(CASES / "networks" / case / "kernel.ptx")
+    outcome = execute(module, read_launch(folder / "launch.toml"), Options(gpu=Gpu.named(target)))
+    assert outcome.memory["output"].tobytes() == (folder / target / "output.bin").read_bytes()
 
 
 def test_tf32_has_no_wmma_and_rounds_once():
