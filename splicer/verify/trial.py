@@ -11,7 +11,7 @@ from splicer.link.linked import Linked
 from splicer.plan import Cut, Plan
 from splicer.ptx import Effect, Form
 from splicer.retarget import Retargeted
-from splicer.run import Fault, Finding, Options, Outcome
+from splicer.run import CPU, Fault, Finding, Options, Outcome
 from splicer.support.errors import Diagnostic
 from splicer.verify.buffers import float_types, memory_differences, variable_pairs, weigh_outputs
 from splicer.verify.findings import new_findings
@@ -54,7 +54,7 @@ class TrialRuns:
 
 def trial_of_launch(linked: Linked, bodies: Retargeted, launch: Launch, options: Options) -> Trial:
     plan = linked.plan
-    checked = Options(options.numerics, checks=True, blocks=options.blocks, count_statements=True, gpu=linked.gpu)
+    checked = replace(options, device=CPU.name, checks=True, count_statements=True, gpu=linked.gpu)
     if linked.is_served:  # its threads are not the original's, so only memory can be compared
         return Trial(plan, (), original_side(plan, ()), served_side(bodies), launch, checked)
     original = original_side(plan, plan.cuts)

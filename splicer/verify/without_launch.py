@@ -19,11 +19,12 @@ from splicer.link.linked import Linked
 from splicer.plan import Cut
 from splicer.ptx import Edit, Effect, Function, Register, parse_module
 from splicer.retarget import Retargeted
-from splicer.run import Options
+from splicer.run import Fault, Options, Watch, execute
 from splicer.run.arguments import check_parameter_sizes
 from splicer.support.errors import Diagnostic, Inconclusive
 from splicer.support.source import Span
 from splicer.support.templates import macros
+from splicer.verify.bit_patterns import lanes_of
 from splicer.verify.register_types import read_type, written_type
 from splicer.verify.seeded_values import REGIMES, made_up
 from splicer.verify.sides import compared_registers, original_side, spliced_side
@@ -38,7 +39,7 @@ _HINT = "give a launch file, with `--launch` or `launch = ...` in the recipe"
 
 
 def trial_alone(linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> Trial:
-    """If the recipe has a launch, ids and parameters are as they are there, since a body may count on them."""
+    """A body may count on the recipe's launch. So its ids and parameters stay, and which threads make the call."""
     _require_registers_only(cut)
     check_parameter_sizes(linked.plan.kernel.function)
     plan = linked.plan
@@ -50,7 +51,7 @@ def trial_alone(linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> 
     in_spliced = _isolate(spliced_entry, *linked.spliced.sites[cut.name], prologue)
     original = original_side(plan, [cut], list(in_original))
     spliced = spliced_side(linked, bodies, [cut], list(in_spliced))
-    launch = _launch(cut, loaded, plan.launch)
+    launch = _launch(cut, loaded, plan.launch, Options(numerics, gpu=linked.gpu))
     blocks = range(min(launch.block_count, prod(GRID)))
     options = Options(
         numerics, checks=True, blocks=blocks, step_limit=_MOST_STEPS, count_statements=True, gpu=linked.gpu
@@ -92,11 +93,12 @@ def _in_place_of(span: Span, text: str) -> Edit:
     return Edit(span.start, span.end, " ".join(text.split()) + "\n" * span.text.count("\n"))
 
 
-def _launch(cut: Cut, loaded: list[Register], given: Launch | None) -> Launch:
+def _launch(cut: Cut, loaded: list[Register], given: Launch | None, options: Options) -> Launch:
     function = cut.range.kernel.function
     block = given.block if given else _block(cut)
     shape = (prod(GRID), -(-prod(block) // WARP_LANES), WARP_LANES)
-    columns = [_takes_part(cut, shape), *(_values(cut, register, shape, seed) for seed, register in enumerate(loaded))]
+    present = _reaching(cut, given, options, shape) if given else _takes_part(cut, shape)
+    columns = [present, *(_values(cut, register, shape, seed) for seed, register in enumerate(loaded))]
     records = np.stack(columns, -1).reshape(shape[0], -1, len(columns))[:, : prod(block)]
     buffers = {_REGISTERS: Buffer.of(records.astype("<u8").tobytes())}
     last = {0: Pointer(_REGISTERS)}
@@ -143,6 +145,21 @@ def _takes_part(cut: Cut, shape: tuple[int, int, int]) -> NDArray[np.uint64]:
         last = present[-len(REGIMES) :]
         last[:] = made_up(None, 1, "any", last.size, seed=-1).reshape(last.shape)
     return present
+
+
+def _reaching(cut: Cut, launch: Launch, options: Options, shape: tuple[int, int, int]) -> NDArray[np.uint64]:
+    """The threads that come to the cut on the launch. A grid that has grown repeats them."""
+    count = min(launch.block_count, shape[0])
+    options = replace(options, blocks=range(count), watches=[Watch(cut.entry_position, ())])
+    try:
+        (visits,) = execute(cut.range.kernel.module, launch, options).visits
+    except Fault as fault:
+        raise Inconclusive(
+            f"the first blocks do not run alone: {fault.diagnostic.message}", code="original-faults"
+        ) from None
+    masks = np.zeros((count, shape[1]), np.uint32)
+    np.bitwise_or.at(masks, (visits.block, visits.warp), visits.mask)
+    return np.resize(lanes_of(masks), shape).astype(np.uint64)
 
 
 def _parameter(size: int, seed: int) -> dict[int, Field]:

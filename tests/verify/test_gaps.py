@@ -135,6 +135,21 @@ def test_extreme_registers_are_tried_beside_a_launch(splice, tmp_path):
 
 
 @slow
+def test_a_body_may_count_on_which_threads_reach_it(splice, tmp_path):
+    code = f"setp.ge.u32 %p1, %r1, 32;\n@%p1 ret;{SCALE}"
+    body = SCALE_BODY + "OUT(f3) += __builtin_amdgcn_workitem_id_x() / 32;"
+    ran = splice("verify", plant(tmp_path, code, scale=body), "--json")
+    assert ran.json["verdict"] == "identical"
+    assert any("alone" in comparison for comparison in ran.json["comparisons"])
+
+
+@slow
+def test_a_harmless_race_stays_harmless(splice, tmp_path):
+    code = "st.shared.u32 [TILE], %r1; bar.sync 0;" + EXCHANGE
+    assert splice("verify", plant(tmp_path, code, swap="auto"), "--json").json["verdict"] == "identical"
+
+
+@slow
 def test_a_cut_that_stores_meets_extreme_values_too(splice, tmp_path):
     body = PLACE + "float product = FLOAT(f1) * FLOAT(f2); *place = product == 0 ? 0 : product;"
     assert "extreme values" in said(splice("verify", plant(tmp_path, STORING, scale=body), "--json"))
