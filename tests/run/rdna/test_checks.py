@@ -2,9 +2,9 @@
 
 import pytest
 
-from splicer.run import Fault
+from splicer.run import Fault, Options, execute, parse_code_object
 from splicer.support.errors import Inconclusive
-from tests.run.rdna.assembly import GPUS, run
+from tests.run.rdna.assembly import GPUS, assemble, launch_of, run
 
 pytestmark = pytest.mark.parametrize("gpu", [pytest.param(GPUS[0], marks=pytest.mark.slow), GPUS[1]])
 
@@ -66,6 +66,23 @@ def test_fault(gpu, kernel, right, wrong, code, words):
 def test_warning(gpu, kernel, right, wrong, code):
     assert not run(gpu, kernel.format(right), [1], threads=64).warnings
     assert code in [finding.diagnostic.code for finding in run(gpu, kernel.format(wrong), [1], threads=64).warnings]
+
+
+def test_a_scalar_load_races_as_any_other(gpu):
+    def findings(offset):
+        code = parse_code_object(assemble(gpu, f"s_load_b32 s8, s[4:5], {offset}; wait scalar 0"), "k")
+        outcome = execute(code, launch_of(threads=64), Options(global_races=True))
+        return {finding.diagnostic.code for finding in outcome.warnings}
+
+    assert (findings(0), findings(32)) == (set(), {"global-race"})
+
+
+def test_a_barrier_must_be_signalled_before_it_is_waited_for(gpu):
+    if gpu == "gfx1100":
+        assert not run(gpu, "s_barrier", threads=64).warnings  # which does both
+        return
+    with pytest.raises(Fault, match="has not signalled"):
+        run(gpu, "s_barrier_wait -1", threads=64)
 
 
 def test_a_wmma_needs_the_whole_wave(gpu):

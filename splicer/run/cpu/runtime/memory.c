@@ -198,6 +198,7 @@ void scalar_load(Machine *m, const u32 *o) {
     const Place *place = locate(m, s, 1, access->flags, 1, access->element_bytes);
     if (!place) return;
     u64 inside = m->job->regions[place->region].size - place->offsets[0];
+    if (has_claims(m, place)) note_global(m, 0, place->region, place->offsets[0], MIN(size, inside), access->flags, 0);
     for (u32 at = 0; at < size; at += 4) {
         u32 word = 0, unset = 0;
         for (u32 i = 0; i < access->element_bytes; i++) {
