@@ -79,11 +79,12 @@ class PixelFormat:
 
 @dataclass(frozen=True)
 class Redirect:
-    """Linear RGBA16F memory that takes a surface's stores under d4r's runtime. Rows are `pitch` bytes apart."""
+    """Linear memory that takes a surface's stores under d4r's runtime. Rows are `pitch` bytes apart."""
 
     buffer: str
     pitch: int
     offset: int = 0
+    is_packed: bool = False  # its pixels are 10:10:10:2, not RGBA16F
 
 
 @dataclass(frozen=True)

@@ -146,18 +146,21 @@ def _cuda_format(table: Table, pixel: PixelFormat) -> int | None:
 
 
 def _redirect(table: Table, width: int, height: int, buffers: dict[str, Buffer]) -> Redirect:
-    table.allow(("buffer", "pitch", "offset"))
+    table.allow(("buffer", "pitch", "offset", "format"))
     name = table.require("buffer", str)
     if name not in buffers:
         raise table.error("buffer", f"there is no buffer `{name}`", suggest(name, buffers))
-    pitch = _whole(table, "pitch", 8 * width, default=8 * width)
+    is_packed = table.choice("format", ("rgba16f", "rgb10a2"), "rgba16f") == "rgb10a2"
+    pixel_bytes = 4 if is_packed else 8
+    row_bytes = pixel_bytes * width
+    pitch = _whole(table, "pitch", row_bytes, default=row_bytes + row_bytes % 8)
     offset = _whole(table, "offset", 0, default=0)
     if pitch % 8 or offset % 8 or pitch >= 8 << 16:
         raise table.error(None, "a redirect's `pitch` and `offset` are multiples of 8, and its pitch is under 512 KiB")
-    if (end := offset + pitch * (height - 1) + 8 * width) > buffers[name].size:
+    if (end := offset + pitch * (height - 1) + row_bytes) > buffers[name].size:
         message = f"the redirected image ends at byte {end:,} of `{name}`, which has {buffers[name].size:,}"
-        raise table.error("buffer", message, "a redirected pixel takes 8 bytes")
-    return Redirect(name, pitch, offset)
+        raise table.error("buffer", message, f"a redirected pixel takes {pixel_bytes} bytes")
+    return Redirect(name, pitch, offset, is_packed)
 
 
 def _fills(table: Table, size: int) -> tuple[Fill, ...]:

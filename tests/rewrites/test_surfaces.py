@@ -233,6 +233,21 @@ def test_a_redirect_takes_formatted_stores_unless_the_format_is_normalized(sides
     assert normalized.pixels.tobytes() != normalized.image.data
 
 
+def test_a_packed_redirect_takes_formatted_stores_as_ten_bits_and_drops_raw_ones(sides):
+    random = np.random.default_rng(3)
+    images = [filled(random, "rgba16f", redirect=Redirect(name, 128, 8, is_packed=True)) for name in ("one", "two")]
+    accesses = scattered(random, FORMATTED[4], images[0], 1, row=WIDTH), scattered(random, RAW[4], images[1], 4)
+    access, raw = run(sides, *accesses)
+    halves = formatted(access.values, images[0].pixel, None).astype(np.float64)
+    codes = np.floor(np.clip(np.nan_to_num(halves), 0, 1) * [1023, 1023, 1023, 3] + 0.5).astype(np.uint32)
+    expected, inside = np.zeros((HEIGHT, 32), np.uint32), access.inside
+    expected[access.y[inside], access.x[inside]] = (codes << [0, 10, 20, 30]).sum(axis=1)[inside]
+    assert len(set(expected.ravel())) > 50
+    np.testing.assert_array_equal(access.linear.view(np.uint32), expected.ravel())
+    assert not raw.linear.any()
+    assert [each.pixels.tobytes() for each in (access, raw)] == [image.data for image in images]
+
+
 def test_loads_give_the_bytes_and_zero_outside(sides):
     random = np.random.default_rng(2)
     for access in run(sides, *(scattered(random, LOAD, filled(random, *s), 8, aligned=False) for s in SURFACES)):

@@ -11,7 +11,8 @@
 
 namespace splice::image {
 
-enum : uint32_t { RGB10A2 = 80, FIRST_NORMALIZED = 192, NORMALIZED_FORMATS = 12, REDIRECT_TAG = 0x5232 };
+enum : uint32_t { RGB10A2 = 80, FIRST_NORMALIZED = 192, NORMALIZED_FORMATS = 12 };
+enum : uint32_t { REDIRECT_TAG = 0x5232, PACKED_REDIRECT_TAG = 0x5233 };
 
 struct Surface {
     Word *object;
@@ -30,12 +31,15 @@ struct Surface {
         return (x < uint32_t(__ockl_image_width_2D(object))) & (y < uint32_t(__ockl_image_height_2D(object)));
     }
 
-    // d4r's runtime can send an output's stores to linear RGBA16F memory. The tag's low half is the pitch in pixels.
-    SPLICE_FN bool is_redirected() const { return object[REDIRECT] - (REDIRECT_TAG << 16) - 1 < 0xffff; }
-    template <class T> SPLICE_FN void redirect(uint32_t byte, uint32_t y, T value) const {
+    // d4r's runtime can send an output's stores to linear memory, whose pixels are RGBA16F or else packed as
+    // 10:10:10:2. The tag's low half is the pitch in eights of bytes.
+    SPLICE_FN bool has_tag(uint32_t tag) const { return object[REDIRECT] - (tag << 16) - 1 < 0xffff; }
+    SPLICE_FN bool is_redirected() const { return has_tag(REDIRECT_TAG); }
+    SPLICE_FN bool is_packed() const { return has_tag(PACKED_REDIRECT_TAG); }
+    template <class T, int PixelBytes = 8> SPLICE_FN void redirect(uint32_t byte, uint32_t y, T value) const {
         uint64_t base = uint64_t(object[REDIRECT_BASE + 1]) << 32 | object[REDIRECT_BASE];
         uint64_t row = base + uint64_t(y) * ((object[REDIRECT] & 0xffff) * 8);
-        if (holds(byte / 8, y)) *(__attribute__((address_space(1))) T *)(row + byte) = value;
+        if (holds(byte / PixelBytes, y)) *(__attribute__((address_space(1))) T *)(row + byte) = value;
     }
 };
 
@@ -108,7 +112,8 @@ template <int Bytes, int Size> SPLICE_FN bool store_pixels(Surface surface, uint
 // `sust.b`: x counts bytes, and `bytes` holds them lowest first.
 template <int Bytes> SPLICE_FN void store_raw(uint64_t handle, int32_t x, int32_t y, Quad bytes) {
     Surface surface = {(Word *)handle};
-    if (!handle || x < 0) return;
+    // Raw bytes mean nothing as packed pixels. d4r drops them too, and asks for packing only where there are none.
+    if (!handle || x < 0 || surface.is_packed()) return;
     if (surface.is_redirected()) {
         if constexpr (Bytes == 4)
             if (x % 4 == 0) return surface.redirect(x, y, uint32_t(bytes.x));
@@ -134,6 +139,15 @@ SPLICE_FN uint32_t halves_toward_zero(uint32_t low, uint32_t high) {
     return __builtin_bit_cast(uint32_t, __builtin_amdgcn_cvt_pkrtz(float_of(low), float_of(high)));
 }
 
+// What a blit makes of the RGBA16F pixel that a store would have left.
+SPLICE_FN uint32_t packed(Quad texel) {
+    uint32_t word = 0;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        word |= quantize(widen_half(halves_toward_zero(texel[i], 0)), i < 3 ? 1023 : 3, false) << 10 * i;
+    return word;
+}
+
 // `sust.p`: x counts pixels. ZLUDA keeps a normalized CUDA format in an integer image, so the store must scale.
 SPLICE_FN void store_formatted(uint64_t handle, int32_t x, int32_t y, Quad texel) {
     Surface surface = {(Word *)handle};
@@ -150,6 +164,9 @@ SPLICE_FN void store_formatted(uint64_t handle, int32_t x, int32_t y, Quad texel
     } else if (surface.is_redirected()) {
         uint64_t pixel = uint64_t(halves_toward_zero(texel.z, texel.w)) << 32 | halves_toward_zero(texel.x, texel.y);
         if (uint32_t(x) < 1 << 28) surface.redirect(8 * x, y, pixel);
+        return;
+    } else if (surface.is_packed()) {
+        if (uint32_t(x) < 1 << 28) surface.redirect<uint32_t, 4>(4 * x, y, packed(texel));
         return;
     }
     surface.store(x, y, texel);

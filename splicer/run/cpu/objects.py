@@ -12,6 +12,7 @@ from splicer.launch import Image
 
 SURFACE_OFFSET = 128  # the texture object comes first
 _REDIRECT_TAG = 0x5232
+_PACKED_REDIRECT_TAG = 0x5233
 _UNNORMALIZED = 1 << 15
 _LINEAR = 1 << 20
 _CHANNEL_ORDERS = {1: 1, 2: 3, 4: 8}
@@ -40,7 +41,8 @@ def image_objects(image: Image, pixels: int, redirect_base: int) -> NDArray[np.u
     words[1, 3] = SURFACE_OFFSET
     words[1, 20] = cuda_format
     if image.redirect:
-        words[1, 21:24] = [_REDIRECT_TAG << 16 | image.redirect.pitch // 8, *_halves(redirect_base)]
+        tag = _PACKED_REDIRECT_TAG if image.redirect.is_packed else _REDIRECT_TAG
+        words[1, 21:24] = [tag << 16 | image.redirect.pitch // 8, *_halves(redirect_base)]
     return words.view(np.uint8).ravel()
 
 

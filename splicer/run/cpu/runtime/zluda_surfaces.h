@@ -17,9 +17,12 @@ static void raise_lowest_codes(const Image *image, u8 *pixel) {
         if (pixel[size - 1] == 0x80 && (size == 1 || !pixel[0])) pixel[0] |= 1;
 }
 
+// Whether it is redirected to pixels of 10:10:10:2, which only formatted stores reach.
+INLINE int is_packed(const Surface *surface) { return surface->redirect >> 16 == 0x5233; }
+
 // Row `y` of the memory that the surface is redirected to, or null if it is not.
 static u8 *redirected_row(Machine *m, const Surface *surface, s64 y) {
-    if (surface->redirect >> 16 != 0x5232) return 0;
+    if (surface->redirect >> 16 != 0x5232 && !is_packed(surface)) return 0;
     return region_at(m, surface->redirect_base >> 32)->data + (u32)surface->redirect_base + y * 8 * (surface->redirect & 0xffff);
 }
 
@@ -58,6 +61,7 @@ void zluda_surface_store(Machine *m, const u32 *o) {
         s64 x, y;
         if (!image || !confine_bytes(m, access, l, image, &x, &y)) continue;
         const Surface *surface = surface_in(m, access, l);
+        if (is_packed(surface)) continue;
         u8 *elsewhere = redirected_row(m, surface, y), *row = elsewhere ? elsewhere : pixel_at(image, 0, y);
         s64 size = elsewhere ? 8 : pixel_bytes(image), step = access->element_bytes;
         s64 end = MIN(x + step * access->count, image->width * size);
@@ -95,6 +99,13 @@ static u32 zluda_code_of(const Image *image, const Surface *surface, u32 channel
     return unit_code_of(image, word);
 }
 
+// The value goes through a half, as it would on its way to the game's blit.
+static void pack_channel(u32 *pixel, u32 channel, u32 word) {
+    float half = widen(F16, narrow(F16, RZ, as_float(word)));
+    u32 top = channel == 3 ? 3 : 1023, code = (u32)__builtin_fabsf(scaled_away_from_zero(within_unit(float_bits(half), 0), top));
+    *pixel = (*pixel & ~(top << 10 * channel)) | code << 10 * channel;
+}
+
 void zluda_surface_store_formatted(Machine *m, const u32 *o) {
     const ImageAccess *access = (const ImageAccess *)o;
     EACH_BIT(l, m->mask) {
@@ -108,7 +119,8 @@ void zluda_surface_store_formatted(Machine *m, const u32 *o) {
         check_stored(m, access, l, MIN(access->count, channels));
         for (u32 i = 0; i < channels; i++) {
             u32 word = i < access->count ? SLOT(access->values[i])[l] : 0;
-            if (halves) halves[4 * x + i] = narrow(F16, RZ, as_float(word));
+            if (halves && is_packed(surface)) pack_channel((u32 *)halves + x, i, word);
+            else if (halves) halves[4 * x + i] = narrow(F16, RZ, as_float(word));
             else set_code(image, x, y, i, zluda_code_of(image, surface, i, word));
         }
     }
