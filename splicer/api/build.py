@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from splicer.analysis.uniformity import WARP_LANES
-from splicer.api.check import describe_cut, load_plan
+from splicer.api.check import describe_cut, load_plan, plan_to_build
 from splicer.api.inputs import inputs_of
 from splicer.api.options import BUILDS
 from splicer.api.options import BuildOptions as BuildOptions
@@ -22,7 +22,7 @@ from splicer.plan import Cut, Plan
 from splicer.plan.exports import BLOCK_Z
 from splicer.plan.traps import thread_bound
 from splicer.support.errors import Diagnostic
-from splicer.support.file_names import BITCODE_FILE, REPORT_FILE, SPLICED_FILE, code_object_name
+from splicer.support.file_names import BITCODE_FILE, FINAL_LISTING_FILE, REPORT_FILE, SPLICED_FILE, code_object_name
 from splicer.support.files import PathLike
 from splicer.support.outputs import Inputs, sha256_of
 from splicer.toolchain.codegen import MachineCode
@@ -46,26 +46,21 @@ def prepare(plan: Plan, options: BuildOptions) -> "Build":
 
 def link_plan(plan: Plan, options: BuildOptions) -> Linked:
     """The first half of a build, which is all that running it needs."""
-    plan.require_safe()
+    plan = plan_to_build(plan, options).require_safe()
     bodies = body_sources(plan, options.gpu, accuracy=options.accuracy)
     spliced = splice_module(plan)
-    return link(plan, spliced, bodies, options.gpu, _zluda_for(plan, options))
+    return link(plan, spliced, bodies, options.gpu)
 
 
 def complete(linked: Linked, options: BuildOptions) -> "Build":
     code = generate(linked)
-    code_object = finish(linked, code, _zluda_for(linked.plan, options), accuracy=options.accuracy)
-    warnings = build_warnings(linked, code, code_object)
-    return Build(linked, options, code.cuts, code.libraries, code_object, warnings)
+    final = finish(linked, code, options.zluda_path if linked.plan.zluda.is_named else None)
+    warnings = build_warnings(linked, code, final)
+    return Build(linked, options, code.cuts, code.libraries, final.code_object, warnings, final.translated)
 
 
 def default_folder(plan: Plan) -> Path:
     return BUILDS / plan.recipe.name
-
-
-def _zluda_for(plan: Plan, options: BuildOptions) -> Path | None:
-    """With no PTX left to translate, even a wrong path to ZLUDA does no harm."""
-    return options.zluda_path if all(cut.spec.body.is_called for cut in plan.cuts) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +73,7 @@ class Build:
     libraries: Libraries = field(repr=False)
     code_object: bytes | None = field(repr=False)
     warnings: list[Diagnostic]
+    translated: MachineCode | None = field(default=None, repr=False)  # the whole kernel, as it came through ZLUDA
     backups: list[Diagnostic] = field(default_factory=list)  # about its folder, and so no part of its report
 
     @property
@@ -95,10 +91,6 @@ class Build:
     @property
     def bitcode(self) -> bytes:
         return self.linked.bitcode
-
-    @property
-    def zoc_ir(self) -> str | None:
-        return self.linked.zoc_ir
 
     @property
     def is_strict(self) -> bool:
@@ -124,6 +116,8 @@ class Build:
             files |= body.files
         for name, code in self.machine_code.items():
             files[f"{name}.s"] = code.assembly
+        if self.translated:
+            files[FINAL_LISTING_FILE] = self.translated.assembly
         if self.code_object:
             files[code_object_name(self.plan.kernel.name)] = self.code_object
         return files
@@ -144,6 +138,7 @@ class Build:
             "accuracy": self.options.accuracy,
             "max_threads": WARP_LANES * waves if waves else thread_bound(plan),
             "cuts": [self._describe(cut) for cut in plan.cuts],
+            "final": self.translated.cost() if self.translated else None,
             "rewrites": [rewrite.to_json() for rewrite in plan.rewrites],
             "hsaco": code_object_name(plan.kernel.name) if self.code_object else None,
             "files": {name: sha256_of(content) for name, content in self.files.items()},

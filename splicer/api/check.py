@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from splicer.analysis.traffic import side_effects
+from splicer.api.options import BuildOptions
 from splicer.launch.capture import LaunchSource, load_launch
-from splicer.plan import Cut, Plan, make_plan
+from splicer.plan import Cut, Plan, ZludaSetup, for_zluda, make_plan
 from splicer.ptx import read_module
 from splicer.recipe import Recipe, find_kernel, find_recipe, read_recipe
 from splicer.support.files import PathLike
@@ -30,9 +31,16 @@ class Checked:
         }
 
 
-def check(recipe: PathLike, *, entry: str | None = None) -> Checked:
+def check(recipe: PathLike, options: BuildOptions | None = None, *, entry: str | None = None) -> Checked:
     """Check a recipe, given by path or by its layer's name. Unsafe cuts are reported in the result, not raised."""
-    return Checked(load_plan(recipe, entry=entry))
+    return Checked(plan_to_build(load_plan(recipe, entry=entry), options or BuildOptions()))
+
+
+def plan_to_build(plan: Plan, options: BuildOptions) -> Plan:
+    """The plan for the compiler that the options name. With no PTX left, even a wrong path to it does no harm."""
+    if plan.recipe.template:
+        return plan
+    return for_zluda(plan, ZludaSetup(options.zluda_path is not None, options.is_zoc, options.accuracy))
 
 
 def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: LaunchSource | None = None) -> Plan:

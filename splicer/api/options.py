@@ -32,3 +32,9 @@ class BuildOptions:
         if named and not found:
             raise SpliceError(f"{named} is not an executable", code="no-zluda", hint="give `d4r_emit` or `zoc`")
         return Path(found) if found else None
+
+    @property
+    def is_zoc(self) -> bool:
+        """Whether the compiler is stock ZLUDA's, which is told by its file name."""
+        path = self.zluda_path
+        return path is not None and "zoc" in path.stem.lower()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from splicer.api.build import BuildOptions, complete, default_folder
-from splicer.api.check import load_plan
+from splicer.api.check import load_plan, plan_to_build
 from splicer.api.probed import ProbedPair, build_pair
 from splicer.api.report import write_report
 from splicer.emit.sources import body_sources
@@ -118,9 +118,9 @@ def oracle(
     html: PathLike | None = None,
 ) -> Oracle:
     """With `output`, both probed builds are kept there. For an AMD GPU they always are, by default in build/."""
-    plan = load_plan(recipe, entry=entry, launch=launch).require_safe()
     options = options or OracleOptions()
     build_options = build_options or BuildOptions()
+    plan = plan_to_build(load_plan(recipe, entry=entry, launch=launch), build_options).require_safe()
     launch = options.check(plan)
     spec = plan.recipe.probe if options.is_rehearsal else None
     plan = with_stage_types(plan)
@@ -132,7 +132,7 @@ def oracle(
     warnings = check_place(plan.kernel.module, launch, probing.place, spec.table.span("offset")) if spec else []
     bodies = body_sources(plan, build_options.gpu, accuracy=build_options.accuracy)
     with ThreadPoolExecutor(1) as pool:  # each compiler is a process of its own
-        linking = pool.submit(link, plan, splice_module(plan), bodies, build_options.gpu, build_options.zluda_path)
+        linking = pool.submit(link, plan, splice_module(plan), bodies, build_options.gpu)
         pair = build_pair(probing, build_options)
         plain = linking.result()
     found = _judge(pair, plain, launch, options)

@@ -13,8 +13,11 @@ from splicer.link.linked import Linked
 from splicer.oracle.payload import ProbePayload
 from splicer.oracle.probe_file import SIDES, ProbeFile, read_probe_file
 from splicer.plan import Plan
+from splicer.plan.planner import with_rewrites
 from splicer.plan.probes.stages import Stage
 from splicer.plan.probing import Probing
+from splicer.plan.traps import is_output_kernel
+from splicer.recipe import RewriteSpec
 from splicer.support.cache import digest
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.file_names import PAYLOAD_FILE, PROBE_FILE
@@ -71,7 +74,10 @@ def build_pair(probing: Probing, options: BuildOptions) -> ProbedPair:
 
 
 def _unspliced(plan: Plan) -> Plan:
-    return Plan(replace(plan.recipe, cuts=(), rewrites=()), plan.origin, plan.facts, plan.launch)
+    """Without its stores rewritten, an output kernel could not be served."""
+    rewrites = [RewriteSpec(plan.recipe.table, "surface-stores", None)] if is_output_kernel(plan.kernel.name) else []
+    recipe = replace(plan.recipe, cuts=(), rewrites=tuple(rewrites))
+    return with_rewrites(Plan(recipe, plan.origin, plan.facts, plan.launch, zluda=plan.zluda))
 
 
 def _probed(
@@ -80,6 +86,7 @@ def _probed(
     """A build and its id. The id is a hash of all the code, so it goes in last; only the entry holds it."""
     linked = link_plan(plan, options)
     has_clock = plan is not probing.plan
+    plan = linked.plan
     unnamed = splice_module(plan, entry_edits(probing, stages, 0, has_clock=has_clock))
     build_id = int(digest(salt, unnamed.text, linked.bitcode, repr((options.gpu, options.accuracy)))[:8], 16) or 1
     named = splice_module(plan, entry_edits(probing, stages, build_id, has_clock=has_clock))

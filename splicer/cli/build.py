@@ -61,7 +61,9 @@ def _show(job: "BuildJob", done: "Done") -> None:
         rows.add_row(
             cut["name"], cut["lanes"] or "-", *("-" if cut[key] is None else f"{cut[key]:,}" for key in _COLUMNS)
         )
-    if report["cuts"]:
+    if final := report.get("final"):
+        rows.add_row("final object", "-", *(f"{final[key]:,}" if key in final else "-" for key in _COLUMNS))
+    if rows.row_count:
         console().print(rows)
         say(f"static counts for {report['target']}, FP8 {report['fp8']}")
     whence = " from the cache" if done.is_cached else ""

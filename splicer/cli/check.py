@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from splicer.cli.options import Entry, RecipeName
+from splicer.cli.options import Accuracy, Entry, RecipeName, Zluda
 from splicer.cli.output import Json, finish, say, show_diagnostics
 from splicer.support.errors import Exit
 
@@ -13,11 +13,14 @@ _MOST_PROBLEMS = 12
 _MOST_LEFT = 8
 
 
-def check(recipe: RecipeName, entry: Entry = None, as_json: Json = False) -> None:
+def check(
+    recipe: RecipeName, entry: Entry = None, accuracy: Accuracy = False, zluda: Zluda = None, as_json: Json = False
+) -> None:
     """Check that a recipe's cuts are safe, and show what crosses them."""
     from splicer.api import check as api
+    from splicer.api.options import BuildOptions
 
-    checked = api.check(recipe, entry=entry)
+    checked = api.check(recipe, BuildOptions(accuracy=accuracy, zluda=zluda), entry=entry)
     finish(checked, as_json, show_checked, Exit.DONE if checked.ok else Exit.FAILED)
 
 
@@ -59,7 +62,8 @@ def show_rewrites(rewrites: Iterable[dict[str, Any]]) -> None:
         left = rewrite["left"]
         others = {"in native cuts": rewrite["in_cuts"], "in other functions": rewrite["elsewhere"]}
         more = "".join(f"; {count} more {where}" for where, count in others.items() if count)
-        say(f"rewrite {rewrite['use']}: {rewrite['matched']} matched, {len(left)} left{more}", "bold")
+        implied = " (implied)" if rewrite.get("implied") else ""
+        say(f"rewrite {rewrite['use']}{implied}: {rewrite['matched']} matched, {len(left)} left{more}", "bold")
         for form, count in rewrite["forms"].items():
             say(f"  {count:>5}  {form}")
         for item in left[:_MOST_LEFT]:

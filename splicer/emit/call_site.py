@@ -7,6 +7,8 @@ from splicer.analysis.flow import jump_targets
 from splicer.analysis.invariants import Invariant
 from splicer.analysis.ranges import Range
 from splicer.plan import Cut
+from splicer.plan.float_modes import FloatMode
+from splicer.plan.kernel_modes import KernelModes
 from splicer.plan.signature import hoisted_name
 from splicer.ptx import (
     Declaration,
@@ -32,7 +34,7 @@ class Recomputation:
     results: dict[Register, Register] = field(default_factory=dict)
 
 
-def call_site(cut: Cut) -> str:
+def call_site(cut: Cut, modes: KernelModes) -> str:
     outermost = _outermost(cut.range)
     declarations = [s for s in outermost if isinstance(s, Declaration) and s.space != "param"]
     labels = _labels_needed_outside(cut.range)
@@ -44,7 +46,7 @@ def call_site(cut: Cut) -> str:
         kept_before=[*declarations, *(label for label in labels if label.position < cut.entry_position)],
         kept_after=[label for label in labels if label.position > cut.entry_position],
         hoisted=_hoisted(cut, {statement.position for statement in outermost}),
-        pins_denormals=cut.spec.body.is_native,
+        mode_requests=modes.requests(FloatMode) if cut.spec.body.is_native else [],
         is_uniform=uniformity.is_convergent(cut.entry_position),
         recomputed=recomputation(cut.recomputed_out),
         returns=bool(cut.range.effects & Effect.EXIT),

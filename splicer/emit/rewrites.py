@@ -1,18 +1,27 @@
 """The PTX that stands in for rewritten statements."""
 
+import re
 from collections.abc import Iterator
 
-from splicer.plan import Cut, Plan
+from splicer.analysis.calls import called_functions
+from splicer.plan import Plan
+from splicer.plan.float_modes import modes_of_body
+from splicer.plan.kernel_modes import KernelModes
 from splicer.plan.rewrites import Call, Match
-from splicer.ptx import Edit, Instruction, is_float
+from splicer.ptx import Declaration, Edit, Instruction
+from splicer.ptx.syntax import without_comments
 from splicer.support.templates import macros, render
 
+# ZLUDA takes the alignment of what a pointer points to for the parameter's own.
+_POINTER_ATTRIBUTES = re.compile(r"\s*\.ptr\b(?:\s*\.(?:const|global|local|shared)\b)?(?:\s*\.align\s+\w+)?\s*")
+_RUN_IN_A_LIST = re.compile(r"(?P<kind>\.reg(?:\s*\.\w+)++)\s*(?=[^;(){}]*<)(?P<names>[^;(){},]*,[^;(){}]*);")
 
-def replacements(plan: Plan) -> dict[Instruction, str]:
+
+def replacements(plan: Plan, modes: KernelModes) -> dict[Instruction, str]:
     texts = {}
     for rewrite in plan.rewrites:
         for match in rewrite.matches:
-            texts[match.instruction] = _replacement(match, rewrite.spec.use)
+            texts[match.instruction] = _replacement(match, rewrite.spec.use, modes)
     return texts
 
 
@@ -34,18 +43,38 @@ def rewrite_edits(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edi
     return (Edit(old.start, old.end, text) for old, text in rewritten.items() if old not in moved)
 
 
-def _replacement(match: Match, use: str) -> str:
+def respelling_edits(plan: Plan) -> Iterator[Edit]:
+    """For the declarations outside cuts that stock ZLUDA cannot read, and the parameters that it misplaces."""
+    kernel = plan.kernel
+    header = kernel.function.header_span
+    for found in _POINTER_ATTRIBUTES.finditer(header.text):
+        yield Edit(header.start + found.start(), header.start + found.end(), " ")
+    for function in (kernel.function, *called_functions(kernel.module, kernel.body.instructions)):
+        for statement in function.body.statements:
+            is_cut = function is kernel.function and any(statement.position in cut.range for cut in plan.cuts)
+            if isinstance(statement, Declaration) and not is_cut:
+                text = with_runs_apart(statement.text)
+                if text != statement.text:
+                    yield Edit(statement.start, statement.end, text)
+
+
+def with_runs_apart(ptx: str) -> str:
+    """`.reg .b32 t<3>, x;` as one declaration for each name."""
+
+    def apart(found: re.Match[str]) -> str:
+        names = without_comments(found["names"]).split(",")
+        return " ".join(f"{found['kind']} {name.strip()};" for name in names)
+
+    return _RUN_IN_A_LIST.sub(apart, ptx)
+
+
+def _replacement(match: Match, use: str, modes: KernelModes) -> str:
     instruction = match.instruction
     new = match.replacement
     expansions = macros("ptx/expansions.ptx.j2")
     if isinstance(new, Call):
-        inner = expansions.call(new.helper.signature, new.inputs, new.outputs, _handles_floats(new.helper))
+        requests = modes.requests(modes_of_body(new.helper))
+        inner = expansions.call(new.helper.signature, new.inputs, new.outputs, requests)
     else:
         inner = getattr(expansions, new.macro)(**new.values)
     return str(expansions.scope(use, instruction, inner)).rstrip("\n")
-
-
-def _handles_floats(helper: Cut) -> bool:
-    """Whether its result may depend on the float modes. None depends on whether f32 subnormals are kept."""
-    form = helper.range.instructions[0].form
-    return any(map(is_float, form.types)) or form.opcode in ("sust", "suld")

@@ -7,11 +7,12 @@ from itertools import groupby
 from splicer.analysis.ranges import Range
 from splicer.emit.call_site import call_site
 from splicer.emit.ptx_body import ptx_function
-from splicer.emit.rewrites import helper_declarations, replacements, rewrite_edits
+from splicer.emit.rewrites import helper_declarations, replacements, respelling_edits, rewrite_edits, with_runs_apart
 from splicer.plan import Cut, Plan
+from splicer.plan.kernel_modes import KernelModes
 from splicer.plan.traps import added_thread_bound, registers_to_zero
 from splicer.ptx import Directive, Edit, Instruction, Target, apply_edits
-from splicer.support.templates import render
+from splicer.support.templates import macros, render
 
 
 @dataclass(frozen=True)
@@ -24,13 +25,16 @@ class Spliced:
 
 
 def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
+    modes = KernelModes(plan)
     calls = {
-        cut.name: Edit(cut.range.statements[0].start, cut.range.statements[-1].end, _replacement(cut))
+        cut.name: Edit(cut.range.statements[0].start, cut.range.statements[-1].end, _replacement(plan, cut, modes))
         for cut in plan.cuts
     }
-    rewritten = replacements(plan)
-    edits = [*helper_declarations(plan), *_declarations(plan, rewritten), *_guards(plan), *calls.values()]
+    rewritten = replacements(plan, modes)
+    edits = [*helper_declarations(plan), *_declarations(plan, rewritten), *_guards(plan, modes), *calls.values()]
     edits += [*_idle_jump_tables(plan), *rewrite_edits(plan, rewritten), *more_edits]
+    if plan.is_for_stock:
+        edits += respelling_edits(plan)
     edits.sort(key=lambda edit: (edit.start, edit.end))
     source = plan.kernel.source
     places = {}
@@ -42,16 +46,22 @@ def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
     return Spliced(apply_edits(source, edits), {name: places[call] for name, call in calls.items()}, edits)
 
 
-def _replacement(cut: Cut) -> str:
-    template = cut.spec.template
-    return render("ptx/replaced.ptx.j2", template=template).rstrip("\n") if template else call_site(cut)
+def _replacement(plan: Plan, cut: Cut, modes: KernelModes) -> str:
+    if cut.spec.template:
+        return render("ptx/replaced.ptx.j2", template=cut.spec.template).rstrip("\n")
+    return _readable(plan, call_site(cut, modes))
+
+
+def _readable(plan: Plan, ptx: str) -> str:
+    """For text that may hold some of the original's declarations."""
+    return with_runs_apart(ptx) if plan.is_for_stock else ptx
 
 
 def _declarations(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edit]:
     at = plan.kernel.function.span.start
     for cut in plan.cuts:
         if not cut.spec.body.is_native:
-            yield Edit(at, at, ptx_function(cut, rewritten))
+            yield Edit(at, at, _readable(plan, ptx_function(cut, rewritten)))
         elif cut.spec.body.is_called:
             yield Edit(at, at, render("ptx/extern.ptx.j2", signature=cut.signature))
 
@@ -73,11 +83,14 @@ def _idle_jump_tables(plan: Plan) -> Iterator[Edit]:
     yield from (Edit(table.start, table.end, "") for table in tables if table.position not in in_use)
 
 
-def _guards(plan: Plan) -> Iterator[Edit]:
+def _guards(plan: Plan, modes: KernelModes) -> Iterator[Edit]:
     kernel = plan.kernel
     if threads := added_thread_bound(plan):
         at = kernel.function.header_span.end
         yield Edit(at, at, f".maxntid {threads}, 1, 1\n")
+    if requests := modes.requests(modes.needed_by_ptx):
+        at = (kernel.function.body_span or kernel.function.span).start
+        yield Edit(at, at, str(macros("ptx/modes.ptx.j2").in_scope(requests)))
     # Each register is zeroed where it comes into scope.
     last_at_top = Range.whole(kernel).start - 1
     places = {register: max(register.declared_at, last_at_top) for register in registers_to_zero(plan)}

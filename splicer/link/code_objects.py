@@ -9,7 +9,9 @@ from splicer.link.kernels import generate_callers, generate_kernels
 from splicer.link.linked import Linked
 from splicer.link.rocm import Libraries, libraries_for
 from splicer.plan.traps import thread_bound
+from splicer.support.errors import Refused
 from splicer.toolchain.codegen import MachineCode, code_object
+from splicer.toolchain.process import ToolError
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,14 @@ class GeneratedCode:
 
     cuts: dict[str, MachineCode]
     libraries: Libraries
+
+
+@dataclass(frozen=True)
+class FinalCode:
+    """`translated` is the code object's listing, if it came through ZLUDA."""
+
+    code_object: bytes | None = None
+    translated: MachineCode | None = None
 
 
 def generate(linked: Linked) -> GeneratedCode:
@@ -32,23 +42,32 @@ def generate(linked: Linked) -> GeneratedCode:
     return GeneratedCode(cuts, libraries_for(undefined_in(linked.bitcode), linked.gpu))
 
 
-def finish(linked: Linked, code: GeneratedCode, zluda: Path | None, *, accuracy: bool) -> bytes | None:
+def finish(linked: Linked, code: GeneratedCode, zluda: Path | None) -> FinalCode:
     """The code object: ZLUDA's if there is one, or our own linker's where no PTX is left to translate."""
     if zluda and not linked.is_served:
-        return _translated(linked, zluda, accuracy)
+        return _translated(linked, zluda)
     # Probes need the entry's PTX to start their records.
     whole = [cut for cut in linked.native_cuts if cut.spec.whole and not cut.records]
     if not whole or code.libraries.missing:
-        return None
-    return code_object(code.cuts[whole[0].name], linked.gpu)
+        return FinalCode()
+    return FinalCode(code_object(code.cuts[whole[0].name], linked.gpu))
 
 
-def _translated(linked: Linked, zluda: Path, accuracy: bool) -> bytes:
+def _translated(linked: Linked, zluda: Path) -> FinalCode:
+    plan = linked.plan
     gpu = linked.gpu
-    entry = linked.plan.kernel.name
+    entry = plan.kernel.name
     inlined = [body.signature.symbol for name, body in linked.bodies.items() if name not in linked.outlined]
-    if zoc.is_zoc(zluda):
-        ir = linked.zoc_ir or zoc.linked_ir(zluda, linked.spliced.text, gpu, entry)
-        return zoc.finish(ir, linked.bitcode, gpu, entry, inlined)
-    settings = d4r_emit.settings(gpu, accuracy, thread_bound(linked.plan))
-    return d4r_emit.translate(zluda, linked.spliced.text, linked.bitcode, gpu, settings, entry, inlined).code_object
+    if not plan.zluda.is_stock:
+        settings = d4r_emit.settings(gpu, plan.zluda.accuracy, thread_bound(plan))
+        made = d4r_emit.translate(zluda, linked.spliced.text, linked.bitcode, gpu, settings, entry, inlined)
+        return FinalCode(made.code_object, made.machine_code)
+    try:
+        ir = zoc.linked_ir(zluda, linked.spliced.text, gpu, entry)
+    except ToolError:
+        # zoc names no line, and for some faults no statement either.
+        if foreseen := [warning for warning in plan.warnings if warning.code == "still-refused"]:
+            raise Refused.because(foreseen) from None
+        raise
+    machine_code = zoc.finish(ir, linked.bitcode, gpu, entry, inlined)
+    return FinalCode(code_object(machine_code, gpu), machine_code)

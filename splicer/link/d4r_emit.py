@@ -11,6 +11,7 @@ from splicer.support.errors import Refused
 from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE
 from splicer.support.files import encode, write_files
 from splicer.support.gpus import Gpu
+from splicer.toolchain.codegen import MachineCode
 from splicer.toolchain.process import ToolError, run_tool
 
 _PREFIX = "D4R_ZLUDA_"
@@ -19,7 +20,7 @@ _PREFIX = "D4R_ZLUDA_"
 @dataclass(frozen=True)
 class Translated:
     code_object: bytes
-    settings: dict[str, str]
+    machine_code: MachineCode | None  # the entry's, if the compiler left a listing
 
 
 def settings(gpu: Gpu, accuracy: bool, threads: int) -> dict[str, str]:
@@ -56,7 +57,20 @@ def translate(
             if not (output / wanted).is_file() or not (output / wanted).stat().st_size:
                 raise ToolError(f"{executable} wrote no {wanted}", hint="`--zluda` takes d4r's `d4r_emit`")
         check_optimised((output / "opt.ll").read_text(encoding="utf-8", errors="replace"), entry, inlined)
-        return Translated((output / "module.hsaco").read_bytes(), values)
+        listing = output / "asm.s"
+        assembly = listing.read_text(encoding="utf-8", errors="replace") if listing.is_file() else ""
+        return Translated((output / "module.hsaco").read_bytes(), _entry_code(assembly, entry))
+
+
+def _entry_code(assembly: str, entry: str) -> MachineCode | None:
+    """The listing without the module's other kernels, whose code and metadata would count as the entry's."""
+    kernels = re.findall(r"^\s*\.amdhsa_kernel (\S+)", assembly, re.MULTILINE)
+    if entry not in kernels:
+        return None
+    for name in map(re.escape, set(kernels) - {entry}):
+        assembly = re.sub(rf"(?ms)^{name}:.*?^\.Lfunc_end\d+:", "", assembly)
+        assembly = re.sub(rf"(?m)^  - .*\n(?:    .*\n)*?    \.name: +{name}\n(?:    .*\n)*", "", assembly)
+    return MachineCode(assembly)
 
 
 def check_optimised(ir: str, entry: str, inlined: Sequence[str]) -> None:

@@ -1,15 +1,14 @@
 """The two files that ship, spliced PTX and bitcode, with what they were made from."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from splicer.emit.sources import BodySource
 from splicer.emit.spliced import Spliced
-from splicer.link import zoc
 from splicer.link.bodies import link_bodies
 from splicer.link.kernels import generate_callers, link_kernels
 from splicer.plan import Cut, Plan
-from splicer.plan.traps import strict_fp_causes, thread_bound
+from splicer.plan.kernel_modes import KernelModes
+from splicer.plan.traps import thread_bound
 from splicer.support.gpus import Gpu
 from splicer.toolchain.process import ToolError
 
@@ -27,7 +26,6 @@ class Linked:
     gpu: Gpu
     is_strict: bool = False  # ZLUDA compiles the module as strict-FP
     outlined: list[str] = field(default_factory=list)  # the bodies that must therefore stay calls
-    zoc_ir: str | None = field(default=None, repr=False)  # what zoc made of `spliced`, if it has run
 
     @property
     def native_cuts(self) -> list[Cut]:
@@ -64,28 +62,27 @@ class Linked:
         texts += [warning.message for warning in self.plan.warnings if warning.code == "sample-launch"]
         if b"__ockl_image_" in self.bitcode:
             texts.append(_IMAGE_MODEL)
+        if subnormals := KernelModes(self.plan).subnormals():
+            texts.append(subnormals)
         return list(dict.fromkeys(texts))
 
     def with_spliced(self, spliced: Spliced) -> "Linked":
-        """The same bodies under other PTX, which zoc has not seen."""
-        return replace(self, spliced=spliced, zoc_ir=None)
+        """The same bodies under other PTX."""
+        return replace(self, spliced=spliced)
 
 
-def link(plan: Plan, spliced: Spliced, bodies: dict[str, BodySource], gpu: Gpu, zluda: Path | None = None) -> Linked:
+def link(plan: Plan, spliced: Spliced, bodies: dict[str, BodySource], gpu: Gpu) -> Linked:
     sources = list(bodies.values())
     if any(source.exports for source in sources):
         (source,) = sources  # it replaces the whole entry, so no other cut is left
         return Linked(plan, spliced, bodies, link_kernels(source, gpu), gpu)
 
-    zoc_ir = None
-    if zluda and zoc.is_zoc(zluda):
-        zoc_ir = zoc.linked_ir(zluda, spliced.text, gpu, plan.kernel.name)
-    is_strict = zoc.is_strict(zoc_ir, plan.kernel.name) if zoc_ir else bool(strict_fp_causes(plan))
+    is_strict = bool(KernelModes(plan).strict_causes())
     bitcode = link_bodies(sources, gpu)
     outlined = _failing_when_strict(plan, bitcode, gpu) if is_strict else []
     if outlined:
         bitcode = link_bodies(sources, gpu, outline=outlined)
-    return Linked(plan, spliced, bodies, bitcode, gpu, is_strict, outlined, zoc_ir)
+    return Linked(plan, spliced, bodies, bitcode, gpu, is_strict, outlined)
 
 
 def _failing_when_strict(plan: Plan, bitcode: bytes, gpu: Gpu) -> list[str]:

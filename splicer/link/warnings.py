@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from splicer.link.code_objects import GeneratedCode
+from splicer.link.code_objects import FinalCode, GeneratedCode
 from splicer.link.linked import Linked
 from splicer.plan import Plan
 from splicer.plan.shared_memory import launch_warnings
@@ -12,15 +12,16 @@ from splicer.support.file_names import code_object_name
 from splicer.support.gpus import TOO_MUCH_SHARED
 
 
-def build_warnings(linked: Linked, code: GeneratedCode, code_object: bytes | None) -> list[Diagnostic]:
+def build_warnings(linked: Linked, code: GeneratedCode, final: FinalCode) -> list[Diagnostic]:
     warnings = list(linked.plan.warnings)
     for body in linked.bodies.values():
         warnings += body.notes
     warnings += _outlined(linked)
-    if code_object is None:
+    if final.code_object is None:
         warnings += _missing_libraries(linked, code)
     if not linked.is_served:
         warnings += _dropped_shared(linked, code)
+    warnings += _added_scratch(code, final)
     warnings += _too_much_lds(linked.plan, code)
     return warnings
 
@@ -29,6 +30,14 @@ def _outlined(linked: Linked) -> Iterator[Diagnostic]:
     for name in linked.outlined:
         message = f"`{name}` does not compile inside this strict-FP kernel, so it stays a call and may use scratch"
         yield Diagnostic("outlined", message, hint="remove the instructions that force strict-FP")
+
+
+def _added_scratch(code: GeneratedCode, final: FinalCode) -> Iterator[Diagnostic]:
+    alone = max((each.cost()["scratch_bytes"] for each in code.cuts.values()), default=None)
+    together = final.translated.cost()["scratch_bytes"] if final.translated else 0
+    if alone is not None and together > alone:
+        message = f"the final kernel has {together:,} bytes of scratch, where no body alone has more than {alone:,}"
+        yield Diagnostic("added-scratch", message, hint="what stays live across a cut takes registers; widen the cut")
 
 
 def _missing_libraries(linked: Linked, code: GeneratedCode) -> Iterator[Diagnostic]:

@@ -9,77 +9,92 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from splicer.link.bodies import undefined_in, undefined_symbols
-from splicer.link.d4r_emit import check_optimised, environment_without_settings
+from splicer.link.d4r_emit import check_optimised
+from splicer.link.pins import with_pins
 from splicer.link.rocm import Libraries, libraries_for
+from splicer.ptx import Edit, apply_edits, parse_module
+from splicer.support import cache
 from splicer.support.errors import Refused
 from splicer.support.file_names import SPLICED_FILE
-from splicer.support.files import write_files
+from splicer.support.files import encode, write_files
 from splicer.support.gpus import Gpu
-from splicer.toolchain.codegen import MachineCode, code_object
+from splicer.support.source import Source
+from splicer.toolchain.codegen import MachineCode, generate
 from splicer.toolchain.process import ToolError, isolated, run_tool
+from splicer.toolchain.zig import step_key
 
-_REFUSED_HINT = 'stock ZLUDA refuses some PTX; add [[rewrite]] use = "upstream", and run `splice check`'
+_REFUSED_HINT = "take what it refuses into a cut, or cut the whole entry, which needs no ZLUDA"
+_NAME = re.compile(r"[\w$]+")
+# Strict-FP code calls these under names that only ZLUDA's own LLVM has. They take the plain intrinsics' arguments.
+_CONSTRAINED = re.compile(r"@llvm\.amdgcn\.constrained\.")
+_CONSTRAINED_DECLARATION = re.compile(rf"^declare .*{_CONSTRAINED.pattern}.*\n", re.MULTILINE)
 # zoc asks for version 5 on LLVM's command line, so its IR need not say so.
 _CODE_OBJECT_VERSION = (
     '\n!llvm.module.flags = !{!9999999}\n!9999999 = !{i32 1, !"amdhsa_code_object_version", i32 500}\n'
 )
 
 
-def is_zoc(executable: Path) -> bool:
-    return "zoc" in executable.stem.lower()
-
-
-def is_strict(ir: str, entry: str) -> bool:
-    """Stock ZLUDA honours `.ftz`, so it makes more modules strict-FP than their rounding modes tell."""
-    group = re.search(rf'^define [^@]*@"?{re.escape(entry)}"?\(.* (#\d+) ', ir, re.MULTILINE)
-    return bool(group and re.search(rf"^attributes {group[1]} = .* strictfp ", ir, re.MULTILINE))
-
-
-def finish(ir: str, bitcode: bytes, gpu: Gpu, entry: str, inlined: Sequence[str]) -> bytes:
-    """The code object. `inlined` names the functions of which no call may be left."""
-    from splicer.toolchain import llvm_jobs  # llvmlite is slow to import
-
+def finish(ir: str, bitcode: bytes, gpu: Gpu, entry: str, inlined: Sequence[str]) -> MachineCode:
+    """The kernel with its bodies. `inlined` names the functions of which no call may be left."""
     if private := sorted(set(re.findall(r"^declare [^@]*@(llvm\.zluda\.[\w.]+)", ir, re.MULTILINE))):
         message = f"zoc's output uses `{private[0]}`, which only ZLUDA's own LLVM can compile"
         raise Refused(message, code="fork-intrinsic", hint="take the bf16 and s8 mma into a cut")
     wanted = [name for name in {*undefined_symbols(ir), *undefined_in(bitcode)} if not _defines(ir, name)]
     libraries = libraries_for([name for name in wanted if name.startswith("__")], gpu)
     ir += "" if '"amdhsa_code_object_version"' in ir else _CODE_OBJECT_VERSION
-    bitcodes = (bitcode, *libraries.bitcodes)
-    optimised = isolated(llvm_jobs.optimised_ir, ir, bitcodes, gpu.llvm_name)
+    optimised = _optimised(_with_plain_intrinsics(ir), (bitcode, *libraries.bitcodes), gpu)
     # A name that only dead code used is not missed.
     needed = undefined_symbols(optimised)
     if missing := tuple(name for name in libraries.missing if name in needed):
         raise Refused.because([Libraries(missing=missing).explain("zoc's output cannot become a code object")])
     check_optimised(optimised, entry, inlined)
-    return code_object(MachineCode("", ir, bitcodes), gpu)
+    # What zoc translated meets the same code generator as a body, so it needs the same pins.
+    return generate(with_pins(optimised), (), gpu)
+
+
+def _optimised(ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> str:
+    def run() -> bytes:
+        from splicer.toolchain import llvm_jobs  # llvmlite is slow to import, and a hit needs none
+
+        return isolated(llvm_jobs.optimised_ir, ir, bitcodes, gpu.llvm_name).encode()
+
+    return cache.cached("ir", step_key(gpu.llvm_name, ir, *bitcodes), run).decode()
+
+
+def _with_plain_intrinsics(ir: str) -> str:
+    """LLVM declares an intrinsic for itself when it meets a call."""
+    return _CONSTRAINED.sub("@llvm.amdgcn.", _CONSTRAINED_DECLARATION.sub("", ir))
 
 
 def linked_ir(executable: Path, ptx: str, gpu: Gpu, entry: str) -> str:
-    """One statement that zoc does not know fails the module. If that is in another function, zoc may drop it."""
-    ir, failure = _run(executable, ptx, gpu)
-    if ir is None:
-        ir, _ = _run(executable, ptx, gpu, "--ignore-errors")
-        if ir is None or not _defines(ir, entry):
-            raise failure or ToolError(f"{executable} wrote no .linked.ll", hint="`--zluda` takes `zoc` or `d4r_emit`")
-    return ir
-
-
-def _run(executable: Path, ptx: str, gpu: Gpu, *flags: str) -> tuple[str | None, ToolError | None]:
+    """Never with `--ignore-errors`, under which zoc drops the modifiers that it does not know."""
     with TemporaryDirectory(prefix="splice-") as name:
         folder = Path(name)
-        output = Path(name) / "out"
-        failure = None
-        write_files(folder, {SPLICED_FILE: ptx})
+        output = folder / "out"
+        write_files(folder, {"spliced.ptx": encode(entry_alone(ptx, entry))})
         output.mkdir()
-        command: list[str | Path] = [executable, "--output-dir", output, "--arch", gpu.name, *flags]
-        command.append(folder / SPLICED_FILE)
+        failure = ToolError(f"{executable} wrote no .linked.ll", hint="`--zluda` takes `zoc` or `d4r_emit`")
+        command: list[str | Path] = [executable, "--output-dir", output, "--arch", gpu.name, folder / "spliced.ptx"]
         try:
-            run_tool(str(executable), command, environment=environment_without_settings(), hint=_REFUSED_HINT)
+            run_tool(str(executable), command, hint=_REFUSED_HINT)
         except ToolError as error:
             failure = error
         written = next(output.glob("*.linked.ll"), None)
-        return (written and written.read_text(encoding="utf-8", errors="replace")) or None, failure
+        if written is None:
+            raise failure
+        return written.read_text(encoding="utf-8", errors="replace")
+
+
+def entry_alone(ptx: str, entry: str) -> str:
+    """Without the functions that the entry does not need. Any of them could fail the module, or make it strict-FP."""
+    module = parse_module(Source(ptx, SPLICED_FILE))
+    unneeded = {name: function for name, function in module.functions.items() if function.body_span}
+    pending = [unneeded.pop(entry).span, *module.declarations]
+    while pending:
+        names = set(_NAME.findall(pending.pop().text))
+        pending += [unneeded.pop(name).span for name in names & unneeded.keys()]
+    spans = sorted((function.span for function in unneeded.values()), key=lambda span: span.start)
+    return apply_edits(module.source, [Edit(span.start, span.end, "") for span in spans])
 
 
 def _defines(ir: str, name: str) -> bool:

@@ -9,9 +9,23 @@ from splicer.analysis.kernel import Kernel
 from splicer.launch import Launch
 from splicer.plan.cut import Cut, Facts
 from splicer.plan.probes.stages import Stage, stages_of
-from splicer.plan.rewrites import Call, Rewrite
+from splicer.plan.rewrites import UPSTREAM, Call, Rewrite
 from splicer.recipe import KernelFile, Recipe
 from splicer.support.errors import Diagnostic, Refused
+
+
+@dataclass(frozen=True)
+class ZludaSetup:
+    """The compiler that is to take the spliced PTX. Unless one is named, that is d4r's fork."""
+
+    is_named: bool = False
+    is_stock: bool = False
+    accuracy: bool = False
+
+    @property
+    def ignores_ftz(self) -> bool:
+        """Whether it flushes every f32 subnormal, whatever the PTX says."""
+        return not self.is_stock and not self.accuracy
 
 
 @dataclass(eq=False)
@@ -26,6 +40,7 @@ class Plan:
     rewrites: list[Rewrite] = field(default_factory=list)
     problems: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
+    zluda: ZludaSetup = field(default_factory=ZludaSetup)
 
     @property
     def kernel(self) -> Kernel:
@@ -45,6 +60,18 @@ class Plan:
     def helpers(self) -> list[Cut]:
         """What the rewrites call: cuts of one instruction, each in a kernel of its own."""
         return list(dict.fromkeys(call.helper for call in self.calls))
+
+    @property
+    def is_for_stock(self) -> bool:
+        """Whether the spliced PTX has to suit stock ZLUDA."""
+        return self.zluda.is_stock or any(spec.use == UPSTREAM for spec in self.recipe.rewrites)
+
+    @property
+    def goes_through_zluda(self) -> bool:
+        """A template never does, and a native cut of the whole entry only if a ZLUDA is named."""
+        if self.recipe.template:
+            return False
+        return self.zluda.is_named or not any(cut.spec.whole and cut.spec.body.is_native for cut in self.cuts)
 
     @cached_property
     def stages(self) -> list[Stage]:

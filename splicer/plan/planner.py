@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from splicer.analysis.kernel import Kernel
@@ -10,18 +11,21 @@ from splicer.launch import Launch
 from splicer.plan.boundary import boundary_warnings
 from splicer.plan.cut import Cut, Facts
 from splicer.plan.declared import list_problems, list_warnings, registers_named, variables_named
-from splicer.plan.plan import Plan
+from splicer.plan.kernel_modes import KernelModes
+from splicer.plan.plan import Plan, ZludaSetup
 from splicer.plan.regions import check_regions
 from splicer.plan.resolve import resolve_range
-from splicer.plan.rewrites import match_rewrites, rewrite_problems, rewrite_warnings
+from splicer.plan.rewrites import FLOAT_MODES, UPSTREAM, Rewrite, match_rewrites, rewrite_problems, rewrite_warnings
 from splicer.plan.shared_memory import shared_memory_problems, shared_memory_warnings
 from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.plan.swin.matching import check_template
-from splicer.plan.traps import trap_warnings
+from splicer.plan.traps import stale_output_problems, strict_fp_warnings, trap_warnings
 from splicer.ptx import Module
-from splicer.recipe import CutSpec, KernelFile, Recipe
+from splicer.recipe import CutSpec, KernelFile, Recipe, RewriteSpec
 from splicer.support import bundled, limits
 from splicer.support.errors import Diagnostic
+
+_BY_COMPILER = ("still-refused", "still-mistranslated", "strict-fp")
 
 
 def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch | None) -> Plan:
@@ -45,9 +49,8 @@ def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch
     if recipe.template and not plan.problems:
         check_template(plan, plan.cuts[0], recipe.template)
     elif not plan.problems:
-        plan.rewrites = match_rewrites(kernel, plan.cuts, recipe.rewrites)
+        _add_rewrites(plan)
         plan.problems += rewrite_problems(plan.rewrites)
-        plan.warnings += rewrite_warnings(plan.rewrites)
         plan.warnings += trap_warnings(plan)
         for cut in plan.cuts:
             plan.warnings += boundary_warnings(cut)
@@ -55,6 +58,36 @@ def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch
         if cut.spec.is_generated:
             plan.problems += cut.lifting_problems()
     return plan
+
+
+def for_zluda(plan: Plan, zluda: ZludaSetup) -> Plan:
+    """The plan as it is to be built: with the rewrites that this compiler needs, and the problems of serving it."""
+    if plan.problems or plan.recipe.template:
+        return plan
+    if zluda != plan.zluda:
+        plan = with_rewrites(replace(plan, zluda=zluda))
+    stale = list(stale_output_problems(plan))
+    return replace(plan, problems=stale) if stale else plan
+
+
+def with_rewrites(plan: Plan) -> Plan:
+    """A copy in which the rewrites are matched afresh."""
+    copy = replace(plan, warnings=[warning for warning in plan.warnings if warning.code not in _BY_COMPILER])
+    _add_rewrites(copy)
+    return copy
+
+
+def _add_rewrites(plan: Plan) -> None:
+    def match(*implied: str) -> list[Rewrite]:
+        specs = [RewriteSpec(plan.recipe.table, use, None) for use in implied]
+        return match_rewrites(plan.kernel, plan.cuts, plan.recipe.rewrites, specs)
+
+    implied = [UPSTREAM] if plan.zluda.is_stock else []
+    plan.rewrites = match(*implied)
+    if KernelModes(plan).wants_rewrite:
+        plan.rewrites = match(FLOAT_MODES, *implied)
+    plan.warnings += rewrite_warnings(plan.rewrites)
+    plan.warnings += strict_fp_warnings(plan)
 
 
 def _add_cut(plan: Plan, spec: CutSpec) -> None:

@@ -1,51 +1,68 @@
 """The ways in which ZLUDA's translation of a correct splice goes wrong, found before it does."""
 
-import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from math import prod
 
+from splicer.analysis.calls import called_functions
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.plan.cut import surviving_instructions
+from splicer.plan.kernel_modes import KernelModes
 from splicer.plan.plan import Plan
-from splicer.ptx import Address, Effect, Form, Function, Instruction, Operand, Register, is_float
-from splicer.support.errors import Diagnostic, SpliceError
+from splicer.plan.rewrites import FLOAT_MODES
+from splicer.ptx import Address, Effect, Instruction, Operand, Register
+from splicer.support.errors import Diagnostic
 
 # What d4r's compiler is told to assume of a kernel without launch bounds.
 IMPLICIT_THREADS = 256
-_DIRECTED_ROUNDING = re.compile(r"\.r[zmp]\b")
+# d4r redirects the output surface of any entry with such a name that it is given a code object for.
+_OUTPUT_KERNELS = ("hiluma_engine_output", "rrlite_downsample_kernel")
 
 
-def forces_strict_fp(form: Form) -> bool:
-    """A directed rounding mode makes ZLUDA compile the whole module as strict-FP."""
-    return form.rounding in ("rz", "rm", "rp") and any(map(is_float, form.types))
+def strict_fp_warnings(plan: Plan) -> Iterator[Diagnostic]:
+    tried = {rewrite.spec.use for rewrite in plan.rewrites}
+    for instruction in KernelModes(plan).strict_causes():
+        form = instruction.form
+        message = f"`{form}` stays in the PTX and puts ZLUDA's whole module in strict-FP mode"
+        cures = ["roundf", FLOAT_MODES] if (form.opcode, form.rounding) == ("add", "rz") else [FLOAT_MODES]
+        hint = "inlined float code is slower there; take it into a cut"
+        if untried := [use for use in cures if use not in tried]:
+            hint += f", or try the `{untried[0]}` rewrite"
+        yield Diagnostic("strict-fp", message, instruction.span, hint)
 
 
-def strict_fp_causes(plan: Plan) -> list[Instruction]:
-    """For each form that forces strict-FP, the first use that is neither cut nor rewritten, in any function."""
+def is_output_kernel(name: str) -> bool:
+    return name.startswith(_OUTPUT_KERNELS)
+
+
+def stale_output_problems(plan: Plan) -> Iterator[Diagnostic]:
+    """ZLUDA's own surface store knows nothing of the redirect, and d4r no longer copies the surface that it fills."""
+    kernel = plan.kernel
+    if not is_output_kernel(kernel.name):
+        return
+    instructions = surviving_instructions(kernel, plan.cuts)
+    for function in called_functions(kernel.module, instructions):
+        instructions += function.body.instructions
     rewritten = {match.instruction for rewrite in plan.rewrites for match in rewrite.matches}
-    others = (f for f in plan.kernel.module.functions.values() if f is not plan.kernel.function)
-    first: dict[Form, Instruction] = {}
-    for instruction in chain(surviving_instructions(plan.kernel, plan.cuts), *map(_instructions_if_rounding, others)):
-        if forces_strict_fp(instruction.form) and instruction not in rewritten:
-            first.setdefault(instruction.form, instruction)
-    return list(first.values())
-
-
-def _instructions_if_rounding(function: Function) -> list[Instruction]:
-    """Another function is parsed only if its text has a rounding mode, and a fault in it is not the entry's."""
-    try:
-        return function.body.instructions if _DIRECTED_ROUNDING.search(function.span.text) else []
-    except SpliceError:
-        return []
+    stores = [i for i in instructions if i.form.opcode == "sust" and i not in rewritten]
+    if stores:
+        message = (
+            f"d4r redirects the output of {kernel.name}, and ZLUDA's `{stores[0].form}` ignores that, "
+            f"so the frame would go stale ({len(stores)} left to ZLUDA)"
+        )
+        is_tried = any(spec.use == "surface-stores" for spec in plan.recipe.rewrites)
+        hint = "take the store into a cut" if is_tried else 'add [[rewrite]] use = "surface-stores"'
+        yield Diagnostic("stale-output", message, stores[0].span, hint)
 
 
 def added_thread_bound(plan: Plan) -> int | None:
-    """The `.maxntid` to add to a kernel that has none: the recipe's, or a launch's that the implicit one misses."""
+    """The `.maxntid` to add to a kernel that has none. Only d4r's compiler can be told of the implicit one."""
+    if plan.stated_threads:
+        return None
     launched = prod(plan.facts.shape) if plan.facts.shape else 0
-    wanted = plan.recipe.max_threads or (launched if launched > IMPLICIT_THREADS else None)
-    return None if plan.stated_threads else wanted
+    if plan.recipe.max_threads or launched > IMPLICIT_THREADS:
+        return plan.recipe.max_threads or launched
+    return IMPLICIT_THREADS if plan.is_for_stock else None
 
 
 def thread_bound(plan: Plan) -> int:
@@ -73,12 +90,6 @@ def trap_warnings(plan: Plan) -> Iterator[Diagnostic]:
         message = f"nothing writes {register}, yet it reaches a branch or an address; the spliced kernel zeroes it"
         hint = "left unset, it would let ZLUDA fold the whole kernel to `unreachable`"
         yield Diagnostic("never-written", message, reader.span, hint)
-    for instruction in strict_fp_causes(plan):
-        message = f"`{instruction.form}` stays in the PTX and puts ZLUDA's whole module in strict-FP mode"
-        is_tried = any(spec.use == "roundf" for spec in plan.recipe.rewrites)
-        hint = "inlined float code is slower there; take it into a cut"
-        hint += ", or try the `roundf` rewrite" if instruction.form.opcode == "add" and not is_tried else ""
-        yield Diagnostic("strict-fp", message, instruction.span, hint)
     if plan.cuts and not plan.stated_threads and not plan.recipe.max_threads and not plan.facts.shape:
         message = (
             f"the entry has no launch bounds (.maxntid), so at most {IMPLICIT_THREADS} threads a block are assumed"

@@ -11,7 +11,7 @@ from splicer.support.tables import Table
 
 FORMAT = 1
 STAGE_TYPES = ("e4m3", "e5m2", "f16", "bf16", "f32", "f64")
-REWRITES = ("surface-stores", "e4m3", "roundf", "upstream")
+REWRITES = ("surface-stores", "e4m3", "roundf", "float-modes", "upstream")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 SPLICED_FILE = "spliced.ptx"
 BITCODE_FILE = "extra.bc"
 SHIPPED_FILES = (SPLICED_FILE, BITCODE_FILE)  # what ZLUDA is given, and what a verdict is about
+FINAL_LISTING_FILE = "spliced.ptx.s"  # no cut's name has a dot
 REPORT_FILE = "report.json"
 VERDICT_FILE = "verdict.json"
 # An oracle adds these.

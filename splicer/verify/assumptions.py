@@ -18,7 +18,7 @@ _MIXED_FMA_NOTE = "which round once where the bitcode may round twice; retargeti
 def assumptions(subject: Subject, bodies: Retargeted, numerics: str) -> list[str]:
     plan = subject.linked.plan
     return [
-        *_of_arithmetic(kernel_forms(plan), bodies, numerics, accuracy=subject.accuracy),
+        *_of_arithmetic(kernel_forms(plan), bodies, numerics),
         *_of_machine_code(subject.machine_code),
         *subject.linked.assumptions,
         *launch_assumptions(plan.launch),
@@ -37,7 +37,7 @@ def excuse_hopper_rounding(verdict: Verdict, linked: Linked, numerics: str) -> N
         verdict.excuse("other-rounding", reason, "use `--numerics amd`, or inputs whose sums are all exact")
 
 
-def _of_arithmetic(forms: set[Form], bodies: Retargeted, numerics: str, *, accuracy: bool) -> Iterator[str]:
+def _of_arithmetic(forms: set[Form], bodies: Retargeted, numerics: str) -> Iterator[str]:
     shimmed = bodies.shimmed
     if numerics == "amd":
         yield "ZLUDA translates the original as the `amd` numerics say, and a NaN's sign and payload do not matter"
@@ -47,8 +47,6 @@ def _of_arithmetic(forms: set[Form], bodies: Retargeted, numerics: str, *, accur
         yield "each `.approx` instruction is the same function as AMD's; both were taken to be correctly rounded"
     if any("cvt.pk.fp8" in name or "cvt.pk.bf8" in name for name in shimmed):
         yield "AMD's FP8 conversion keeps the sign of a NaN; its ISA does not say which NaN it gives"
-    if not accuracy and any("ftz" in form for form in forms):
-        yield "`.ftz` was honoured; without --accuracy ZLUDA ignores it, so subnormal values may differ on the GPU"
     if bodies.fast_math:
         yield "the bitcode lets AMD's compiler fuse or reorder float operations; they ran as written"
 

@@ -10,7 +10,7 @@ from splicer.emit.kernel import calling_kernel
 from splicer.link import rocm_folder
 from splicer.link.bodies import assemble
 from splicer.support.gpus import Gpu
-from splicer.toolchain.codegen import generate
+from splicer.toolchain.codegen import MachineCode, generate
 from tests.helpers import write_recipe
 from tests.rewrites.support import kernel, planned, using
 
@@ -35,7 +35,7 @@ ZOC = """#!{python}
 import pathlib, sys
 assert sys.argv[1::2][:2] == ["--output-dir", "--arch"] and sys.argv[4] == "gfx1201"
 ptx = pathlib.Path(sys.argv[-1])
-if "lop3" in ptx.read_text() and "--ignore-errors" not in sys.argv:
+if "lop3" in ptx.read_text():
     sys.exit("unrecognized statement lop3")
 (pathlib.Path(sys.argv[2]) / ptx.with_suffix(".linked.ll").name).write_text({ir!r})
 sys.exit("ld.lld: error: undefined hidden symbol")
@@ -115,8 +115,9 @@ def test_rocm_gives_all_but_the_image_functions(splice, tmp_path, library):
 
 @pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.slow)])
 def test_surface_stores_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, target):
-    plan = planned(tmp_path, kernel(IMAGES + "add.rm.f32 %f1, %r0, %r0; cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"))
+    plan = planned(tmp_path, kernel(IMAGES + "add.rm.f64 %fd1, %fd0, %fd0; cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"))
     build = prepare(plan, BuildOptions(target))
+    assert build.is_strict
     assert build.outlined == []
     for helper in plan.helpers:
         strict = calling_kernel(helper, 256, is_strict=True)
@@ -127,16 +128,17 @@ def test_surface_stores_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, t
 @posix
 def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, no_rocm):
     other = ".entry prepass() { .reg .b32 a; lop3.b32 a, 1, 2, 3, 4; ret; }"
-    assert with_zoc(splice, tmp_path, kernel(STORE, before=other)).json["hsaco"] == "k.hsaco"
+    report = with_zoc(splice, tmp_path, kernel(STORE, before=other)).json
+    assert report["hsaco"] == "k.hsaco"
+    listing = (tmp_path / "out" / "spliced.ptx.s").read_text()
+    assert report["final"]["instructions"] == MachineCode(listing).mix.total() > 50
     code = (tmp_path / "out" / "k.hsaco").read_bytes()
     assert code.startswith(b"\x7fELF") and b"k.kd" in code and b"splice_store" not in code
     assert code[8] == 3  # the ELF ABI version of code object 5
 
 
 @posix
-def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_as_calls(
-    splice, tmp_path, no_rocm, monkeypatch
-):
+def test_a_strict_module_keeps_only_the_helpers_that_fail_there_as_calls(splice, tmp_path, no_rocm, monkeypatch):
     def failing_kernel(cut, threads, *, is_strict=False, all_uniform=False):
         if is_strict and all_uniform and cut.name.startswith("convert"):
             return "LLVM cannot compile this"
@@ -148,7 +150,8 @@ def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_a
     use += "store volatile [1 x i32] %codes, ptr null"
     ir = LINKED.replace(") {", ") #0 {").replace("%words)", f"%words) #0\n{use}")
     ir += "declare hidden [1 x i32] @splice_convert_e4m3x2_f16x2([1 x i32])\nattributes #0 = { strictfp }\n"
-    report = with_zoc(splice, tmp_path, kernel(STORE + "cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"), ir).json
+    text = STORE + "cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0; add.rz.f64 %fd0, %fd0, %fd0;"
+    report = with_zoc(splice, tmp_path, kernel(text), ir).json
     assert report["hsaco"] == "k.hsaco"
     assert [w["message"].split("`")[1] for w in report["warnings"] if w["code"] == "outlined"] == [
         "convert_e4m3x2_f16x2"
@@ -159,12 +162,13 @@ def test_a_module_that_zoc_makes_strict_keeps_only_the_helpers_that_fail_there_a
 @pytest.mark.parametrize(
     ("text", "ir", "complaint"),
     [
-        ("lop3.b32 %r1, %r0, %r0, %r0, 1;", "; the entry was dropped", "upstream"),
+        ("lop3.b32 %r1, %r0, %r0, %r0, %r0;", LINKED, "still-refused"),
+        ("", "; the entry was dropped", "kernel-dropped"),
         ("", LINKED.replace("ret void", "unreachable"), "kernel-folded"),
         ("", LINKED + "declare i32 @llvm.zluda.mma.x(i32)", "fork-intrinsic"),
         ("", LINKED.replace("ret void", "call void @__zluda_ptx_impl_unused()\nret void"), "missing-library"),
     ],
-    ids=["refused", "folded", "fork", "missing"],
+    ids=["refused", "dropped", "folded", "fork", "missing"],
 )
 def test_what_zoc_cannot_give_is_said(splice, tmp_path, no_rocm, text, ir, complaint):
     built = with_zoc(splice, tmp_path, kernel(STORE + text), ir)
@@ -182,7 +186,7 @@ def test_zoc_is_run_again_on_ptx_that_changed_after_linking(tmp_path, no_rocm):
         )
     )
     zoc.chmod(0o755)
-    plan = planned(tmp_path, kernel(STORE) + "// MARK ret void MARK\n", "surface-stores")
+    plan = planned(tmp_path, kernel(STORE) + "/* MARK ret void MARK */\n", "surface-stores")
     options = BuildOptions(zluda=zoc)
     linked = link_plan(plan, options)
     text = linked.spliced.text.replace("MARK ret void", "MARK store volatile i32 7, ptr null ret void")

@@ -50,7 +50,7 @@ def test_rewrites_reach_all_that_zluda_still_translates(tmp_path, cut, matched, 
 
 def test_upstream_takes_what_the_others_leave_in_every_entry(tmp_path):
     sides = Sides(planned(tmp_path, PTX, "upstream", "e4m3"))
-    assert [(len(r.own), len(r.matches)) for r in sides.plan.rewrites] == [(0, 1), (4, 4)]
+    assert [(len(r.own), len(r.matches)) for r in sides.plan.rewrites] == [(1, 2), (4, 4)]
     assert not refused_forms(sides.build.spliced.text)
 
 

@@ -18,9 +18,9 @@ IN_BITCODE = [
     "cvt.rn.satfinite.relu.e4m3x2.f32 %h1, %r1, 0f3FA00000; cvt.u32.u16 %r21, %h1;",
     "cvt.rn.satfinite.e4m3x2.f16x2 %h1, %r2; cvt.u32.u16 %r22, %h1;",
 ]
-ACCEPTED = f"""{MMA}.m16n8k16.row.col.f32.f16.f16.f32 {A}, {A}, {{%r5, %r6}}, {A};
-    cvt.rn.satfinite.e4m3x2.f32 %h1, %f1, %f1; cvt.rn.f16x2.e4m3x2 %r1, %h1; ex2.approx.f16 %h1, %h1;
-    tex.2d.v4.f32.f32 {A}, [%rd1, {{%f1, %f1}}];"""
+ACCEPTED = """cvt.rn.f16x2.e4m3x2 %r1, %h1; add.s32 %r1, %r1, -0x10; ld.global.u32 %r1, [%rd1+-4];
+    ld.global.u32 %r1, [%rd1 + 0]; mul.f32 %f1, %f1, 1.5e-3; setp.eq.and.u32 %p1, %r1, 0, !%p1;
+    shfl.sync.bfly.b32 %r1|%p1, %r1, 1, 31, -1; cp.async.ca.shared.global [%r1], [%rd1], 16;"""
 
 
 def stored(registers):
@@ -107,7 +107,7 @@ def test_what_stock_zluda_takes_is_not_touched(tmp_path):
 def test_what_cannot_be_replaced_is_named(tmp_path):
     ptx = kernel("sust.b.3d.b32.zero [%rd1, {%r0, %r0, %r0, %r0}], {%r0};")
     plan = planned(tmp_path, ptx)
-    assert [len(rewrite.left) for rewrite in plan.rewrites] == [1, 0, 0, 1]
+    assert [len(rewrite.left) for rewrite in plan.rewrites] == [1, 0, 0, 0, 1]
     (warning,) = (warning for warning in plan.warnings if warning.code == "still-refused")
     assert "2D" in warning.message
     assert warning.span.text.startswith("sust.b.3d")

@@ -73,3 +73,16 @@ def test_a_bad_result_fails_the_build(build, tmp_path, fault, status, code):
 
 def test_a_missing_executable_is_named(build):
     assert build("--zluda", "nowhere").json["error"]["code"] == "no-zluda"
+
+
+def test_the_final_cost_is_the_entrys_alone(build, tmp_path):
+    def listed(name, instructions, registers):
+        code = f"{name}:\n" + "\tv_nop\n" * instructions + f"\t.amdhsa_kernel {name}\n.Lfunc_end{registers}:\n"
+        return code, f"  - .args: []\n    .name:           {name}\n    .vgpr_count:     {registers}\n"
+
+    codes, records = zip(listed("before", 9, 90), listed("k", 3, 30), listed("after", 7, 70), strict=True)
+    listing = "".join([*codes, "\t.amdgpu_metadata\namdhsa.kernels:\n", *records])
+    compiler = stand_in(tmp_path, then=f"(out / 'asm.s').write_text({listing!r})")
+    final = build("--zluda", compiler).json["final"]
+    assert (final["instructions"], final["vgprs"]) == (3, 30)
+    assert build().json["final"] is None

@@ -11,12 +11,18 @@ from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.ptx import (
     TYPE_BITS,
     Address,
+    Effect,
+    Form,
     Immediate,
     Instruction,
+    Modified,
+    Offset,
     Operand,
     Pair,
     Register,
     Sink,
+    Special,
+    Variable,
     Vector,
     parse_module,
 )
@@ -43,30 +49,14 @@ class Helpers:
 
     def call(self, instruction: Instruction, kernel: Kernel, spec: RewriteSpec) -> Call | str:
         """The call that does what the instruction does, or why there is none."""
+        if obstacle := _obstacle(instruction):
+            return obstacle
         form = instruction.form
-        operands = instruction.operands
-        leaves = [leaf for operand in operands for leaf in operand.leaves()]
-        if strange := [leaf for leaf in leaves if not isinstance(leaf, Register | Immediate | Sink)]:
-            return f"its operand `{strange[0]}` is not a register or a number"
-        actuals: list[Operand] = []
-        formals: list[Register] = []
-
-        def formal(operand: Operand, type_name: str) -> Operand:
-            if isinstance(operand, Vector | Pair):
-                return type(operand)(tuple(formal(item, type_name) for item in operand.items))
-            if isinstance(operand, Address):
-                base = formal(operand.base, "b64")
-                return replace(operand, base=base, rest=tuple(formal(item, type_name) for item in operand.rest))
-            bits = operand.bits if isinstance(operand, Register) else max(16, TYPE_BITS[type_name])
-            actuals.append(Immediate(operand.bits(type_name)) if isinstance(operand, Immediate) else operand)
-            formals.append(Register(f"v{len(formals)}", "pred" if bits == 1 else f"b{bits}", -1, -1))
-            return formals[-1]
-
-        types = [form.operand_type(index) or "b32" for index in range(len(operands))]
-        if form.opcode == "mma":  # a fragment's narrow elements are packed in words
-            types = [name if TYPE_BITS[name] >= 32 else "b32" for name in types]
-        text = f"{form} {', '.join(map(str, map(formal, operands, types)))};"
+        arguments = _Arguments(form)
+        operands = [arguments.formal_for(index, operand) for index, operand in enumerate(instruction.operands)]
+        text = f"{form} {', '.join(map(str, operands))}".rstrip() + ";"
         written = len(operands[0].leaves()) if form.has_destination else 0
+        formals, actuals = arguments.formals, arguments.actuals
 
         key = (text, tuple(register.bits for register in formals))
         if key not in self._made:
@@ -78,7 +68,10 @@ class Helpers:
 
     def _name(self, instruction: Instruction) -> str:
         form = instruction.form
-        words = [_VERBS[form.opcode], *(modifier for modifier in form.modifiers if modifier not in _UNSAID)]
+        words = [
+            _VERBS.get(form.opcode, f"do_{form.opcode}"),
+            *(modifier for modifier in form.modifiers if modifier not in _UNSAID),
+        ]
         name = re.sub(r"\W+", "_", "_".join(words))
         while SYMBOL_PREFIX + name in self.taken:
             name += "_"
@@ -99,6 +92,72 @@ class Helpers:
         live_out = tuple(register.name for register in outputs)
         cut = CutSpec(spec.table, name, None, span.lines, False, live_in, live_out, (), Generated(gathers=True))
         return Cut(cut, Facts(kernel, None), span, [registers[r] for r in live_in], [registers[r] for r in live_out])
+
+
+@dataclass
+class _Arguments:
+    """The helper's registers, and what the call site gives for each, in the order of the instruction's operands."""
+
+    form: Form
+    formals: list[Register] = field(default_factory=list)
+    actuals: list[Operand] = field(default_factory=list)
+
+    def formal_for(self, index: int, operand: Operand) -> Operand:
+        if self.form.opcode == "cp" and index == 2:  # the size of a copy has to be a constant
+            return operand
+        type_name = self.form.operand_type(index) or "b32"
+        if self.form.opcode == "mma" and TYPE_BITS[type_name] < 32:  # a fragment's narrow elements are packed in words
+            type_name = "b32"
+        if self.form.opcode == "mov" and self.form.vector == 1 and isinstance(operand, Vector):
+            type_name = f"b{TYPE_BITS[type_name] // len(operand.items)}"
+        if isinstance(operand, Address) and not operand.rest:
+            is_source_of_copy = self.form.opcode == "cp" and index == 1
+            is_shared = self.form.space == "shared" and not is_source_of_copy
+            return Address(self._added(operand, 32 if is_shared else 64))
+        return self._formal(operand, type_name)
+
+    def _formal(self, operand: Operand, type_name: str) -> Operand:
+        match operand:
+            case Vector() | Pair():
+                return type(operand)(tuple(self._formal(item, type_name) for item in operand.items))
+            case Modified():
+                return replace(operand, inner=self._formal(operand.inner, type_name))
+            case Address():  # an image's handle and coordinates
+                base = self._formal(operand.base, "b64")
+                return replace(operand, base=base, rest=tuple(self._formal(item, type_name) for item in operand.rest))
+            case Special():
+                return operand
+            case Register():
+                return self._added(operand, operand.bits)
+        bits = TYPE_BITS[type_name]
+        actual = Immediate(operand.bits(type_name)) if isinstance(operand, Immediate) else operand
+        return self._added(actual, bits if bits == 1 else max(16, bits))
+
+    def _added(self, actual: Operand, bits: int) -> Register:
+        self.actuals.append(actual)
+        self.formals.append(Register(f"v{len(self.formals)}", "pred" if bits == 1 else f"b{bits}", -1, -1))
+        return self.formals[-1]
+
+
+def _obstacle(instruction: Instruction) -> str | None:
+    """What a call cannot carry."""
+    form = instruction.form
+    if form.effects & (Effect.BRANCH | Effect.EXIT | Effect.CALL | Effect.CARRY_IN | Effect.CARRY_OUT | Effect.UNKNOWN):
+        return "no call can stand in for it"
+    if any(register.bits > 64 for register in (*instruction.reads, *instruction.writes)):
+        return "it has a 128-bit register"
+    for operand in instruction.operands:
+        leaves = operand.leaves()
+        if isinstance(operand, Address) and not operand.rest:
+            if form.space in ("param", "const", "local"):
+                return f"it reaches .{form.space} memory"
+            if isinstance(operand.base, Variable) and form.spaces:
+                continue
+            leaves = (operand.base,)
+        for leaf in leaves:
+            if isinstance(operand, Offset) or not isinstance(leaf, Register | Immediate | Sink | Special):
+                return f"its operand `{operand}` is not a register or a number"
+    return None
 
 
 def _is_never_written(value: Operand, kernel: Kernel) -> bool:

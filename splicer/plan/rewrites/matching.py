@@ -8,17 +8,22 @@ from splicer.analysis.kernel import Kernel
 from splicer.plan.cut import Cut, surviving_instructions
 from splicer.plan.rewrites.helpers import Helpers
 from splicer.plan.rewrites.model import Call, Expansion, Left, Match, Rewrite
-from splicer.plan.rewrites.rounding import readers_of
-from splicer.plan.rewrites.rules import RULES, Use
+from splicer.plan.rewrites.rounding import readers_of, without_flush
+from splicer.plan.rewrites.rules import FLOAT_MODES, RULES, UPSTREAM, Use
+from splicer.plan.rewrites.stock import REFUSED, objection_to
 from splicer.plan.signature import SYMBOL_PREFIX
-from splicer.ptx import Form, Instruction
+from splicer.ptx import Form, Instruction, Variable
 from splicer.recipe import RewriteSpec
 from splicer.support.errors import Diagnostic
 
 
-def match_rewrites(entry: Kernel, cuts: Sequence[Cut], specs: Sequence[RewriteSpec]) -> list[Rewrite]:
-    """In the recipe's order."""
+def match_rewrites(
+    entry: Kernel, cuts: Sequence[Cut], specs: Sequence[RewriteSpec], implied: Sequence[RewriteSpec] = ()
+) -> list[Rewrite]:
+    """In the recipe's order. Then come those of `implied` that it does not list, if they found anything to do."""
     rewrites = {spec.use: Rewrite(spec) for spec in specs}
+    for spec in implied:
+        rewrites.setdefault(spec.use, Rewrite(spec, is_implied=True))
     if not rewrites:
         return []
     module = entry.module
@@ -28,7 +33,7 @@ def match_rewrites(entry: Kernel, cuts: Sequence[Cut], specs: Sequence[RewriteSp
         is_elsewhere = function not in reached
         active = [rewrites[use] for use in RULES if use in rewrites]
         if is_elsewhere:
-            active = [rewrite for rewrite in active if RULES[rewrite.spec.use].whole_module]
+            active = [rewrite for rewrite in active if RULES[rewrite.spec.use].whole_module and not rewrite.is_implied]
         if not active or not function.body_span:
             continue
         if function is entry.function:
@@ -37,7 +42,7 @@ def match_rewrites(entry: Kernel, cuts: Sequence[Cut], specs: Sequence[RewriteSp
             matcher = _FunctionMatcher(Kernel(function), (), helpers, is_elsewhere)
         for instruction in function.body.instructions:
             matcher.offer(instruction, active)
-    return list(rewrites.values())
+    return [rewrite for rewrite in rewrites.values() if not rewrite.is_implied or rewrite.matches or rewrite.left]
 
 
 def rewrite_problems(rewrites: Sequence[Rewrite]) -> Iterator[Diagnostic]:
@@ -52,12 +57,14 @@ def rewrite_problems(rewrites: Sequence[Rewrite]) -> Iterator[Diagnostic]:
 
 
 def rewrite_warnings(rewrites: Sequence[Rewrite]) -> Iterator[Diagnostic]:
-    """One for each form that keeps stock ZLUDA from taking the module."""
-    left = next((rewrite.left for rewrite in rewrites if rewrite.spec.use == "upstream"), [])
+    """One for each form that stock ZLUDA will still refuse or mistranslate."""
+    left = next((rewrite.left for rewrite in rewrites if rewrite.spec.use == UPSTREAM), [])
     first_of_form: dict[Form, Left] = {one.instruction.form: one for one in reversed(left)}
     for one in reversed(first_of_form.values()):
-        message = f"stock ZLUDA refuses `{one.instruction.form}`, and `upstream` leaves it: {one.reason}"
-        yield Diagnostic("still-refused", message, one.instruction.span, "build with d4r's `d4r_emit` instead")
+        objection = objection_to(one.instruction) or REFUSED
+        message = f"stock ZLUDA {objection.describe(one.instruction.form)}, and `upstream` leaves it: {one.reason}"
+        code = "still-mistranslated" if objection.fault else "still-refused"
+        yield Diagnostic(code, message, one.instruction.span, "take it into a cut with a body written by hand")
 
 
 @dataclass(frozen=True)
@@ -80,6 +87,8 @@ class _FunctionMatcher:
                 rewrite.in_cuts += 1
                 return
             outcome = self._replacement(instruction, rewrite.spec)
+            if isinstance(outcome, Expansion) and rewrite.spec.use == "roundf" and _has_float_modes(rewrites):
+                outcome = without_flush(outcome)
             if not isinstance(outcome, str):
                 rewrite.matches.append(Match(instruction, self.kernel.function, outcome, self.is_elsewhere))
                 return
@@ -88,6 +97,8 @@ class _FunctionMatcher:
             rewrite.left.append(Left(instruction, reason))
 
     def _replacement(self, instruction: Instruction, spec: RewriteSpec) -> Call | Expansion | str:
+        if self._cut_at(instruction) and any(isinstance(atom, Variable) for atom in instruction.atoms):
+            return 'it names a variable inside a cut with `body = "ptx"`'
         outcome = RULES[spec.use].apply(instruction, self.kernel)
         if isinstance(outcome, Use):
             return self.helpers.call(instruction, self.kernel, spec)
@@ -100,3 +111,7 @@ class _FunctionMatcher:
 
     def _cut_at(self, instruction: Instruction) -> Cut | None:
         return next((cut for cut in self.cuts if instruction.position in cut.range), None)
+
+
+def _has_float_modes(rewrites: Sequence[Rewrite]) -> bool:
+    return any(rewrite.spec.use == FLOAT_MODES for rewrite in rewrites)

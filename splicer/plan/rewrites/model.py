@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from splicer.plan.cut import Cut
-from splicer.ptx import Function, Instruction, Operand
+from splicer.ptx import Form, Function, Instruction, Operand
 from splicer.recipe import RewriteSpec
 
 
 @dataclass(frozen=True)
 class Call:
-    """A call to a helper, which is a cut of one instruction. Operands follow the order of its signature's slots."""
+    """A call to a helper, which is a cut of one instruction. Operands follow the order of its signature's slots.
+
+    An input that is an Address stands for the sum of its base and offset.
+    """
 
     helper: Cut
     inputs: list[Operand]
@@ -24,6 +27,7 @@ class Expansion:
 
     macro: str
     values: Mapping[str, object]
+    float_form: Form | None = None  # a form that asks ZLUDA for the same float modes as the new PTX
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Left:
 @dataclass
 class Rewrite:
     spec: RewriteSpec
+    is_implied: bool = False  # the recipe does not list it, but the compiler needs it
     matches: list[Match] = field(default_factory=list)
     left: list[Left] = field(default_factory=list)
     in_cuts: int = 0  # statements of its kind that a native body takes instead
@@ -64,6 +69,7 @@ class Rewrite:
         own = [match.instruction for match in self.own]
         return {
             "use": self.spec.use,
+            "implied": self.is_implied,
             "matched": len(own),
             "forms": dict(Counter(instruction.form.text for instruction in own)),
             "lines": [instruction.line for instruction in own],

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from splicer.analysis.kernel import Kernel
 from splicer.plan.rewrites.model import Expansion
-from splicer.ptx import TYPE_BITS, Immediate, Instruction, Operand, Register
+from splicer.ptx import TYPE_BITS, Immediate, Instruction, Operand, Register, form_of
 
 _HALF = Immediate.of_float(0.5)
 _MOST_COPIES = 16
@@ -37,7 +37,12 @@ def round_to_integer(add: Instruction, kernel: Kernel) -> Expansion | str:
     flush = ".ftz" if "ftz" in form else ""
     threshold = Immediate(_HALF.bits(type_name), TYPE_BITS[type_name])
     values = {"result": result, "x": x, "half": half, "type": type_name, "ftz": flush, "threshold": threshold}
-    return Expansion("round", values)
+    return Expansion("round", values, form_of(f"add.rn{flush}.{type_name}"))
+
+
+def without_flush(rounding: Expansion) -> Expansion:
+    """A subnormal rounds to zero whether or not it is flushed first."""
+    return Expansion("round", {**rounding.values, "ftz": ""}, form_of(f"add.rn.{rounding.values['type']}"))
 
 
 def readers_of(writer: Instruction, kernel: Kernel) -> list[Instruction]:

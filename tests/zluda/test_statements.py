@@ -1,0 +1,161 @@
+"""Nothing that stock ZLUDA refuses or mistranslates reaches it unnoticed."""
+
+import numpy as np
+import pytest
+
+from splicer.emit.spliced import splice_module
+from splicer.link.bodies import undefined_symbols
+from splicer.link.zoc import entry_alone
+from splicer.ptx import parse_module
+from tests.helpers import DATA, HEADER, assemble, write_recipe
+from tests.rewrites.support import Sides, kernel, planned, refused_forms, using
+from tests.run.hardware.trials import kernel as probing_kernel
+from tests.zluda.support import all_probes, is_left_alone, needs_zoc, one_module, probe_kernel, translated
+
+# The probes that zoc 8a7931b fails on, one to a line.
+REFUSED = set((DATA / "zoc" / "refused.txt").read_text().splitlines())
+BEFORE = ".global .align 16 .u32 table[4] = {3, 5, 7, 11};\n"
+START = """.shared .align 16 .b8 tile[2048];
+    ld.global.v4.u32 {%r1, %r2, %r3, %r4}, [%rd1];
+    mov.u32 %r9, tile; mad.lo.u32 %r9, %r299, 32, %r9; mov.b32 %r5, 0; mov.b32 %r6, 0; mov.b32 %r7, 0; mov.b32 %r8, 0;
+    st.shared.v4.u32 [%r9], {%r1, %r2, %r3, %r4}; st.shared.v4.u32 [%r9+16], {%r4, %r3, %r2, %r1}; bar.warp.sync -1;
+"""
+COPIED = "cp.async.wait_all; ld.shared.v4.u32 {%r5, %r6, %r7, %r8}, [%r9+16];"
+REWRITTEN = {
+    "size in a register": f"rem.u32 %r10, %r0, 17; cp.async.ca.shared.global [%r9+16], [%rd1], 16, %r10; {COPIED}",
+    "size of zero": f"cp.async.cg.shared.global.L2::128B [%r9+16], [%rd1], 16, 0; {COPIED}",
+    "cache hints": "ld.global.nc.L1::no_allocate.L2::128B.u32 %r5, [%rd1+8];",
+    "reduction": "red.global.add.u32 [%rd1+4], %r3; red.shared.max.u32 [tile+8], %r1;",
+    "one matrix": "ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%r5}, [%r9+16];",
+    "sink": "mov.b32 {_, %h1}, %r1; cvt.u32.u16 %r5, %h1;",
+    "two predicates": "setp.lt.u32 %p3, %r3, %r4; setp.lt.and.s32 %p1|%p2, %r1, %r2, !%p3; selp.b32 %r5, 7, 9, %p2;",
+    "special register": "mov.u32 %r5, %lanemask_gt;",
+    "part of a warp": "and.b32 %r10, %r0, 16; shl.b32 %r10, 0xffff, %r10; setp.lt.u32 %p1, %r1, %r2;"
+    "vote.sync.ballot.b32 %r5, %p1, %r10;",
+    "octal": "add.u32 %r5, %r1, 010;",
+    "expression": "add.u32 %r6, %r1, 3 * 4 - 1;",
+    "element": "ld.global.u32 %r7, table[2];",
+    "halves": "mov.b32 {%h0, %h1}, %r1; set.nan.f16.f16 %h2, %h0, %h1; mov.b32 %r5, {%h2, %h2};",
+    "guarded": "setp.lt.u32 %p1, %r1, %r2; @!%p1 bfind.u32 %r5, %r3;",
+    "barrier": "bar.sync 0;",
+    "wide mask": "and.b32 %r10, %r1, 63; bmsk.clamp.b32 %r5, %r10, 9;",
+    "zero divisor": "and.b32 %r10, %r0, 3; div.u32 %r5, %r1, %r10;",
+    "half to bfloat": "cvt.u16.u8 %h0, %r1; cvt.rn.bf16.f16 %h1, %h0; cvt.u32.u16 %r5, %h1;",
+}
+
+
+def around(statements):
+    end = "st.global.v4.u32 [%rd1+16], {%r5, %r6, %r7, %r8};"
+    return kernel(f"{START}{statements}\n{end}", stride=32, before=BEFORE)
+
+
+def all_rewritten():
+    """Each case leaves its results in a sum."""
+    summed = "xor.b32 %r20, %r20, %r5; mad.lo.u32 %r20, %r20, 3, %r6; mad.lo.u32 %r20, %r20, 5, %r7;"
+    summed += "mad.lo.u32 %r20, %r20, 7, %r8; bar.warp.sync -1;\n"
+    cases = "".join(f"{text}\n{summed}" for text in REWRITTEN.values())
+    return around(f".reg .b32 run<2>, single;\nmov.b32 %r20, 0;\n{cases}mov.b32 %r5, %r20;")
+
+
+def test_every_probe_that_zoc_fails_on_is_known():
+    refused = [probe for probe in all_probes() if probe.text in REFUSED]
+    assert len(refused) > 350
+    assert [probe.text for probe in refused if is_left_alone(probe)] == []
+
+
+@needs_zoc
+def test_zoc_takes_every_probe_that_is_left_to_it(tmp_path):
+    kernels = [probe_kernel([probe]) for probe in all_probes() if is_left_alone(probe)]
+    assert len(kernels) > 700
+    ir = translated(tmp_path, one_module(kernels), ".linked.ll")
+    assert [name for name in undefined_symbols(ir) if name.startswith("__zluda_ptx_impl_")] == []
+
+
+@pytest.mark.parametrize("name", REWRITTEN)
+def test_each_kind_is_rewritten(tmp_path, name):
+    (rewrite,) = planned(tmp_path, around(REWRITTEN[name]), "upstream").rewrites
+    assert rewrite.matches
+    assert not rewrite.left
+
+
+@pytest.mark.slow
+def test_the_rewritten_statements_give_the_same_results(tmp_path):
+    sides = Sides(planned(tmp_path, all_rewritten(), "upstream"))
+    text = sides.build.spliced.text
+    assert not refused_forms(text)
+    assert ".reg .b32 run<2>; .reg .b32 single;" in text
+    (tmp_path / "spliced.ptx").write_text(text)
+    assemble(tmp_path / "spliced.ptx", "sm_90")
+    rows = np.random.default_rng(0).integers(0, 2**32, (32, 8), np.uint32)
+    assert len(set(sides.run_rows(rows)[:, 4])) == 32
+
+
+@pytest.mark.slow
+def test_our_own_ptx_has_nothing_that_zoc_refuses(tmp_path):
+    """For every probe, whatever replaces it is accepted, or else the probe is named."""
+    probes = [probe for probe in all_probes() if not is_left_alone(probe)]
+    for group in _by_inputs(probes):
+        plan = planned(tmp_path, probing_kernel(group), "upstream")
+        named = {w.span.text.split()[0] for w in plan.warnings if w.code in ("still-refused", "still-mistranslated")}
+        assert refused_forms(splice_module(plan).text) == named
+
+
+@needs_zoc
+def test_zoc_takes_what_replaces_each_probe(tmp_path):
+    kernels = 0
+    for group in _by_inputs([probe for probe in all_probes() if not is_left_alone(probe)]):
+        plan = planned(tmp_path, probing_kernel(group), "upstream")
+        left = {left.instruction.form.text for rewrite in plan.rewrites for left in rewrite.left}
+        taken = [probe for probe in group if not any(form in probe.text for form in left)]
+        if taken:
+            translated(tmp_path, splice_module(planned(tmp_path, probing_kernel(taken), "upstream")).text, ".linked.ll")
+            kernels += 1
+    assert kernels > 30
+
+
+def _by_inputs(probes):
+    groups = {}
+    for probe in probes:
+        groups.setdefault(probe.inputs, []).append(probe)
+    return list(groups.values())
+
+
+@pytest.mark.parametrize(
+    ("statement", "code", "words"),
+    [
+        ("bar.sync 1, 64;", "still-mistranslated", "whatever the thread count"),
+        ("tex.3d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%rd1, {%r0, %r0, %r0, %r0}];", "still-mistranslated", "samples"),
+        ("add.u16x2 %r1, %r0, %r0;", "still-mistranslated", "carries"),
+        ("mov.u32 %r1, %smid;", "still-refused", "mov.u32"),
+        ("elect.sync %r1|%p1, -1;", "still-refused", "elect"),
+        ("ld.global.u32 %r1, table[%r0];", "still-refused", "table[%r0]"),
+    ],
+)
+def test_check_names_what_stays(splice, tmp_path, unused_zoc, statement, code, words):
+    recipe = write_recipe(tmp_path, kernel(statement, before=BEFORE), more=using("e4m3"))
+    assert splice("check", recipe, "--json").json["warnings"] == []
+    (warning,) = splice("check", recipe, "--zluda", unused_zoc, "--json").json["warnings"]
+    assert (warning["code"], warning["line"]) == (code, 13)
+    assert words in warning["message"]
+
+
+@pytest.mark.parametrize(("name", "form"), [("tex", "tex.2d.v4.f32.s32"), ("cp", "cp.async.ca.shared.global")])
+def test_zoc_implies_the_upstream_rewrite(splice, tmp_path, unused_zoc, name, form):
+    recipe = write_recipe(tmp_path, DATA / "zoc" / f"{name}.ptx", more=using("e4m3"))
+    assert len(splice("check", recipe, "--json").json["rewrites"]) == 1
+    _, rewrite = splice("check", recipe, "--zluda", unused_zoc, "--json").json["rewrites"]
+    assert (rewrite["use"], rewrite["implied"], rewrite["forms"]) == ("upstream", True, {form: 1})
+
+
+def test_a_pointers_alignment_is_not_left_to_move_its_parameter(tmp_path):
+    text = splice_module(planned(tmp_path, DATA / "zoc" / "ptr.ptx", "upstream")).text
+    assert ".entry k(.param .u32 a, .param .u64 p)" in text
+
+
+def test_zoc_is_given_only_what_the_entry_needs():
+    functions = """.func inner() { ret; }
+        .func outer() { call inner; ret; }
+        .func idle() { ret; }
+        .entry other() { call idle; ret; }
+        .entry k() { call outer; ret; }"""
+    assert list(parse_module(entry_alone(HEADER + functions, "k")).functions) == ["inner", "outer", "k"]
