@@ -1,24 +1,26 @@
 """What one window of each Swin layer costs: the baseline, the generated body and the hand-laid template.
 
-All three do the whole kernel's work. Instructions are those that its waves execute for a window inside the image, waits
-and hints included. Nothing runs on an AMD GPU, so these are counts and not times.
+Each does the whole kernel's work. Its code object runs one window inside the image, and instructions and cycles are
+summed over its waves. Nothing runs on an AMD GPU: cycles are modelled, and are no times.
 
     python -m benchmarks.layers [--layer enc1] [--target gfx1201] [--way template]
 """
 
 import argparse
 import tempfile
-from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
-from benchmarks.executed import executed_mix
 from extracted.samples import launches
 from splicer.api.build import BuildOptions, prepare
 from splicer.api.check import load_plan
-from splicer.emit.swin import WAVES
+from splicer.plan.exports import BLOCK_Z
+from splicer.run import Options, execute
+from splicer.run.rdna.code_object import parse_code_object
+from splicer.run.rdna.lower import listing
 
 SAMPLES = Path(__file__).resolve().parent.parent / "extracted" / "samples"
-LAYERS = {"enc1": "swin_encoder", "dec0": "swin_decoder"}
+LAYERS = {"enc1": "swin_encoder", "dec0": "swin_decoder", "dec4": None}  # and each one's template
 TARGETS = ("gfx1201", "gfx1100")
 WAYS = {
     "baseline": 'body = "gather"',
@@ -28,8 +30,8 @@ WAYS = {
 }
 INNER_WINDOW = 4  # of 3 x 3
 COLUMNS = (
-    "layer", "target", "code", "instructions", "x template", "of which waits", "WMMAs", "LDS permutes",
-    "other lane moves", "waves", "VGPRs", "LDS a wave", "scratch a lane", "waves a SIMD",
+    "layer", "target", "code", "cycles", "x template", "in WMMA", "instructions", "of which waits", "WMMAs",
+    "LDS permutes", "other lane moves", "waves", "VGPRs", "LDS a wave", "scratch a lane", "waves a SIMD",
 )  # fmt: skip
 
 
@@ -43,31 +45,30 @@ def measure(layer: str, target: str, way: str) -> dict[str, int]:
         )
         plan = load_plan(recipe)
     build = prepare(plan, BuildOptions(target))
-    code = build.machine_code["layer"]
-    ran, cost = executed_mix(code, build.options.gpu, plan.launch, INNER_WINDOW), code.cost()
-    waves = WAVES if plan.recipe.template else plan.launch.warps
+    code = parse_code_object(build.code_object, layer)
+    options = Options(blocks=[INNER_WINDOW], gpu=build.options.gpu)
+    cost = execute(code, plan.launch, options).cost
+    ran = cost.runs_by_opcode
+    with_dpp = (item.address for item in listing(code, code.entry(plan.kernel.name)) if item.instruction["dpp"])
+    static = build.machine_code["layer"].cost()
+    waves = build.linked.exports.get(BLOCK_Z) or plan.launch.warps
     return {
-        "instructions": ran.total(),
+        "cycles": cost.cycles,
+        "in WMMA": cost.wmma_cycles,
+        "instructions": cost.instructions,
         "of which waits": _count(ran, "s_wait", "s_delay_alu", "s_clause", "s_nop"),
         "WMMAs": _count(ran, "v_wmma"),
         "LDS permutes": _count(ran, "ds_bpermute", "ds_permute", "ds_swizzle"),
-        "other lane moves": _count(ran, "_dpp", "v_permlane"),
+        "other lane moves": _count(ran, "v_permlane") + sum(cost.runs_by_address.get(at, 0) for at in with_dpp),
         "waves": waves,
-        "VGPRs": cost["vgprs"],
-        "LDS a wave": cost["lds_bytes"] // waves,
-        "scratch a lane": cost["scratch_bytes"],
-        "waves a SIMD": waves_per_simd(cost["vgprs"], cost["lds_bytes"], waves),
+        "VGPRs": static["vgprs"],
+        "LDS a wave": static["lds_bytes"] // waves,
+        "scratch a lane": static["scratch_bytes"],
+        "waves a SIMD": build.options.gpu.waves_per_simd(static["vgprs"], static["lds_bytes"], waves),
     }
 
 
-def waves_per_simd(vgprs: int, lds_bytes: int, waves: int) -> int:
-    """On both targets a SIMD has 16 slots and 1,536 registers, given out in 24s, and two SIMDs share 64 KiB of LDS."""
-    by_registers = 1536 // (-(-vgprs // 24) * 24)
-    by_lds = 65536 // lds_bytes * waves // 2 if lds_bytes else 16
-    return min(16, by_registers, by_lds)
-
-
-def _count(mix: Counter[str], *parts: str) -> int:
+def _count(mix: Mapping[str, int], *parts: str) -> int:
     return sum(count for mnemonic, count in mix.items() if any(part in mnemonic for part in parts))
 
 
@@ -79,11 +80,13 @@ def main() -> None:
     print("| " + " | ".join(COLUMNS) + " |\n" + "|---" * 3 + "|--:" * (len(COLUMNS) - 3) + "|")
     for layer in chosen.layer or LAYERS:
         for target in chosen.target or TARGETS:
-            yardstick = measure(layer, target, "template")
+            yardstick = measure(layer, target, "template") if LAYERS[layer] else None
             for way in chosen.way or WAYS:
+                if yardstick is None and "{template}" in WAYS[way]:
+                    continue
                 costs = yardstick if way == "template" else measure(layer, target, way)
                 cells = {name: f"{value:,}" for name, value in costs.items()}
-                cells["x template"] = f"{costs['instructions'] / yardstick['instructions']:.2f}"
+                cells["x template"] = f"{costs['cycles'] / yardstick['cycles']:.2f}" if yardstick else "-"
                 print(
                     "| " + " | ".join([layer, target, way, *(cells[name] for name in COLUMNS[3:])]) + " |", flush=True
                 )

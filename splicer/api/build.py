@@ -97,6 +97,11 @@ class Build:
         return self.linked.is_strict
 
     @property
+    def is_translated(self) -> bool:
+        """Whether ZLUDA made the code object."""
+        return _zluda_for(self.plan, self.options) is not None
+
+    @property
     def outlined(self) -> list[str]:
         return self.linked.outlined
 

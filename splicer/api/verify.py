@@ -18,7 +18,7 @@ from splicer.launch.contents import contents
 from splicer.run import CPU, DEVICES, Options, check_choices
 from splicer.support.cache import digest
 from splicer.support.errors import SpliceError
-from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE, VERDICT_FILE
+from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE, VERDICT_FILE, code_object_name
 from splicer.support.files import PathLike, encode
 from splicer.support.gpus import TOO_MUCH_SHARED
 from splicer.support.outputs import told_on_failure, write_outputs
@@ -63,6 +63,8 @@ class Verified:
         gpu = self.build.options.gpu
         blocks = self.options.blocks
         shipped = {SPLICED_FILE: encode(self.build.spliced.text), BITCODE_FILE: self.build.bitcode}
+        if self.build.code_object and any(run.is_shipped for run in self.verdict.machine_runs):
+            shipped[code_object_name(plan.kernel.name)] = self.build.code_object
         unlaunchable = [warning for warning in self.build.warnings if warning.code == TOO_MUCH_SHARED]
         return {
             **self.verdict.to_json(),
@@ -108,7 +110,7 @@ def verify_recipe(
 
 def judge(build: Build, options: VerifyOptions) -> Verdict:
     """The verdict on a build, which need not be on disk."""
-    subject = Subject(build.linked, build.options.accuracy, build.machine_code)
+    subject = Subject(build.linked, build.options.accuracy, build.machine_code, build.code_object, build.warnings)
     return verify(subject, Options(options.numerics, options.device, blocks=options.blocks))
 
 

@@ -120,15 +120,16 @@ def _show(batch: "Batch", request: "Request", show_one: ShowOne) -> None:
             show_one(job, done)
     show_diagnostics(batch.backups, "warning")
     if not batch.is_single:
-        _show_table(batch)
+        _show_table(batch, is_verified=request.verify is not None)
     if request.html and (not batch.is_single or (batch.rows[0].done and batch.rows[0].done.report)):
         say(f"wrote {request.html}")
 
 
-def _show_table(batch: "Batch") -> None:
+def _show_table(batch: "Batch", *, is_verified: bool) -> None:
     from rich.text import Text
 
-    rows = table("recipe", "target", "kernel", "result", *_COSTS.values(), ">time", "folder, or why not")
+    executed = ["level", ">modelled cycles"] if is_verified else []
+    rows = table("recipe", "target", "kernel", "result", *executed, *_COSTS.values(), ">time", "folder, or why not")
     for row in batch.rows:
         job = row.job
         done = row.done
@@ -139,6 +140,7 @@ def _show_table(batch: "Batch") -> None:
             job.options.target if job else "-",
             _whose_kernel(job),
             Text(row.status, status_style(row.status)),
+            *(_executed(done.result if done else {}) if is_verified else ()),
             *(_total(report["cuts"] if report else [], key) for key in _COSTS),
             _time_taken(done) if job and done else "-",
             problem or (str(job.folder) if job else ""),
@@ -155,6 +157,11 @@ def _whose_kernel(job: "BuildJob | None") -> str:
 
 def _time_taken(done: "Done") -> str:
     return "cached" if done.is_cached else f"{done.seconds:.1f} s"
+
+
+def _executed(verdict: dict[str, Any]) -> tuple[str, str]:
+    cost = verdict.get("cost")
+    return verdict.get("level") or "-", f"{cost['cycles']:,}" if cost else "-"
 
 
 def _total(cuts: list[dict[str, Any]], key: str) -> str:

@@ -10,6 +10,11 @@ from splicer.cli.output import Json, say
 if TYPE_CHECKING:
     from splicer.api.jobs import BuildJob, Done
 
+_COST = (
+    "cost, modelled: {instructions:,} instructions, {cycles:,} cycles, {wmma_cycles:,} wmma_cycles, "
+    "{prep_cycles:,} prep_cycles"
+)
+
 
 def verify(
     recipes: Recipes = None,
@@ -32,7 +37,7 @@ def verify(
     watch: WatchFlag = False,
     as_json: Json = False,
 ) -> None:
-    """Build, then run the original and the shipped bitcode on the same inputs and compare them bit for bit."""
+    """Build, then run the original and the splice's machine code on the same inputs, and compare them exactly."""
     from splicer.api.batch import Request
     from splicer.api.options import BuildOptions
     from splicer.api.verify import VerifyOptions
@@ -62,6 +67,8 @@ def _show(job: "BuildJob", done: "Done") -> None:
         say(f"assumes: {assumption}", "dim")
     for distance in verdict["distances"]:
         say(distance["message"])
+    if verdict["cost"]:
+        say(_COST.format(**verdict["cost"]))
     summary = _summary(verdict)
     if done.is_cached:
         summary += "; from the cache"
@@ -75,4 +82,6 @@ def _summary(verdict: dict[str, Any]) -> str:
     if verdict["register_bytes"]:
         parts.append(f"{verdict['register_bytes']:,} bytes of live-outs at {sum(verdict['calls'].values()):,} calls")
     settings = "{target}, FP8 {fp8}, {numerics} numerics".format(**verdict)
+    if verdict["level"]:
+        settings += f", {verdict['level']} level"
     return f"compared {' and '.join(parts) or 'nothing'}; {settings}"

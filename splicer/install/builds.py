@@ -92,14 +92,16 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
     recorded = report["files"]
     warnings = []
     name = code_object_name(kernel["entry"])
-    verdict = _verdict(folder, report)
+    has_code_object = Path(name).name == name and (folder / name).is_file()
+    code_object = read_bytes(folder / name) if has_code_object else None
+    verdict = _verdict(folder, report, code_object)
     _require_launchable(folder, report)
     if verdict not in ("missing", "stale"):  # it may be of another launch than the report
         _require_launchable(folder, _read_json(folder / VERDICT_FILE))
-    if Path(name).name != name or not (folder / name).is_file():
+    if code_object is None:
         hint = "build it with `--zluda`, or cut the whole entry"
         raise SpliceError(f"{folder} has no {name} to install", code="no-code-object", hint=hint)
-    files = {file: read_bytes(folder / file) for file in (*SHIPPED_FILES, name)}
+    files = {file: read_bytes(folder / file) for file in SHIPPED_FILES} | {name: code_object}
     for file, data in files.items():
         if file not in recorded:
             message = f"{folder / file} was not made by this build, so nothing ties it to the rest"
@@ -109,6 +111,10 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
     if verdict != "identical":
         message = f"{folder} {_UNPROVEN[verdict]}, so it is not known to be identical"
         warnings.append(Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder"))
+    elif name not in _read_json(folder / VERDICT_FILE)["files"]:
+        message = f"the verdict in {folder} is from a run without {name}, so it does not cover that machine code"
+        hint = "run `splice verify` again, with a launch and the same options and folder"
+        warnings.append(Diagnostic("unverified-code", message, hint=hint))
     gpu = Gpu.named(report["target"], report["fp8"])
     accuracy = bool(report["accuracy"])
     return FinishedBuild(
@@ -123,7 +129,7 @@ def _require_launchable(folder: Path, report_or_verdict: dict[str, Any]) -> None
             raise Refused(f"{folder}: {warning['message']}", code=TOO_MUCH_SHARED, hint=hint)
 
 
-def _verdict(folder: Path, report: dict[str, Any]) -> str:
+def _verdict(folder: Path, report: dict[str, Any], code_object: bytes | None) -> str:
     path = folder / VERDICT_FILE
     if not path.exists():
         return "missing"
@@ -132,12 +138,21 @@ def _verdict(folder: Path, report: dict[str, Any]) -> str:
         raise _damaged(path)
     built = [*(report["files"][name] for name in SHIPPED_FILES), report["kernel"]["sha256"]]
     ran = [*(verdict.get("files", {}).get(name) for name in SHIPPED_FILES), verdict.get("inputs", {}).get("original")]
+    if _is_of_other_code(verdict, code_object_name(report["kernel"]["entry"]), code_object):
+        return "stale"
     # A difference counts against the build unless its hashes show that it is about another.
     if verdict["verdict"] == "different" and all(seen in (None, made) for seen, made in zip(ran, built, strict=True)):
         hint = "fix the splice until `splice verify` says identical"
         raise Refused(f"{path} says that this build is different from the original", code="different", hint=hint)
     is_current = ran == built and all(verdict.get(key) == report[key] for key in ("target", "fp8", "accuracy"))
     return str(verdict["verdict"]) if is_current else "stale"
+
+
+def _is_of_other_code(verdict: dict[str, Any], name: str, code_object: bytes | None) -> bool:
+    """Whether it ran another code object. A difference that the bitcode showed holds for all that is made from it."""
+    ran = verdict.get("files", {}).get(name)
+    is_in_bitcode = any(difference.get("level") != "machine" for difference in verdict.get("differences", ()))
+    return ran is not None and code_object is not None and ran != sha256_of(code_object) and not is_in_bitcode
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -3,5 +3,6 @@
 page         a build's page, and the index of a batch
 kernel_map   live registers, phases and cuts along the kernel
 columns      the diff, side by side
+cycles       where the modelled cycles go, with the machine code
 heat         where the two sides disagree
 """

@@ -9,6 +9,7 @@ from splicer.oracle.report import StageReport
 from splicer.plan import Plan
 from splicer.ptx import Edit
 from splicer.report.columns import in_columns
+from splicer.report.cycles import MachineView
 from splicer.report.heat import SHADES, heat_maps
 from splicer.report.kernel_map import map_kernel
 from splicer.support.templates import render
@@ -25,6 +26,7 @@ def build_page(
     edits: Sequence[Edit],
     verdict: Verdict | None,
     stages: StageReport | None,
+    machine: MachineView,
 ) -> bytes:
     """`report` is the build's. `baselines` has, for a cut's name, its baseline's costs or else why there are none."""
     columns, left_out = in_columns(diff, edits)
@@ -41,6 +43,7 @@ def build_page(
         stages=stages,
         heat_maps=heat_maps(verdict, stages, plan.launch) if verdict else [],
         shades=SHADES,
+        machine=machine,
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import ceil
 
 from splicer.support.errors import SpliceError, suggest
 
@@ -18,6 +19,11 @@ TOO_MUCH_SHARED = "too-much-shared"  # the code past that; a verdict repeats it,
 # A GPU that is newer than one of our tools is compiled as its twin, which has the same instructions.
 _TWINS_IN_CLANG = {"gfx1153": "gfx1152", "gfx1154": "gfx1152"}
 _TWINS_IN_LLVM = {"gfx1154": "gfx1153"}
+# A SIMD's vector registers for each lane, and the step in which a wave32 is given them.
+_LARGE_FILE_GPUS = ("gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201")
+_LARGE_FILE = (1536, 24)
+_SMALL_FILE = (1024, 16)
+_WAVE_SLOTS = 16
 # ROCm's tools print a target with its triple, or with features that these GPUs do not have switched off.
 _DECORATION = re.compile(r"^amdgcn-amd-amdhsa--|:(?:xnack|sramecc)-")
 _SEPARATOR = re.compile(r"[,;\s]+")
@@ -56,6 +62,13 @@ class Gpu:
     @property
     def fp8(self) -> str:
         return "native" if self.native_fp8 else "widened"
+
+    def waves_per_simd(self, vgprs: int, lds_bytes: int, block_waves: int) -> int:
+        """How many fit at once, by slots, registers and LDS. The two SIMDs of a compute unit share the LDS."""
+        registers, step = _LARGE_FILE if self.name in _LARGE_FILE_GPUS else _SMALL_FILE
+        by_registers = registers // (max(1, ceil(vgprs / step)) * step)
+        by_lds = ceil(LDS_BYTES // lds_bytes * block_waves / 2) if lds_bytes else _WAVE_SLOTS
+        return min(_WAVE_SLOTS, by_registers, by_lds)
 
 
 def target_name(typed: str) -> str:

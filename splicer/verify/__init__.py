@@ -9,6 +9,8 @@ without_launch   a trial of one cut alone, which needs no launch file
 seeded_values    the values that those two make up
 findings         the races and unset values that only the splice has
 coverage         the lines of a cut that never ran
+machine          the trials again, on machine code
+stored_live_outs how machine code shows a cut's results, with no watch
 live_outs        comparing each cut's results at every call
 buffers          comparing memory
 nans             telling a NaN's sign and payload from a real difference

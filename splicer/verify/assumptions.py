@@ -1,15 +1,14 @@
 """What a verdict takes on trust, because no run on a CPU can show it, and which differences it excuses."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from splicer.launch.capture import launch_assumptions
 from splicer.link.linked import Linked
 from splicer.ptx import Form
 from splicer.retarget import Retargeted
-from splicer.toolchain.codegen import MachineCode
 from splicer.verify.sides import Subject
 from splicer.verify.trial import kernel_forms
-from splicer.verify.verdict import Verdict
+from splicer.verify.verdict import MACHINE, Verdict
 
 _APPROXIMATE = tuple(f".{name}." for name in ("rcp", "rsq", "amdgcn.sqrt", "exp2", "log", "log2"))
 _MIXED_FMA_NOTE = "which round once where the bitcode may round twice; retargeting cannot see that choice"
@@ -19,10 +18,21 @@ def assumptions(subject: Subject, bodies: Retargeted, numerics: str) -> list[str
     plan = subject.linked.plan
     return [
         *_of_arithmetic(kernel_forms(plan), bodies, numerics),
-        *_of_machine_code(subject.machine_code),
         *subject.linked.assumptions,
         *launch_assumptions(plan.launch),
     ]
+
+
+def assumptions_without_machine_code(verdict: Verdict, subject: Subject, bodies: Retargeted) -> Iterator[str]:
+    """The code generator's choices, where no run has shown them."""
+    if verdict.level == MACHINE:
+        return
+    yield "AMD's code generator keeps the bitcode's meaning"
+    if bodies.fast_math:
+        yield "the bitcode lets AMD's compiler fuse or reorder float operations; they ran as written"
+    for name, code in subject.machine_code.items():
+        if count := code.cost()["mixed_fma"]:
+            yield f"the machine code of `{name}` has {count:,} v_fma_mix* instructions, {_MIXED_FMA_NOTE}"
 
 
 def has_native_mma(linked: Linked) -> bool:
@@ -47,14 +57,6 @@ def _of_arithmetic(forms: set[Form], bodies: Retargeted, numerics: str) -> Itera
         yield "each `.approx` instruction is the same function as AMD's; both were taken to be correctly rounded"
     if any("cvt.pk.fp8" in name or "cvt.pk.bf8" in name for name in shimmed):
         yield "AMD's FP8 conversion keeps the sign of a NaN; its ISA does not say which NaN it gives"
-    if bodies.fast_math:
-        yield "the bitcode lets AMD's compiler fuse or reorder float operations; they ran as written"
-
-
-def _of_machine_code(machine_code: Mapping[str, MachineCode]) -> Iterator[str]:
-    for name, code in machine_code.items():
-        if count := code.cost()["mixed_fma"]:
-            yield f"the machine code of `{name}` has {count:,} v_fma_mix* instructions, {_MIXED_FMA_NOTE}"
 
 
 def _is_approximate_shim(name: str) -> bool:

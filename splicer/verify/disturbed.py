@@ -64,7 +64,8 @@ def try_disturbed(verdict: Verdict, trial: Trial, first: TrialRuns, *, keeps_inp
         step_limit=min(trial.options.step_limit, 4 * steps + _SPARE_STEPS),
         threads=1 if steps < _STEPS_ON_ONE_THREAD else None,
     )
-    original, spliced = (replace(side, watches=()) for side in (trial.original, trial.spliced))
+    original = replace(trial.original, watches=())
+    spliced = replace(trial.spliced, watches=())
     plain = replace(trial, cuts=(), original=original, spliced=spliced, options=options, is_made_up=True)
     try:
         for disturbance in _MILD if keeps_inputs else (*_STRONG, *_MILD):

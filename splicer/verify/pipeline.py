@@ -1,4 +1,4 @@
-"""From a linked splice to its verdict: retarget, run both sides, compare, judge."""
+"""From a linked splice to its verdict: retarget, try the bitcode, try the machine code, judge."""
 
 from dataclasses import replace
 
@@ -9,10 +9,16 @@ from splicer.plan import Cut
 from splicer.retarget import Retargeted, retarget
 from splicer.run import Options, device_named
 from splicer.support.errors import Inconclusive
-from splicer.verify.assumptions import assumptions, excuse_hopper_rounding, has_native_mma
+from splicer.verify.assumptions import (
+    assumptions,
+    assumptions_without_machine_code,
+    excuse_hopper_rounding,
+    has_native_mma,
+)
 from splicer.verify.coverage import lines_never_run
 from splicer.verify.disturbed import try_disturbed
 from splicer.verify.gpu_check import compare_on_gpu
+from splicer.verify.machine import try_machine_code
 from splicer.verify.nans import blames_nan
 from splicer.verify.sides import Subject
 from splicer.verify.tolerance import apply_tolerance
@@ -32,6 +38,8 @@ def verify(subject: Subject, options: Options) -> Verdict:
         _try_bitcode(verdict, subject.linked, bodies, options)
         _try_word_bounds(verdict, subject.linked, options)
         excuse_hopper_rounding(verdict, subject.linked, options.numerics)
+        try_machine_code(verdict, subject, bodies, options)
+        verdict.assumptions += assumptions_without_machine_code(verdict, subject, bodies)
         _confirm_on_gpu(verdict, subject.linked, options)
     return verdict
 

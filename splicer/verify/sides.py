@@ -13,6 +13,8 @@ from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, 
 from splicer.ptx.edits import privately_edited
 from splicer.retarget import Flavor, Retargeted, merge, retarget
 from splicer.run import Watch
+from splicer.run.rdna.code_object import CodeObject
+from splicer.support.errors import Diagnostic
 from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE
 from splicer.support.source import Source
 from splicer.toolchain.codegen import MachineCode
@@ -20,11 +22,13 @@ from splicer.toolchain.codegen import MachineCode
 
 @dataclass(frozen=True)
 class Subject:
-    """What is verified: all that a verdict needs of a build. `machine_code` has each native cut's, if it was made."""
+    """What is verified: all that a verdict needs of a build. The last three are there if it went past linking."""
 
     linked: Linked
     accuracy: bool
-    machine_code: Mapping[str, MachineCode] = field(default_factory=dict, repr=False)
+    machine_code: Mapping[str, MachineCode] = field(default_factory=dict, repr=False)  # each native cut's
+    code_object: bytes | None = field(default=None, repr=False)
+    warnings: Sequence[Diagnostic] = ()
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,14 @@ class TrialSide:
     module: Module
     watches: tuple[Watch, ...] = ()
     is_served: bool = False  # it is a whole kernel of the bitcode's, launched as its exports say
+
+
+@dataclass(frozen=True)
+class MachineSide:
+    """A splice as machine code, which has no statements to watch."""
+
+    code: CodeObject
+    watches: tuple[()] = ()
 
 
 def runnable(linked: Linked, flavor: Flavor = Flavor.CPU) -> Module:

@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from splicer.launch import Launch
-from splicer.run import Fault, Options, Outcome, begin
+from splicer.run import Fault, Options, Outcome, begin, execute
 from splicer.run.served import served_launches
 from splicer.support.limits import MIB
 from splicer.verify.live_outs import LiveOuts
-from splicer.verify.sides import TrialSide
+from splicer.verify.sides import MachineSide, TrialSide
 
 if TYPE_CHECKING:
     from splicer.run.cpu.device import CpuRun
@@ -25,9 +25,15 @@ class SpliceFault(Exception):
 
 
 def run_together(
-    original: TrialSide, spliced: TrialSide, launch: Launch, options: Options, comparisons: Sequence[LiveOuts]
+    original: TrialSide,
+    spliced: TrialSide | MachineSide,
+    launch: Launch,
+    options: Options,
+    comparisons: Sequence[LiveOuts],
 ) -> tuple[Outcome, Outcome]:
     """`comparisons` has one for each watch. Raises Fault if the original faults in any block, or else SpliceFault."""
+    if isinstance(spliced, MachineSide):
+        return _run_in_turn(original, spliced, launch, options)
     leader = _begin(original, launch, options)
     try:
         follower = _begin(spliced, launch, options)
@@ -45,6 +51,16 @@ def run_together(
             for comparison, wanted, got in zip(comparisons, expected, found, strict=True):
                 comparison.add(wanted.in_blocks(blocks), got)
     return leader.finish(), follower.finish()
+
+
+def _run_in_turn(
+    original: TrialSide, spliced: MachineSide, launch: Launch, options: Options
+) -> tuple[Outcome, Outcome]:
+    expected = execute(original.module, launch, options)
+    try:
+        return expected, execute(spliced.code, launch, options)
+    except Fault as fault:
+        raise SpliceFault(fault) from None
 
 
 def _begin(side: TrialSide, launch: Launch, options: Options) -> "CpuRun":

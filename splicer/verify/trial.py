@@ -17,7 +17,7 @@ from splicer.verify.buffers import float_types, memory_differences, variable_pai
 from splicer.verify.findings import new_findings
 from splicer.verify.live_outs import LiveOuts, judge_live_outs
 from splicer.verify.nans import NanTracer, with_any_nans_of
-from splicer.verify.sides import TrialSide, original_side, served_side, spliced_side
+from splicer.verify.sides import MachineSide, TrialSide, original_side, served_side, spliced_side
 from splicer.verify.together import SpliceFault, run_together
 from splicer.verify.verdict import Difference, Verdict
 
@@ -31,7 +31,7 @@ class Trial:
     plan: Plan
     cuts: Sequence[Cut]
     original: TrialSide
-    spliced: TrialSide
+    spliced: TrialSide | MachineSide
     launch: Launch
     options: Options
     alone: bool = False
@@ -70,7 +70,7 @@ def run_both(verdict: Verdict, trial: Trial) -> TrialRuns | None:
     try:
         original, spliced = run_together(trial.original, trial.spliced, trial.launch, trial.options, live_outs)
     except SpliceFault as failed:
-        _add_fault(verdict, trial, failed.fault)
+        add_fault(verdict, trial, failed.fault)
         return None
     except Fault as fault:
         verdict.doubts.append(_original_fault(trial, fault.diagnostic))
@@ -89,7 +89,7 @@ def compare_runs(verdict: Verdict, trial: Trial, runs: TrialRuns) -> None:
     if nans and len(verdict.differences) > first:
         verdict.differences[first] = nans.explained(verdict.differences[first])
     verdict.warnings += (finding.diagnostic for finding in runs.original.warnings)
-    verdict.differences += _new_warnings(trial, runs.original.warnings, runs.spliced.warnings)
+    verdict.differences += new_warnings(trial, runs.original.warnings, runs.spliced.warnings)
 
 
 def kernel_forms(plan: Plan) -> set[Form]:
@@ -132,7 +132,7 @@ def _original_fault(trial: Trial, fault: Diagnostic) -> Diagnostic:
     return Diagnostic("original-faults", f"the original itself fails: {fault.message}", fault.span, hint)
 
 
-def _add_fault(verdict: Verdict, trial: Trial, fault: Fault) -> None:
+def add_fault(verdict: Verdict, trial: Trial, fault: Fault) -> None:
     diagnostic = fault.diagnostic
     if diagnostic.code in ("step-limit", "limit"):  # it may only be slow
         verdict.doubts.append(diagnostic)
@@ -152,7 +152,10 @@ def _add_fault(verdict: Verdict, trial: Trial, fault: Fault) -> None:
     )
 
 
-def _new_warnings(trial: Trial, original: Sequence[Finding], spliced: Sequence[Finding]) -> Iterator[Difference]:
+def new_warnings(trial: Trial, original: Sequence[Finding], spliced: Sequence[Finding]) -> Iterator[Difference]:
+    if isinstance(trial.spliced, MachineSide):  # its LDS has no names; the bitcode's trial has told the arrays apart
+        known = {finding.diagnostic.code for finding in original}
+        spliced = [finding for finding in spliced if finding.diagnostic.code not in known]
     for finding in new_findings(original, spliced):
         message = f"only the splice has {finding.diagnostic.code}: {finding.diagnostic.message}"
         cut = _cut_behind(trial, finding.function)

@@ -5,19 +5,27 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from splicer.recipe.template import Tolerance
 from splicer.run import Outcome
+from splicer.run.interface import Cost
 from splicer.support.errors import Diagnostic, Exit, Inconclusive
 from splicer.support.source import Span
+
+if TYPE_CHECKING:
+    from splicer.run.rdna.code_object import CodeObject
 
 IDENTICAL = "identical"
 DIFFERENT = "different"
 INCONCLUSIVE = "inconclusive"
 WITHIN_TOLERANCE = "within-tolerance"
+# What ran, or what showed a difference.
+MACHINE = "machine"
+BITCODE = "bitcode"
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,7 @@ class Difference:
     found: str | None = None
     ulps: float | None = None
     count: int | None = None  # of the values or bytes that differ
+    level: str = BITCODE
 
     @property
     def is_numeric(self) -> bool:
@@ -84,6 +93,15 @@ class Distance:
         return {**asdict(self), **measures, "message": str(self)}
 
 
+@dataclass(frozen=True)
+class MachineRun:
+    """One that does not ship was compiled for the verdict alone. `cost` is None if it faulted."""
+
+    code: "CodeObject"
+    is_shipped: bool
+    cost: Cost | None
+
+
 @dataclass
 class Verdict:
     """Differences come earliest first. A doubt is a reason why agreement would prove nothing."""
@@ -103,6 +121,23 @@ class Verdict:
     outcomes: tuple[Outcome, Outcome] | None = field(default=None, repr=False)
     tolerance: Tolerance | None = None  # with one, agreement is never called identical
     distances: list[Distance] = field(default_factory=list)
+    machine_runs: list[MachineRun] = field(default_factory=list, repr=False)  # the launch, or each cut alone
+    lacks_machine_code: bool = False  # for some trial; a warning says why
+
+    @property
+    def level(self) -> str | None:
+        """None if nothing ran."""
+        if self.machine_runs and not self.lacks_machine_code:
+            return MACHINE
+        return BITCODE if self.compared_bytes or self.differences else None
+
+    @property
+    def cost(self) -> dict[str, int] | None:
+        """Summed over the machine runs, if every one got to its end."""
+        costs = [run.cost.to_json() for run in self.machine_runs if run.cost]
+        if self.level != MACHINE or len(costs) < len(self.machine_runs):
+            return None
+        return {key: sum(cost[key] for cost in costs) for key in costs[0]}
 
     @property
     def compared_bytes(self) -> int:
@@ -139,6 +174,8 @@ class Verdict:
         return {
             "ok": self.exit_code is Exit.DONE,
             "verdict": self.name,
+            "level": self.level,
+            "cost": self.cost,
             "compared_bytes": self.compared_bytes,
             "memory_bytes": self.memory_bytes,
             "written_bytes": self.written_bytes,

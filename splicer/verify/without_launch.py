@@ -34,7 +34,7 @@ GRID = (4, 3, 2)
 _MOST_STEPS = 5_000_000  # a made-up value may be a loop's count
 _USUAL_BLOCK = (32, 2, 2)
 _MEMORY = Effect.LOAD | Effect.STORE | Effect.IMAGE_READ | Effect.IMAGE_WRITE | Effect.CALL
-_REGISTERS = "made-up registers"
+REGISTERS = "made-up registers"
 _HINT = "give a launch file, with `--launch` or `launch = ...` in the recipe"
 
 
@@ -44,19 +44,29 @@ def trial_alone(linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> 
     check_parameter_sizes(linked.plan.kernel.function)
     plan = linked.plan
     statements = cut.range.statements
-    loaded = [register for register in cut.range.live_in if register not in cut.recomputable_in]
-    prologue = macros("ptx/without_launch.ptx.j2").prologue(loaded, recomputation(cut.recomputable_in))
-    spliced_entry = parse_module(linked.spliced.text).entry(plan.kernel.name)
-    in_original = _isolate(plan.kernel.function, statements[0].start, statements[-1].end, prologue)
-    in_spliced = _isolate(spliced_entry, *linked.spliced.sites[cut.name], prologue)
+    in_original = _isolate(plan.kernel.function, statements[0].start, statements[-1].end, _prologue(cut))
     original = original_side(plan, [cut], list(in_original))
-    spliced = spliced_side(linked, bodies, [cut], list(in_spliced))
-    launch = _launch(cut, loaded, plan.launch, Options(numerics, gpu=linked.gpu))
+    spliced = spliced_side(linked, bodies, [cut], isolating_edits(linked, cut))
+    launch = _launch(cut, _loaded(cut), plan.launch, Options(numerics, gpu=linked.gpu))
     blocks = range(min(launch.block_count, prod(GRID)))
     options = Options(
         numerics, checks=True, blocks=blocks, step_limit=_MOST_STEPS, count_statements=True, gpu=linked.gpu
     )
     return Trial(plan, [cut], original, spliced, launch, options, alone=True, is_made_up=plan.launch is not None)
+
+
+def isolating_edits(linked: Linked, cut: Cut) -> list[Edit]:
+    """Those that leave nothing of the spliced entry but the cut's call site."""
+    entry = parse_module(linked.spliced.text).entry(linked.plan.kernel.name)
+    return list(_isolate(entry, *linked.spliced.sites[cut.name], _prologue(cut)))
+
+
+def _loaded(cut: Cut) -> list[Register]:
+    return [register for register in cut.range.live_in if register not in cut.recomputable_in]
+
+
+def _prologue(cut: Cut) -> str:
+    return str(macros("ptx/without_launch.ptx.j2").prologue(_loaded(cut), recomputation(cut.recomputable_in)))
 
 
 def _require_registers_only(cut: Cut) -> None:
@@ -100,8 +110,8 @@ def _launch(cut: Cut, loaded: list[Register], given: Launch | None, options: Opt
     present = _reaching(cut, given, options, shape) if given else _takes_part(cut, shape)
     columns = [present, *(_values(cut, register, shape, seed) for seed, register in enumerate(loaded))]
     records = np.stack(columns, -1).reshape(shape[0], -1, len(columns))[:, : prod(block)]
-    buffers = {_REGISTERS: Buffer.of(records.astype("<u8").tobytes())}
-    last = {0: Pointer(_REGISTERS)}
+    buffers = {REGISTERS: Buffer.of(records.astype("<u8").tobytes())}
+    last = {0: Pointer(REGISTERS)}
     if given is None:
         parameters = [_parameter(variable.size, seed) for seed, variable in enumerate(function.parameter_offsets)]
         return Launch(function.name, GRID, block, buffers=buffers, params=(*parameters, last))

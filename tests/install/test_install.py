@@ -127,6 +127,16 @@ def test_a_verdict_counts_only_for_the_files_that_it_ran(make, install, tmp_path
     assert verdict_after("build", value=8) == "stale"
 
 
+def test_a_verdict_covers_the_code_object_that_it_ran(make, install):
+    built = make("verify")
+    assert warnings(install(built)) == []
+    edit_json(built / "verdict.json", lambda verdict: verdict["files"].update({"k.hsaco": "0" * 64}))
+    assert install(built).json["kernels"][0]["verdict"] == "stale"
+    edit_json(built / "verdict.json", lambda verdict: verdict["files"].pop("k.hsaco"))  # as older verdicts are
+    ran = install(built)
+    assert (ran.code, warnings(ran), ran.json["kernels"][0]["verdict"]) == (0, ["unverified-code"], "identical")
+
+
 @pytest.mark.parametrize(
     ("damage", "status", "code"),
     [

@@ -138,3 +138,24 @@ def test_a_browser_builds_the_same_page(splice, wrong, tmp_path):
     written, built = Page("page.html"), Page("dom.html")
     assert [e.tag for e in built.root.iter() if e.tag != "tbody"] == [e.tag for e in written.root.iter()]
     assert built.texts(".//td") == written.texts(".//td")
+
+
+@pytest.mark.parametrize("cut", ["lines = [9, 9]", "whole = true"])
+def test_cycles_are_shown_by_line_with_the_machine_code(splice, tmp_path, cut):
+    (tmp_path / "launch.toml").write_text(LAUNCH)
+    kernel = KERNEL.replace("add.u32 %r2, %r1, 1;", "mul.lo.u32 %r2, %r1, %r1;")
+    recipe = write_recipe(tmp_path, kernel, f"{cut}\nbody = 'auto'", launch="launch.toml")
+    verdict = splice("verify", recipe, "--html", "page.html", "--json").json
+    page = Page(tmp_path / "page.html")
+    rows = [["".join(cell.itertext()) for cell in row] for row in page.root.iterfind(".//details//tr[td]")]
+    assert sum(int(cycles) for _, _, cycles, _ in rows) == verdict["cost"]["cycles"]
+    by_line = {line: (ptx, code) for line, ptx, _, code in rows}
+    for line, ptx, code in [
+        ("8", "ld.global", "global_load"),
+        ("9", "mul.lo", "v_mul_lo_u32"),
+        ("10", "st.", "_store"),
+    ]:
+        assert ptx in by_line[line][0]
+        assert code in by_line[line][1]
+    assert "16waves a SIMD" in page.texts(".//section[@id='cycles']/dl/div")
+    assert splice("build", recipe, "--json").json["files"].items() >= verdict["files"].items()

@@ -1,36 +1,14 @@
-"""The benchmark's count of executed instructions."""
-
-from collections import Counter
+"""The benchmark of what a layer executes."""
 
 import pytest
 
-from benchmarks.executed import machine_blocks, weighted
-from benchmarks.layers import measure, waves_per_simd
-
-ASSEMBLY = """k:
-; %bb.0:                                ; %block0
-\ts_cbranch_scc1 .LBB0_3
-.LBB0_1:                                ; %block1
-                                        ; =>This Inner Loop Header: Depth=1
-\tv_wmma_f32 v0
-\ts_cbranch_scc1 .LBB0_1
-; %bb.2:                                ; %block12
-\tv_mov_b32 v0, 0
-\ts_branch .LBB0_4
-.LBB0_3:                                ; %Flow
-\ts_mov_b32 s0, 0
-.LBB0_4:                                ; %block3
-\ts_endpgm
-"""
-
-
-def test_a_block_counts_as_often_as_it_is_entered():
-    mix = weighted(machine_blocks(ASSEMBLY), Counter({0: 4, 1: 30, 3: 4}))
-    assert mix == {"s_cbranch_scc1": 34, "v_wmma_f32": 30, "s_mov_b32": 4, "s_endpgm": 4}
+from benchmarks.layers import measure
+from splicer.support.gpus import Gpu
 
 
 def test_waves_are_bound_by_registers_or_by_lds():
-    assert [waves_per_simd(*use) for use in [(96, 0, 1), (97, 6144, 4), (24, 16384, 4)]] == [16, 12, 8]
+    assert [Gpu().waves_per_simd(*use) for use in [(96, 0, 1), (97, 6144, 4), (24, 16384, 4)]] == [16, 12, 8]
+    assert Gpu.named("gfx1102").waves_per_simd(96, 0, 1) == 10
 
 
 @pytest.mark.slow

@@ -1,0 +1,193 @@
+"""The trials once more, on machine code: the code object that ships, or else one with our lifter in ZLUDA's place.
+
+The bitcode has been tried by then. So what only these trials find is blamed on what made machine code of it.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+from splicer.launch import Launch
+from splicer.link.linked import Linked
+from splicer.link.surviving import compile_surviving
+from splicer.plan import Cut
+from splicer.ptx import Edit
+from splicer.retarget import Retargeted
+from splicer.run import Fault, Options, Outcome, execute
+from splicer.run.rdna.code_object import CodeObject, parse_code_object
+from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.exhaustion import OutOfMemory
+from splicer.support.file_names import code_object_name
+from splicer.support.gpus import TOO_MUCH_SHARED
+from splicer.verify.disturbed import try_disturbed
+from splicer.verify.live_outs import LiveOuts, judge_live_outs
+from splicer.verify.sides import MachineSide, Subject, TrialSide
+from splicer.verify.stored_live_outs import stored_visits, storing_edits, with_room_for_live_outs, without_addresses
+from splicer.verify.tolerance import apply_tolerance
+from splicer.verify.trial import Trial, TrialRuns, add_fault, compare_runs, new_warnings
+from splicer.verify.verdict import MACHINE, MachineRun, Verdict
+from splicer.verify.without_launch import trial_alone
+
+_IN_ZLUDAS_PLACE = "ZLUDA's translation of the surviving PTX, which was not run, does what our lifter's did"
+_LIFTED = "extra.bc as machine code, with the surviving PTX compiled by our own lifter in ZLUDA's place"
+
+
+class _NoMachineCode(Exception):
+    def __init__(self, reason: Diagnostic) -> None:
+        self.reason = reason
+
+
+def try_machine_code(verdict: Verdict, subject: Subject, bodies: Retargeted, options: Options) -> None:
+    linked = subject.linked
+    if launch := linked.plan.launch:
+        _try_launch(verdict, subject, launch, options)
+        return
+    for cut in linked.plan.cuts:
+        if verdict.calls[cut.name] or any(difference.cut == cut.name for difference in verdict.differences):
+            with verdict.doubting_if_inconclusive():
+                _try_alone(verdict, subject, trial_alone(linked, bodies, cut, options.numerics))
+
+
+def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Options) -> None:
+    linked = subject.linked
+    checked = Options("amd", checks=True, blocks=options.blocks, gpu=linked.gpu)
+    original = _original_outcome(verdict, linked, launch, checked, options.numerics)
+    if original is None:
+        return
+    with _staying_at_bitcode_if_refused(verdict):
+        is_shipped = subject.code_object is not None
+        code = _shipped(subject) if is_shipped else _lifted(subject, launch)
+        trial = Trial(linked.plan, (), TrialSide(linked.plan.kernel.module), MachineSide(code), launch, checked)
+        found = Verdict()
+        found.comparisons.append(f"{f'{code.name}, the code that ships' if is_shipped else _LIFTED}, on the launch")
+        outcome = _run(found, trial, code)
+        verdict.machine_runs.append(MachineRun(code, is_shipped, outcome.cost if outcome else None))
+        if outcome:
+            _compare_on_launch(found, trial, TrialRuns(original, outcome, ()), is_first=not verdict.differences)
+        _merge(verdict, found, linked.plan.cuts, options.numerics, is_shipped=is_shipped)
+        if found.distances:
+            verdict.distances = found.distances
+
+
+def _try_alone(verdict: Verdict, subject: Subject, on_bitcode: Trial) -> None:
+    """One cut, after the bitcode's trial of it alone. Machine code has no watches, so it stores its live-outs."""
+    (cut,) = on_bitcode.cuts
+    launch = with_room_for_live_outs(on_bitcode.launch, cut)
+    options = replace(on_bitcode.options, numerics="amd", count_statements=False)
+    try:
+        original = execute(on_bitcode.original.module, launch, replace(options, watches=on_bitcode.original.watches))
+    except Fault:  # the verdict has its doubt already
+        return
+    with _staying_at_bitcode_if_refused(verdict):
+        code = _lifted(subject, launch, storing_edits(subject.linked, cut, on_bitcode.launch))
+        trial = replace(on_bitcode, spliced=MachineSide(code), launch=launch, options=options)
+        found = Verdict()
+        found.comparisons.append(f"`{cut.name}` alone again, from {_LIFTED}")
+        outcome = _run(found, trial, code)
+        verdict.machine_runs.append(MachineRun(code, is_shipped=False, cost=outcome.cost if outcome else None))
+        if outcome:
+            live_outs = LiveOuts(cut, nans_are_equal=True)
+            live_outs.add(
+                without_addresses(cut, original.visits[0]), stored_visits(original.visits[0], launch, outcome)
+            )
+            judge_live_outs(found, [live_outs], original, outcome, alone=False)
+            # The original may leave a live-out unset, and then does not store it.
+            findings = [finding for finding in outcome.warnings if finding.diagnostic.code != "unset-stored"]
+            found.differences += new_warnings(trial, original.warnings, findings)
+        _merge(verdict, found, [cut], on_bitcode.options.numerics, is_shipped=False)
+
+
+def _original_outcome(
+    verdict: Verdict, linked: Linked, launch: Launch, options: Options, numerics: str
+) -> Outcome | None:
+    """Machine code rounds as AMD does, whatever the bitcode was run under. None if the original cannot be judged by."""
+    if verdict.outcomes and numerics == options.numerics:
+        return verdict.outcomes[0]
+    if not verdict.outcomes and not verdict.differences:
+        return None
+    try:
+        return execute(linked.plan.kernel.module, launch, options)
+    except Fault:
+        return None
+
+
+def _shipped(subject: Subject) -> CodeObject:
+    _require_launchable(subject)
+    assert subject.code_object is not None
+    return parse_code_object(subject.code_object, code_object_name(subject.linked.plan.kernel.name))
+
+
+def _lifted(subject: Subject, launch: Launch, edits: Sequence[Edit] = ()) -> CodeObject:
+    _require_launchable(subject)
+    if subject.linked.is_served:  # its build says why it has no code object
+        raise _NoMachineCode(next(warning for warning in subject.warnings if warning.code == "missing-library"))
+    try:
+        data = compile_surviving(subject.linked, launch.block, edits)
+    except OutOfMemory:
+        raise
+    except SpliceError as error:
+        raise _NoMachineCode(error.diagnostic) from None
+    return parse_code_object(data, "the lifted kernel")
+
+
+def _require_launchable(subject: Subject) -> None:
+    for warning in subject.warnings:
+        if warning.code == TOO_MUCH_SHARED:
+            raise _NoMachineCode(warning)
+
+
+@contextmanager
+def _staying_at_bitcode_if_refused(verdict: Verdict) -> Iterator[None]:
+    try:
+        yield
+    except _NoMachineCode as refused:
+        reason = refused.reason
+        is_of_lifter = reason.span is not None and reason.code != TOO_MUCH_SHARED
+        where = f"our lifter refuses line {reason.line} of the spliced PTX: " if is_of_lifter else ""
+        hint = "give `--zluda`, and its code object is run" if is_of_lifter else reason.hint
+        message = f"no machine code ran, so the verdict is of the bitcode alone: {where}{reason.message}"
+        verdict.warnings.append(Diagnostic("bitcode-only", message, reason.span, hint))
+        verdict.lacks_machine_code = True
+
+
+def _run(found: Verdict, trial: Trial, code: CodeObject) -> Outcome | None:
+    try:
+        return execute(code, trial.launch, trial.options)
+    except Fault as fault:
+        add_fault(found, trial, fault)
+    except SpliceError as error:
+        if error.diagnostic.code != TOO_MUCH_SHARED:
+            raise
+        raise _NoMachineCode(error.diagnostic) from None  # a body's own arrays and the entry's, together
+    return None
+
+
+def _compare_on_launch(found: Verdict, trial: Trial, runs: TrialRuns, *, is_first: bool) -> None:
+    """`is_first` is whether a difference would be news."""
+    compare_runs(found, trial, runs)
+    if template := trial.plan.recipe.template:
+        apply_tolerance(found, trial.plan, template, trial.launch)
+    if is_first and not found.differences:
+        try_disturbed(found, trial, runs, keeps_inputs=bool(found.distances))
+
+
+def _merge(verdict: Verdict, found: Verdict, cuts: Sequence[Cut], numerics: str, *, is_shipped: bool) -> None:
+    if numerics != "amd":
+        reason = "the bitcode ran as on an H100, but under AMD's rounding the machine code differs from the original"
+        if not verdict.differences:
+            found.excuse("other-rounding", reason, "use `--numerics amd`")
+    verdict.comparisons += found.comparisons
+    assumed = found.assumptions if is_shipped else [_IN_ZLUDAS_PLACE, *found.assumptions]
+    verdict.assumptions += [text for text in assumed if text not in verdict.assumptions]
+    known = {doubt.code for doubt in verdict.doubts}
+    verdict.doubts += [doubt for doubt in found.doubts if doubt.code not in known]
+
+    names = {None, *(cut.name for cut in cuts)}
+    if not found.differences or any(difference.cut in names for difference in verdict.differences):
+        return
+    culprit = "the code generator" if is_shipped else "the code generator, or our lifter in ZLUDA's place,"
+    for difference in found.differences:
+        message = f"the bitcode agrees and its machine code does not, so {culprit} is to blame: {difference.message}"
+        verdict.differences.append(replace(difference, message=message, level=MACHINE))
+    verdict.outcomes = found.outcomes or verdict.outcomes
+    verdict.wrong_lanes |= found.wrong_lanes
