@@ -17,7 +17,7 @@ _COUNTERS = {
     "SCRATCH": (WaitCounter.LOAD,),
     "IMAGE": (WaitCounter.LOAD,),
 }
-_UNORDERED = ("SMEM", "FLAT")
+_UNORDERED = ("SMEM",)  # a flat access counts in order on both of its counters, and LLVM relies on that
 # For each wait: a counter, and the lowest bit and the width of the field that says how many may be left.
 _WAITS: dict[str, tuple[tuple[WaitCounter, int, int], ...]] = {
     "s_waitcnt": ((WaitCounter.LOAD, 10, 6), (WaitCounter.LDS, 4, 6), (WaitCounter.SCALAR, 4, 6)),
@@ -66,7 +66,7 @@ def note_issue(writer: WaveWriter, instruction: MachineInstruction) -> None:
         entries = _entries(result, 3 << 2 * counter) if result else []
         if instruction.encoding == "DS" and "permute" not in instruction.name and "swizzle" not in instruction.name:
             writer.emit(None, (counter, flags | IssueFlag.IN_LDS, *entries), OpKind.ISSUE)
-        elif result or instruction.encoding == "DS":
+        elif result or counter is WaitCounter.LDS:
             writer.emit(None, (counter, flags, *entries), OpKind.ISSUE)
 
 
