@@ -3,6 +3,7 @@
 The bitcode has been tried by then. So what only these trials find is blamed on what made machine code of it.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -28,6 +29,7 @@ from splicer.verify.trial import Trial, TrialRuns, add_fault, compare_runs, new_
 from splicer.verify.verdict import MACHINE, MachineRun, Verdict
 from splicer.verify.without_launch import trial_alone
 
+_ORDERED_ACCESS = re.compile(r"\b(?:ld|st)\S*\.(?:volatile|relaxed|acquire|release)\b")
 _IN_ZLUDAS_PLACE = "ZLUDA's translation of the surviving PTX, which was not run, does what our lifter's did"
 _LIFTED = "extra.bc as machine code, with the surviving PTX compiled by our own lifter in ZLUDA's place"
 
@@ -40,7 +42,7 @@ class _NoMachineCode(Exception):
 def try_machine_code(verdict: Verdict, subject: Subject, bodies: Retargeted, options: Options) -> None:
     linked = subject.linked
     if launch := linked.plan.launch:
-        _try_launch(verdict, subject, launch, options)
+        _try_launch(verdict, subject, launch, options, may_race=_may_race(linked, bodies))
         return
     for cut in linked.plan.cuts:
         if verdict.calls[cut.name] or any(difference.cut == cut.name for difference in verdict.differences):
@@ -48,7 +50,7 @@ def try_machine_code(verdict: Verdict, subject: Subject, bodies: Retargeted, opt
                 _try_alone(verdict, subject, trial_alone(linked, bodies, cut, options.numerics))
 
 
-def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Options) -> None:
+def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Options, *, may_race: bool) -> None:
     linked = subject.linked
     checked = Options("amd", checks=True, blocks=options.blocks, gpu=linked.gpu)
     original = _original_outcome(verdict, linked, launch, checked, options.numerics)
@@ -57,7 +59,9 @@ def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Opt
     with _staying_at_bitcode_if_refused(verdict):
         is_shipped = subject.code_object is not None
         code = _shipped(subject) if is_shipped else _lifted(subject, launch)
-        trial = Trial(linked.plan, (), TrialSide(linked.plan.kernel.module), MachineSide(code), launch, checked)
+        trial = Trial(
+            linked.plan, (), TrialSide(linked.plan.kernel.module), MachineSide(code, may_race), launch, checked
+        )
         found = Verdict()
         found.comparisons.append(f"{f'{code.name}, the code that ships' if is_shipped else _LIFTED}, on the launch")
         outcome = _run(found, trial, code)
@@ -109,6 +113,10 @@ def _original_outcome(
         return execute(linked.plan.kernel.module, launch, options)
     except Fault:
         return None
+
+
+def _may_race(linked: Linked, bodies: Retargeted) -> bool:
+    return any(_ORDERED_ACCESS.search(ptx) for ptx in (linked.spliced.text, bodies.ptx))
 
 
 def _shipped(subject: Subject) -> CodeObject:

@@ -45,6 +45,7 @@ class MachineSide:
     """A splice as machine code, which has no statements to watch."""
 
     code: CodeObject
+    may_race: bool = False  # its source has volatile or ordered accesses, which machine code does not always mark
     watches: tuple[()] = ()
 
 

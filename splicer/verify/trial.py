@@ -153,9 +153,12 @@ def add_fault(verdict: Verdict, trial: Trial, fault: Fault) -> None:
 
 
 def new_warnings(trial: Trial, original: Sequence[Finding], spliced: Sequence[Finding]) -> Iterator[Difference]:
-    if isinstance(trial.spliced, MachineSide):  # its LDS has no names; the bitcode's trial has told the arrays apart
-        known = {finding.diagnostic.code for finding in original}
-        spliced = [finding for finding in spliced if finding.diagnostic.code not in known]
+    if isinstance(side := trial.spliced, MachineSide):
+        # Its LDS has no names to match by, and the bitcode's trial has told the arrays apart.
+        excused = {finding.diagnostic.code for finding in original if finding.races is None}
+        if side.may_race:
+            excused |= {"shared-race", "global-race"}
+        spliced = [finding for finding in spliced if finding.diagnostic.code not in excused]
     for finding in new_findings(original, spliced):
         message = f"only the splice has {finding.diagnostic.code}: {finding.diagnostic.message}"
         cut = _cut_behind(trial, finding.function)
