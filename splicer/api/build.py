@@ -99,7 +99,7 @@ class Build:
     @property
     def is_translated(self) -> bool:
         """Whether ZLUDA made the code object."""
-        return _zluda_for(self.plan, self.options) is not None
+        return self.plan.zluda.is_named and not self.linked.is_served
 
     @property
     def outlined(self) -> list[str]:

@@ -67,7 +67,9 @@ def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Opt
         outcome = _run(found, trial, code)
         verdict.machine_runs.append(MachineRun(code, is_shipped, outcome.cost if outcome else None))
         if outcome:
-            _compare_on_launch(found, trial, TrialRuns(original, outcome, ()), is_first=not verdict.differences)
+            runs = TrialRuns(original, outcome, ())
+            flushes = code.entry(launch.entry).flushes_f32
+            _compare_on_launch(found, trial, runs, is_first=not verdict.differences, flushes=flushes)
         _merge(verdict, found, linked.plan.cuts, options.numerics, is_shipped=is_shipped)
         if found.distances:
             verdict.distances = found.distances
@@ -170,13 +172,16 @@ def _run(found: Verdict, trial: Trial, code: CodeObject) -> Outcome | None:
     return None
 
 
-def _compare_on_launch(found: Verdict, trial: Trial, runs: TrialRuns, *, is_first: bool) -> None:
-    """`is_first` is whether a difference would be news."""
+def _compare_on_launch(found: Verdict, trial: Trial, runs: TrialRuns, *, is_first: bool, flushes: bool) -> None:
+    """`is_first` is whether a difference would be news. Code that `flushes` subnormals is given no made-up ones."""
     compare_runs(found, trial, runs)
     if template := trial.plan.recipe.template:
         apply_tolerance(found, trial.plan, template, trial.launch)
     if is_first and not found.differences:
-        try_disturbed(found, trial, runs, keeps_inputs=bool(found.distances))
+        try_disturbed(found, trial, runs, keeps_inputs=flushes or bool(found.distances))
+    if flushes:
+        remark = "; this code object flushes f32 subnormals, which the original's run kept (see `--accuracy`)"
+        found.differences = [replace(each, message=each.message + remark) for each in found.differences]
 
 
 def _merge(verdict: Verdict, found: Verdict, cuts: Sequence[Cut], numerics: str, *, is_shipped: bool) -> None:

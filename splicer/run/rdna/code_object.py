@@ -57,6 +57,11 @@ class MachineKernel:
         return {argument: argument.offset for argument in self.arguments if not argument.kind.startswith("hidden_")}
 
     @property
+    def flushes_f32(self) -> bool:
+        """Whether it starts in a mode that drops f32 subnormals."""
+        return self.resources[0] >> 16 & 3 != 3
+
+    @property
     def vector_registers(self) -> int:
         return min(256, 8 * ((self.resources[0] & 63) + 1))
 
