@@ -23,3 +23,10 @@ def splice(capsys, tmp_path, monkeypatch):
         return Ran(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def bitcode_only(monkeypatch):
+    """For tests of which PTX moves where. Compiling each of their many kernels would take most of the time."""
+    monkeypatch.setattr("splicer.verify.pipeline.try_machine_code", lambda *arguments: None)
+    monkeypatch.setattr("splicer.api.jobs._is_cacheable", lambda job: False)

@@ -107,7 +107,8 @@ def test_mix_is_never_identical(splice, tmp_path):
     assert unstated.json["problems"][0]["code"] == "needs-tolerance"
     stated = splice("verify", template_recipe(tmp_path, cut=cut, more="[tolerance]\npsnr = 40"), "--json")
     assert (stated.code, stated.json["verdict"]) == (0, "within-tolerance")
-    assert any("v_fma_mix" in text for text in stated.json["assumptions"])
+    assert stated.json["level"] == "machine"
+    assert stated.json["cost"]["prep_cycles"] > 0
 
 
 @SLOW

@@ -11,6 +11,8 @@ from splicer.launch import read_launch
 from splicer.ptx import read_module
 from tests.helpers import CASES, ROOT, SAMPLES, write_recipe
 
+pytestmark = pytest.mark.usefixtures("bitcode_only")
+
 
 def kernels(*groups):
     folders = [folder for group in groups for folder in sorted((CASES / group).iterdir()) if folder.is_dir()]

@@ -14,7 +14,7 @@ def doubts(ran):
 
 
 @pytest.mark.parametrize("case", cases("cuts", "networks"))
-def test_recorded_cuts_moved_into_ptx_are_identical(splice, tmp_path, case):
+def test_recorded_cuts_moved_into_ptx_are_identical(splice, tmp_path, case, bitcode_only):
     ran = splice("verify", case_recipe(tmp_path, case, "body = 'ptx'"), "--json")
     assert ran.json.get("verdict", "refused") == ("refused" if "refuse" in read_case(case) else "identical")
 
@@ -134,4 +134,5 @@ def test_assumptions_follow_from_the_code(splice, tmp_path):
     assert ".ftz" not in assumed(flushing, "ptx", "--accuracy")
     assert not any(word in assumed(SCALE, SCALE_BODY) for word in (".ftz", "v_fma_mix", ".approx"))
     mixed = "OUT(f3) = BITS(__builtin_fmaf(__builtin_bit_cast(_Float16, uint16_t(IN(f1))), FLOAT(f2), 1));"
-    assert "v_fma_mix" in assumed(SCALE, mixed)
+    assert "v_fma_mix" not in assumed(SCALE, mixed)  # the machine code has shown what it does
+    assert "v_fma_mix" in assumed(SCALE + "bar.arrive 1, 64;", mixed)  # which the lifter refuses
