@@ -99,11 +99,16 @@ def hoisted_name(array: Variable) -> str:
     return f"{array.name}_{array.declared_at}"
 
 
+def identifier_for(name: str) -> str:
+    """What a header, and a code object of ours, call a register or a variable."""
+    return re.sub(r"\W", "_", name.lstrip("%"))
+
+
 def lay_out(values: Iterable[Register | Variable], windows: Mapping[Register, str | None]) -> tuple[Slot, ...]:
     slots: list[Slot] = []
     taken: set[str] = set()
     for value in values:
-        identifier = re.sub(r"\W", "_", value.name.lstrip("%"))
+        identifier = identifier_for(value.name)
         while identifier in taken:
             identifier += "_"
         taken.add(identifier)

@@ -10,7 +10,7 @@ from splicer.analysis.calls import called_functions
 from splicer.launch import Buffer, Image, Launch
 from splicer.launch.contents import contents
 from splicer.numerics.formats import FORMATS, is_nan
-from splicer.plan.signature import hoisted_name
+from splicer.plan.signature import hoisted_name, identifier_for
 from splicer.ptx import Form, Function
 from splicer.run.interface import Outcome, VariableBytes
 from splicer.support.errors import Diagnostic
@@ -57,7 +57,9 @@ def variable_pairs(entry: Function, original: Outcome, spliced: Outcome) -> Iter
         declared += function.body.variables
     for variable in (variable for variable in declared if variable.space == "global"):
         before = original.variables.get(variable.name)
-        after = spliced.variables.get(hoisted_name(variable)) or spliced.variables.get(variable.name)
+        names = [hoisted_name(variable), variable.name]
+        names += [identifier_for(name) for name in names]
+        after = next((spliced.variables[name] for name in names if name in spliced.variables), None)
         if (known := before or after) is None or known.final.size != variable.size:
             continue
         initial = known.initial

@@ -105,6 +105,8 @@ def _try_launch(verdict: Verdict, linked: Linked, bodies: Retargeted, launch: La
 
 def _try_extreme_registers(verdict: Verdict, linked: Linked, bodies: Retargeted, cut: Cut, numerics: str) -> None:
     """Beside a launch, this can only add differences. A cut that cannot run alone has had the launch's extremes."""
+    if cut.signature.is_scalar:  # such a body may load from memory what it is not passed, and there is none here
+        return
     found = Verdict()
     with found.doubting_if_inconclusive():
         _try(found, trial_alone(linked, bodies, cut, numerics))

@@ -158,3 +158,12 @@ def test_without_machine_code_the_verdict_says_why(splice, tmp_path, more, line,
     assert reason in warning["message"]
     named = tmp_path / ("built/spliced.ptx" if warning["file"] == "spliced.ptx" else "kernel.ptx")
     assert line in named.read_text().splitlines()[warning["line"] - 1]
+
+
+def test_a_variable_is_found_under_the_name_that_machine_code_gives_it(splice, tmp_path):
+    code = ZERO_MINUS + "    st.global.u32 [seen$0], 5;\n"
+    path = recipe(tmp_path, code, f"{ZERO_MINUS_LINES}\nbody = 'auto'")
+    kernel = tmp_path / "kernel.ptx"
+    kernel.write_text(kernel.read_text().replace(".visible", ".global .u32 seen$0; .visible"))
+    verdict = splice("verify", path, "--json").json
+    assert (verdict["verdict"], verdict["level"], verdict["memory_bytes"]) == ("identical", "machine", 2048 + 1024 + 4)
