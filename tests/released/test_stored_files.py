@@ -55,7 +55,8 @@ def test_a_launch_gives_the_same_data_and_digest(splice):
 
 def test_a_build_installs_as_it_did(splice):
     ran = splice("install", "built", "--to", "again", "--json")
-    assert (ran.code, ran.json["warnings"]) == (0, [])
+    # Its verdict is of the bitcode alone.
+    assert (ran.code, [warning["code"] for warning in ran.json["warnings"]]) == (0, ["unverified-code"])
     assert Path("again/gfx1201-fp8/tiny.hsaco").read_bytes() == Path("installed/gfx1201-fp8/tiny.hsaco").read_bytes()
     assert served("again") == served("installed")
 
