@@ -39,6 +39,7 @@ class Options:
     count_statements: bool = False
     threads: int | None = None  # None uses every core
     is_backwards: bool = False  # the last block and the last warp go first
+    straddles: bool = False  # each buffer lies across a multiple of 2^32, and does not start at one
     global_races: bool = False  # a check of its own, since it takes four times the memory that the kernel touches
     gpu: Gpu = field(default_factory=Gpu)  # under `amd` numerics, an mma rounds as this GPU's WMMA does
 

@@ -1,8 +1,8 @@
 """The launch once more, with all that a right splice cannot depend on changed at once.
 
-Bytes that nothing initialises hold noise, random floats gain extreme values, and the last warp and block go first. Both
-sides get the same, so a right splice still agrees. The original may count on zeros or on the order, though. If it then
-faults or hangs, it is disturbed less.
+Bytes that nothing initialises hold noise, buffers move, random floats gain extreme values, and the last warp and block
+go first. Both sides get the same, so a right splice still agrees. The original may count on zeros or on the order,
+though. If it then faults or hangs, it is disturbed less.
 """
 
 from collections.abc import Iterator, Mapping
@@ -34,12 +34,12 @@ class _Disturbance:
     is_backwards: bool = True
 
     def __str__(self) -> str:
-        parts = ["noise in uninitialised memory"]
+        parts = ["noise in uninitialised memory", "buffers moved"]
         if self.has_extremes:
             parts.append("extreme values among random floats")
         if self.is_backwards:
             parts.append("the last warp and block first")
-        return "with " + ", ".join(parts[:-1]) + (" and " if len(parts) > 1 else "") + parts[-1]
+        return "with " + ", ".join(parts[:-1]) + " and " + parts[-1]
 
     @property
     def assumptions(self) -> Iterator[str]:
@@ -87,7 +87,8 @@ def _attempt(plain: Trial, disturbance: _Disturbance) -> Verdict | None:
         launch = _disturbed_launch(plain, disturbance)
     except Fault:
         return None
-    trial = replace(plain, launch=launch, options=replace(plain.options, is_backwards=disturbance.is_backwards))
+    options = replace(plain.options, is_backwards=disturbance.is_backwards, straddles=True)
+    trial = replace(plain, launch=launch, options=options)
     found = Verdict()
     runs = run_both(found, trial)
     if runs and trial.options.threads != 1 and (runs.original.warnings or runs.spliced.warnings):

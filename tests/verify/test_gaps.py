@@ -150,6 +150,13 @@ def test_a_harmless_race_stays_harmless(splice, tmp_path):
 
 
 @slow
+def test_a_lost_carry_in_an_address(splice, tmp_path):
+    code = STORING.replace("st.global.f32 [%rd4]", "mad.wide.u32 %rd5, %r3, 8, %rd2; st.global.f32 [%rd5]")
+    body = "*(float *)(IN(rd2) + 8 * IN(r3) | uint64_t(in[SPLICE_IN_rd2 + 1]) << 32) = FLOAT(f1) * FLOAT(f2);"
+    assert re.search("out-of-bounds.*moved", said(splice("verify", plant(tmp_path, code, scale=body), "--json")))
+
+
+@slow
 def test_a_cut_that_stores_meets_extreme_values_too(splice, tmp_path):
     body = PLACE + "float product = FLOAT(f1) * FLOAT(f2); *place = product == 0 ? 0 : product;"
     assert "extreme values" in said(splice("verify", plant(tmp_path, STORING, scale=body), "--json"))

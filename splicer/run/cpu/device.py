@@ -37,7 +37,7 @@ class CpuRun:
 
     def __init__(self, module: Module, launches: Sequence[Launch], main: int, options: Options) -> None:
         self._options = options
-        self._memory = Memory(module, [launches[main], *launches])
+        self._memory = Memory(module, [launches[main], *launches], straddles=options.straddles)
         self._warnings: list[Finding] = []
         self._counts: dict[str, NDArray[np.uint64]] = {}
         self._thread_instructions = 0

@@ -190,7 +190,7 @@ class Reporter:
         index = (address + (1 << REGION_SHIFT - 1)) >> REGION_SHIFT
         offset = address - (index << REGION_SHIFT)
         if region := self.memory.regions.get(index):
-            return region.name, f"byte {offset:,} of `{region.name}` ({region.data.size:,} bytes)"
+            return region.name, f"byte {offset - region.start:,} of `{region.name}` ({region.data.size:,} bytes)"
         if not 1 <= index <= len(Window):
             return "", f"address {address:#x}"
         window = Window(index)

@@ -26,6 +26,7 @@ class NamedRegion:
     name: str
     data: NDArray[np.uint8]
     image: Any = None  # an abi.Image; `data` then holds the objects that its handles point to
+    start: int = 0  # the low word of its first byte's address
 
 
 def window_start(window: Window) -> int:
@@ -36,10 +37,15 @@ def aligned(offset: int, alignment: int) -> int:
     return -(-offset // alignment) * alignment
 
 
+def _straddling_start(size: int) -> int:
+    """With a multiple of 2^32 near the middle, and aligned as a GPU's allocations are."""
+    return (1 << 32) - aligned(size // 2 + 1, 256)
+
+
 class AddressSpace:
     """Each buffer and image is a region of its own, numbered after the four windows."""
 
-    def __init__(self, launches: Iterable[Launch]) -> None:
+    def __init__(self, launches: Iterable[Launch], *, straddles: bool = False) -> None:
         self.arrays: dict[str, NDArray[np.uint8]] = {}
         self.regions: dict[int, NamedRegion] = {}
         self._addresses: dict[str | Variable, int] = {}
@@ -48,7 +54,8 @@ class AddressSpace:
             for name, item in launch.memory.items():
                 if name not in self.arrays:
                     data = self.arrays[name] = contents(item)
-                    self._addresses[name] = self.add(NamedRegion(name, data))
+                    start = _straddling_start(item.size) if straddles and not isinstance(item, Image) else 0
+                    self._addresses[name] = self.add(NamedRegion(name, data, start=start))
                     if isinstance(item, Image):
                         to = item.redirect
                         base = self._addresses[to.buffer] + to.offset if to else 0
@@ -72,20 +79,22 @@ class AddressSpace:
         table[Window.CONST] = abi.Region(table.held[1].ctypes.data, size=len(self._constants))
         for index, region in self.regions.items():
             image = ctypes.addressof(region.image) if region.image else 0
-            table[index] = abi.Region(region.data.ctypes.data, image, region.data.size, is_writable=not image)
+            table[index] = abi.Region(
+                region.data.ctypes.data, image, region.data.size, region.start, is_writable=not image
+            )
         return table
 
     def add(self, region: NamedRegion) -> int:
         index = len(Window) + 1 + len(self.regions)
         self.regions[index] = region
-        return index << REGION_SHIFT
+        return (index << REGION_SHIFT) + region.start
 
 
 class Memory(AddressSpace):
     """With the variables of a PTX module. Each `.global` one is a region too."""
 
-    def __init__(self, module: Module, launches: Iterable[Launch]) -> None:
-        super().__init__(launches)
+    def __init__(self, module: Module, launches: Iterable[Launch], *, straddles: bool = False) -> None:
+        super().__init__(launches, straddles=straddles)
         self.module = module
         self.variable_bytes: dict[str, VariableBytes] = {}
 

@@ -32,7 +32,7 @@ def run_machine_code(code: CodeObject, launches: Sequence[Launch], main: int, op
         raise SpliceError("machine code has no statements to watch or count", hint="run its PTX for these")
     prep, served = launches_by_exports(launches[main], code.kernels, code.exported)
     check_blocks(options.blocks, served)
-    memory = AddressSpace([served, *launches])
+    memory = AddressSpace([served, *launches], straddles=options.straddles)
     image = np.frombuffer(code.image, np.uint8).copy()
     base = memory.add(NamedRegion("the code object", image))
     for place, address in code.pointers.items():

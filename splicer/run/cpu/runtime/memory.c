@@ -51,7 +51,8 @@ static void find_addresses(Machine *m, const Access *access, Staging *s) {
 static Place *locate(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size, u32 alignment) {
     Place *place = &s->place;
     u32 first = __builtin_ctz(lanes), high = s->high[first], low = s->low[first];
-    const Region *region = region_at(m, high);
+    u32 has_carried = high & 1;  // into the part of a buffer that lies past a multiple of 2^32
+    const Region *region = region_at(m, high - has_carried);
     u32 index = high >> (REGION_SHIFT - 32), is_private = index == REGION_SHARED || index == REGION_LOCAL;
     if (!region || region->size < size || (flags & ACCESS_GLOBAL && is_private))
         return fault(m, FAULT_OUT_OF_BOUNDS, first, wide(low, high), size), (Place *)0;
@@ -62,6 +63,7 @@ static Place *locate(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size, u32
     u32 start = region->start, room = region->size - size, mask = 0, bad = 0;
     EACH_LANE {
         u32 bit = s->high[l] == high ? lanes & 1u << (u32)l : 0, offset = (bit ? s->low[l] : low) - start;
+        if ((offset + start < start) != has_carried) offset = ALL;
         place->offsets[l] = offset;
         mask |= bit;
         bad |= offset > room || offset & (alignment - 1) ? bit : 0;

@@ -72,7 +72,7 @@ static void note_global(Machine *m, u32 lane, u32 region, u32 offset, u32 size, 
         int writes_race = stored && conflicts(m, word->write, changed);
         if (read_races || writes_race) {
             Claim other = stored && read_races ? word->read : word->write;
-            warn(m, WARN_GLOBAL_RACE, lane, (u64)region << REGION_SHIFT | at, other.block);
+            warn(m, WARN_GLOBAL_RACE, lane, ((u64)region << REGION_SHIFT) + m->job->regions[region].start + at, other.block);
             if (read_races) word->read.marks |= MARK_RACED;
             if (writes_race) word->write.marks |= MARK_RACED;
         }

@@ -23,7 +23,8 @@ INLINE int is_packed(const Surface *surface) { return surface->redirect >> 16 ==
 // Row `y` of the memory that the surface is redirected to, or null if it is not.
 static u8 *redirected_row(Machine *m, const Surface *surface, s64 y) {
     if (surface->redirect >> 16 != 0x5232 && !is_packed(surface)) return 0;
-    return region_at(m, surface->redirect_base >> 32)->data + (u32)surface->redirect_base + y * 8 * (surface->redirect & 0xffff);
+    const Region *region = region_at(m, surface->redirect_base >> 32 & ~1u);
+    return region->data + (u32)(surface->redirect_base - region->start) + y * 8 * (surface->redirect & 0xffff);
 }
 
 // `.zero` needs no alignment, and takes those of its bytes that lie inside.
