@@ -52,7 +52,7 @@ def try_machine_code(verdict: Verdict, subject: Subject, bodies: Retargeted, opt
 
 def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Options, *, may_race: bool) -> None:
     linked = subject.linked
-    checked = Options("amd", checks=True, blocks=options.blocks, gpu=linked.gpu)
+    checked = Options("amd", checks=True, blocks=options.blocks, step_limit=options.step_limit, gpu=linked.gpu)
     original = _original_outcome(verdict, linked, launch, checked, options.numerics)
     if original is None:
         return
