@@ -25,6 +25,9 @@ TARGETS = ("gfx1201", "gfx1100")
 WAYS = {
     "baseline": 'body = "gather"',
     "generated": 'body = "auto"',
+    "unprepared": 'body = "auto"\nprepare = false',
+    "finite": 'body = "auto"\narithmetic = "finite"',
+    "relaxed": 'body = "auto"\narithmetic = "relaxed"',
     "template": 'template = "{template}"',
     "mix": 'template = "{template}"\ndefines = {{ ARITHMETIC = "mix" }}',
 }
@@ -32,6 +35,7 @@ INNER_WINDOW = 4  # of 3 x 3
 COLUMNS = (
     "layer", "target", "code", "cycles", "x template", "in WMMA", "instructions", "of which waits", "WMMAs",
     "LDS permutes", "other lane moves", "waves", "VGPRs", "LDS a wave", "scratch a lane", "waves a SIMD",
+    "prep cycles", "bytes loaded", "code bytes",
 )  # fmt: skip
 
 
@@ -65,6 +69,9 @@ def measure(layer: str, target: str, way: str) -> dict[str, int]:
         "LDS a wave": static["lds_bytes"] // waves,
         "scratch a lane": static["scratch_bytes"],
         "waves a SIMD": build.options.gpu.waves_per_simd(static["vgprs"], static["lds_bytes"], waves),
+        "prep cycles": cost.prep_cycles,
+        "bytes loaded": cost.bytes_loaded,
+        "code bytes": len(build.code_object),
     }
 
 

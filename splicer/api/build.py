@@ -10,7 +10,7 @@ from splicer.api.check import describe_cut, load_plan, plan_to_build
 from splicer.api.inputs import inputs_of
 from splicer.api.options import BUILDS
 from splicer.api.options import BuildOptions as BuildOptions
-from splicer.emit.sources import BodySource, body_sources
+from splicer.emit.sources import BodySource, SourceOptions, body_sources
 from splicer.emit.spliced import Spliced, splice_module
 from splicer.install.builds import as_json, write_build
 from splicer.install.manifest import fnv1a
@@ -47,7 +47,7 @@ def prepare(plan: Plan, options: BuildOptions) -> "Build":
 def link_plan(plan: Plan, options: BuildOptions) -> Linked:
     """The first half of a build, which is all that running it needs."""
     plan = plan_to_build(plan, options).require_safe()
-    bodies = body_sources(plan, options.gpu, accuracy=options.accuracy)
+    bodies = body_sources(plan, SourceOptions(options.gpu, options.accuracy, options.arithmetic, plan.zluda.is_named))
     spliced = splice_module(plan)
     return link(plan, spliced, bodies, options.gpu)
 
@@ -164,6 +164,8 @@ class Build:
             "words_in": cut.signature.words_in,
             "words_out": cut.signature.words_out,
             "lanes": self.bodies[cut.name].lanes if code else None,
+            "arithmetic": self.bodies[cut.name].arithmetic if code else None,
+            "prepared": bool(code and self.bodies[cut.name].prep),
             **(code.cost() if code else _NO_COST),
         }
         if self.linked.is_served:

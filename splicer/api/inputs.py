@@ -16,7 +16,7 @@ def inputs_of(plan: Plan, options: BuildOptions) -> Inputs:
 
 def _included_files(plan: Plan, options: BuildOptions) -> set[Path]:
     """Only the preprocessor knows them. After a build it is all that runs, as the rest is in the cache."""
-    from splicer.emit.sources import body_source
+    from splicer.emit.sources import SourceOptions, body_source
     from splicer.link.bodies import compile_body
     from splicer.link.kernels import link_kernels
 
@@ -24,7 +24,7 @@ def _included_files(plan: Plan, options: BuildOptions) -> set[Path]:
         for cut in plan.cuts:
             with suppress(SpliceError):  # a body that does not compile has still named its headers
                 if cut.spec.source:
-                    compile_body(body_source(cut, options.gpu, accuracy=options.accuracy), options.gpu)
+                    compile_body(body_source(cut, SourceOptions(options.gpu, options.accuracy)), options.gpu)
                 elif cut.spec.template and cut.spec.include:
-                    link_kernels(body_source(cut, options.gpu), options.gpu)
+                    link_kernels(body_source(cut, SourceOptions(options.gpu)), options.gpu)
     return record.included

@@ -7,6 +7,7 @@ from splicer.api.check import load_plan
 from splicer.api.inputs import inputs_of
 from splicer.api.options import BuildOptions
 from splicer.emit.lifted import lifted_files
+from splicer.emit.sources import SourceOptions
 from splicer.install.builds import listed_files
 from splicer.lift.pipeline import STEP_NAMES, dump
 from splicer.recipe import KernelFile
@@ -62,8 +63,9 @@ def lift(
         if not cut.spec.is_generated:
             plan.problems += cut.lifting_problems()
     options = options or BuildOptions()
-    files, warnings = lifted_files(plan.require_safe(), options.gpu, folder)
-    dumps = {cut.name: dump(cut, options.gpu, dump_after) for cut in plan.cuts} if dump_after else {}
+    wanted = SourceOptions(options.gpu, arithmetic=options.arithmetic)
+    files, warnings = lifted_files(plan.require_safe(), wanted, folder)
+    dumps = {cut.name: dump(cut, wanted.tuning(cut), dump_after) for cut in plan.cuts} if dump_after else {}
     files |= {f"{name}.{dump_after}.ir": text for name, text in dumps.items()}
     if not force:
         _refuse_edits(folder, files)

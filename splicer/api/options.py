@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from splicer.support.arithmetic import arithmetic_named
 from splicer.support.errors import SpliceError
 from splicer.support.files import PathLike
 from splicer.support.gpus import DEFAULT_GPU, Gpu
@@ -14,12 +15,20 @@ BUILDS = Path("build")
 
 @dataclass(frozen=True)
 class BuildOptions:
-    """`fp8` is "native" or "widened". `zluda` is the path of `d4r_emit` or `zoc`, by default from D4R_ZLUDA_EMIT."""
+    """`fp8` is "native" or "widened". `zluda` is the path of `d4r_emit` or `zoc`, by default from D4R_ZLUDA_EMIT.
+
+    `arithmetic` replaces that of every generated cut.
+    """
 
     target: str = DEFAULT_GPU
     fp8: str | None = None
     accuracy: bool = False
     zluda: PathLike | None = None
+    arithmetic: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.arithmetic is not None:
+            object.__setattr__(self, "arithmetic", arithmetic_named(self.arithmetic))
 
     @property
     def gpu(self) -> Gpu:

@@ -10,7 +10,7 @@ from splicer.api.build import BuildOptions, complete, default_folder
 from splicer.api.check import load_plan, plan_to_build
 from splicer.api.probed import ProbedPair, build_pair
 from splicer.api.report import write_report
-from splicer.emit.sources import body_sources
+from splicer.emit.sources import SourceOptions, body_sources
 from splicer.emit.spliced import splice_module
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
@@ -130,7 +130,7 @@ def oracle(
 
     probing = probing_for(options.visits or LOOP_VISITS)
     warnings = check_place(plan.kernel.module, launch, probing.place, spec.table.span("offset")) if spec else []
-    bodies = body_sources(plan, build_options.gpu, accuracy=build_options.accuracy)
+    bodies = body_sources(plan, SourceOptions(build_options.gpu, build_options.accuracy))
     with ThreadPoolExecutor(1) as pool:  # each compiler is a process of its own
         linking = pool.submit(link, plan, splice_module(plan), bodies, build_options.gpu)
         pair = build_pair(probing, build_options)

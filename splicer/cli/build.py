@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from splicer.cli import batch
 from splicer.cli.batch import All, EntryVariant, Output, Recipes, Targets, WatchFlag, Workers
 from splicer.cli.check import show_rewrites
-from splicer.cli.options import Accuracy, Fp8, Html, Zluda
+from splicer.cli.options import Accuracy, Arithmetic, Fp8, Html, Zluda
 from splicer.cli.output import Json, console, say, table
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def build(
     targets: Targets = None,
     fp8: Fp8 = None,
     accuracy: Accuracy = False,
+    arithmetic: Arithmetic = None,
     zluda: Zluda = None,
     entry: EntryVariant = None,
     output: Output = None,
@@ -43,7 +44,7 @@ def build(
     request = Request(
         recipes=recipes or (),
         targets=targets or (),
-        options=BuildOptions(fp8=fp8, accuracy=accuracy, zluda=zluda),
+        options=BuildOptions(fp8=fp8, accuracy=accuracy, zluda=zluda, arithmetic=arithmetic),
         all_recipes=all_recipes,
         entry=entry,
         output=output,

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Accuracy, Entry, Fp8, RecipeName, TargetGpu, Zluda
+from splicer.cli.options import Accuracy, Arithmetic, Entry, Fp8, RecipeName, TargetGpu, Zluda
 from splicer.cli.output import Json, finish, say, show_diagnostics, working
 from splicer.support.gpus import DEFAULT_GPU
 
@@ -17,6 +17,7 @@ def lift(
     target: TargetGpu = DEFAULT_GPU,
     fp8: Fp8 = None,
     accuracy: Accuracy = False,
+    arithmetic: Arithmetic = None,
     zluda: Zluda = None,
     entry: Entry = None,
     force: Annotated[bool, typer.Option("--force", help="Replace edited sources, keeping backups.")] = False,
@@ -31,7 +32,7 @@ def lift(
     from splicer.api.options import BuildOptions
 
     with working(f"lifting {recipe}"):
-        options = BuildOptions(target, fp8, accuracy, zluda)
+        options = BuildOptions(target, fp8, accuracy, zluda, arithmetic)
         lifted = api.lift(recipe, output, options, entry=entry, force=force, dump_after=dump_after)
     finish(lifted, as_json, _show)
 

@@ -31,6 +31,9 @@ TargetGpu = Annotated[
 ]
 Fp8 = Annotated[str | None, typer.Option("--fp8", help="native or widened. The default is native on gfx12.")]
 Accuracy = Annotated[bool, typer.Option("--accuracy", help="Have ZLUDA honour .ftz, as d4r's accuracy mode does.")]
+Arithmetic = Annotated[
+    str | None, typer.Option("--arithmetic", help="exact, finite or relaxed, for every generated cut.")
+]
 Zluda = Annotated[
     Path | None,
     typer.Option("--zluda", help="The d4r_emit or zoc that makes KERNEL.hsaco. Default: D4R_ZLUDA_EMIT."),

@@ -4,7 +4,7 @@ import typer
 
 from splicer.cli import batch
 from splicer.cli.batch import All, EntryVariant, Output, Recipes, Targets, WatchFlag, Workers
-from splicer.cli.options import Accuracy, Blocks, Fp8, Html, Images, LaunchPath, Zluda, keyword
+from splicer.cli.options import Accuracy, Arithmetic, Blocks, Fp8, Html, Images, LaunchPath, Zluda, keyword
 from splicer.cli.output import Json, say
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ def verify(
     targets: Targets = None,
     fp8: Fp8 = None,
     accuracy: Accuracy = False,
+    arithmetic: Arithmetic = None,
     zluda: Zluda = None,
     entry: EntryVariant = None,
     launch: LaunchPath = None,
@@ -47,7 +48,7 @@ def verify(
     request = Request(
         recipes=recipes or (),
         targets=targets or (),
-        options=BuildOptions(fp8=fp8, accuracy=accuracy, zluda=zluda),
+        options=BuildOptions(fp8=fp8, accuracy=accuracy, zluda=zluda, arithmetic=arithmetic),
         all_recipes=all_recipes,
         entry=entry,
         output=output,

@@ -9,7 +9,9 @@ from splicer.support.templates import render
 _SIZE_LIMITS = {"const": limits.CONSTANT_BYTES, "global": limits.VARIABLE_BYTES, "local": limits.LOCAL_BYTES}
 
 
-def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False, all_uniform: bool = False) -> str:
+def calling_kernel(
+    cut: Cut, threads: int, *, is_strict: bool = False, all_uniform: bool = False, flushes_f32: bool = False
+) -> str:
     """LLVM IR. `threads` bounds the block's size, which decides how many registers the body may use."""
     signature = cut.signature
     kernel = cut.range.kernel
@@ -27,6 +29,7 @@ def calling_kernel(cut: Cut, threads: int, *, is_strict: bool = False, all_unifo
         initializers={v: _initializer(v, cut) for v in signature.environment if v.space in ("global", "const")},
         threads=threads,
         is_strict=is_strict,
+        flushes_f32=flushes_f32,
     )
 
 

@@ -3,24 +3,23 @@
 from dataclasses import replace
 from pathlib import Path
 
-from splicer.emit.sources import cut_header
+from splicer.emit.sources import SourceOptions, cut_header
 from splicer.lift.pipeline import lift
 from splicer.plan import Plan
 from splicer.recipe.bodies import HandWritten
 from splicer.recipe.editing import as_text, editable
 from splicer.support.errors import Diagnostic
 from splicer.support.file_names import header_name, source_name
-from splicer.support.gpus import Gpu
 
-_ABOUT_OTHER_BODIES = ("body", "template", "include", "defines")
+_ABOUT_OTHER_BODIES = ("body", "template", "include", "defines", "arithmetic", "prepare")
 
 
-def lifted_files(plan: Plan, gpu: Gpu, folder: Path) -> tuple[dict[str, str], list[Diagnostic]]:
+def lifted_files(plan: Plan, options: SourceOptions, folder: Path) -> tuple[dict[str, str], list[Diagnostic]]:
     """Each cut's source and header, and the recipe with `source` for its bodies, as files of `folder`."""
     files: dict[str, str] = {}
     notes: list[Diagnostic] = []
     document = editable(plan.recipe, folder)
-    document.pop("tolerance", None)  # it is about a template's arithmetic
+    document.pop("tolerance", None)  # a hand-written body has none
     for cut, table in zip(plan.cuts, document["cut"], strict=True):
         if cut.spec.scalars:
             raise cut.spec.table.error("convention", "a lifted body takes arrays of words", "remove `convention`")
@@ -28,7 +27,7 @@ def lifted_files(plan: Plan, gpu: Gpu, folder: Path) -> tuple[dict[str, str], li
         # The signature is a hand-written body's, so that the file needs nothing of its recipe but `source`.
         spec = replace(cut.spec, body=HandWritten(folder / source))
         by_hand = replace(cut, spec=spec, stages=cut.known_stages)
-        lifted = lift(by_hand, gpu)
+        lifted = lift(by_hand, replace(options.tuning(cut), is_whole_kernel=False))
         files |= {source: lifted.text, header_name(cut.name): cut_header(by_hand)}
         notes += lifted.notes
         for key in _ABOUT_OTHER_BODIES:

@@ -1,16 +1,16 @@
 """The sources that become `extra.bc`: each cut's header, and its body unless the user wrote one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from splicer.emit.swin import template_assumptions, template_exports, template_source
-from splicer.lift.pipeline import lift
+from splicer.lift.pipeline import Tuning, lift
 from splicer.plan import Cut, Plan, Signature
-from splicer.plan.exports import prep_name, weights_name
+from splicer.plan.exports import PREP_BLOCKS, prep_name, weights_name
 from splicer.plan.probes.records import FACTOR, SHIFT
 from splicer.recipe.bodies import D4rSource, Generated, HandWritten, KeptPtx, SwinTemplate
 from splicer.support.errors import Diagnostic
-from splicer.support.file_names import header_name, source_name
+from splicer.support.file_names import header_name, prep_source_name, source_name
 from splicer.support.files import read_source
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
@@ -33,6 +33,24 @@ class BodySource:
     buffers: tuple[str, ...] = ()  # the globals through which they pass data
     exports: dict[str, int] = field(default_factory=dict)  # by the names in `plan.exports`
     has_line_table: bool = False  # only in a copy that is compiled for a report
+    prep: str | None = None  # the name of one of `files`, which is a translation unit of its own
+    arithmetic: str | None = None  # of a generated body
+    flushes_f32: bool = False  # it counts on its kernel to flush f32 subnormals
+
+
+@dataclass(frozen=True)
+class SourceOptions:
+    """`arithmetic` replaces each generated cut's. A kernel that ZLUDA compiles gets no prep kernel and no mode."""
+
+    gpu: Gpu
+    accuracy: bool = False
+    arithmetic: str | None = None
+    is_for_zluda: bool = False
+
+    def tuning(self, cut: Cut) -> Tuning:
+        body = cut.spec.body if isinstance(cut.spec.body, Generated) else Generated()
+        is_whole_kernel = cut.spec.whole and not self.is_for_zluda and not cut.records
+        return Tuning(self.gpu, self.arithmetic or body.arithmetic, is_whole_kernel, body.prepares)
 
 
 def cut_header(cut: Cut) -> str:
@@ -41,34 +59,52 @@ def cut_header(cut: Cut) -> str:
     return render(template, signature=cut.signature, lines=cut.range.lines, **probes)
 
 
-def body_sources(plan: Plan, gpu: Gpu, *, accuracy: bool = False) -> dict[str, BodySource]:
+def body_sources(plan: Plan, options: SourceOptions) -> dict[str, BodySource]:
     """By name, for each native cut and each helper of a rewrite."""
-    native = [cut for cut in (*plan.cuts, *plan.helpers) if cut.spec.body.is_native]
-    return {cut.name: body_source(cut, gpu, accuracy=accuracy) for cut in native}
+    sources = {cut.name: body_source(cut, options) for cut in plan.cuts if cut.spec.body.is_native}
+    return sources | {helper.name: _lifted_source(helper, Tuning(options.gpu)) for helper in plan.helpers}
 
 
-def body_source(cut: Cut, gpu: Gpu, *, accuracy: bool = False) -> BodySource:
+def body_source(cut: Cut, options: SourceOptions) -> BodySource:
     match cut.spec.body:
         case Generated():
-            return _lifted_source(cut, gpu)
+            return _lifted_source(cut, options.tuning(cut))
         case D4rSource() as body:
-            return _written_source(cut, body, _d4r_defines(cut, gpu, accuracy) | body.defines)
+            return _written_source(cut, body, _d4r_defines(cut, options.gpu, options.accuracy) | body.defines)
         case HandWritten() as body:
             return _written_source(cut, body, body.defines)
         case SwinTemplate() as body:
-            return _swin_source(cut, body, gpu)
+            return _swin_source(cut, body, options.gpu)
         case KeptPtx():
             raise ValueError(f"`{cut.name}` stays PTX, and has no source")
 
 
-def _lifted_source(cut: Cut, gpu: Gpu) -> BodySource:
+def _lifted_source(cut: Cut, tuning: Tuning) -> BodySource:
     header = header_name(cut.name)
     main = source_name(cut.name)
-    files = {header: cut_header(cut)}
-    lifted = lift(cut, gpu)
-    files[main] = lifted.text
-    return BodySource(
-        cut.signature, header, main, files, lanes=lifted.lanes, notes=lifted.notes, assumptions=lifted.assumptions
+    lifted = lift(cut, tuning)
+    source = BodySource(
+        cut.signature,
+        header,
+        main,
+        files={header: cut_header(cut), main: lifted.text},
+        lanes=lifted.lanes,
+        notes=lifted.notes,
+        assumptions=lifted.assumptions,
+        arithmetic=tuning.arithmetic,
+        flushes_f32=lifted.flushes_f32,
+    )
+    if lifted.prep is None:
+        return source
+    entry = cut.range.kernel.name
+    prep = prep_source_name(cut.name)
+    return replace(
+        source,
+        files=source.files | {prep: lifted.prep.text},
+        prep=prep,
+        kernels=(prep_name(entry),),
+        buffers=(weights_name(entry),),
+        exports={PREP_BLOCKS: lifted.prep.blocks},
     )
 
 

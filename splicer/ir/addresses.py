@@ -60,11 +60,15 @@ class Sums:
         offsets = tuple(as_signed(each + offset, of.bits) for each in whole.offsets)
         if not is_short_offset(offsets):
             return build.resize(address, of), same_in_all(offset)
-        base = build.constant(0, of)
-        for term in sorted(whole.terms, key=_uniform_and_wide_first):
-            factor = build.constant(whole.terms[term], of)
-            base = build.binary("add", base, build.binary("mul", build.resize(term, of), factor))
-        return base, offsets
+        return self.total(whole.terms, of), offsets
+
+    def total(self, terms: dict[Value, int], of: Type) -> Value:
+        build = self.builder
+        total = build.constant(0, of)
+        for term in sorted(terms, key=_uniform_and_wide_first):
+            factor = build.constant(terms[term], of)
+            total = build.binary("add", total, build.binary("mul", build.resize(term, of), factor))
+        return total
 
     def of(self, value: Value) -> Sum:
         if value not in self._known:
@@ -123,3 +127,19 @@ def lane_address(builder: GraphBuilder, base: Value, offsets: LaneNumbers) -> tu
     least = min(offsets)
     share = builder.of_table(tuple(offset - least for offset in offsets))
     return builder.binary("add", base, builder.resize(share, base.type)), least
+
+
+def shuffled_address(sums: Sums, base: Value, sources: LaneNumbers) -> Value:
+    """Another lane's 32-bit base. What never changes of it crosses lanes once, at the entry, and not on every trip."""
+    build = sums.builder
+    whole = sums.of(base)
+    own = {term: factor for term, factor in whole.terms.items() if not term.known.is_uniform}
+    is_fixed = all(term.known.is_invariant for term in own) and not any(whole.offsets)
+    if not own or not is_fixed or not build.graph.are_lanes_renamed:
+        return build.shuffle(base, sources)
+    block = build.block
+    build.move_to(build.graph.entry, build.position)
+    theirs = build.shuffle(sums.total(own, Type.U32), sources)
+    build.move_to(block, build.position)
+    common = sums.total({term: factor for term, factor in whole.terms.items() if term not in own}, Type.U32)
+    return build.binary("add", theirs, common)

@@ -54,6 +54,27 @@ class GraphBuilder:
         self.block.phis.append(phi)
         return phi
 
+    def duplicate(self, node: Node) -> Node:
+        """An equal node in the same block, which is not shared with it."""
+        copy = Node(node.op, node.arguments, node.block, node.position, self.graph.nodes_made, after=node.after)
+        copy.results = tuple(Value(copy, value.index, value.type, value.known, value.name) for value in node.results)
+        self.graph.nodes_made += 1
+        return copy
+
+    def change(self, node: Node, op: Op, arguments: Sequence[Value], *, keeps_results: bool = True) -> None:
+        """Make a node do something else, in its old place. Results of other types are made anew."""
+        node.op = op
+        node.arguments = tuple(arguments)
+        if not keeps_results:
+            node.results = _results(node, _NOTHING_KNOWN)
+
+    def hand_over(self, values: Sequence[Value], node: Node) -> None:
+        """Make these values the results of another node, so that their users need not change."""
+        node.results = tuple(values)
+        for index, value in enumerate(values):
+            value.node = node
+            value.index = index
+
     def source(self, op: SourceOp) -> Value:
         table = None
         if isinstance(op, Constant):
@@ -185,7 +206,7 @@ class GraphBuilder:
             if op.sharing is Sharing.WHERE_IT_DOMINATES and self.graph.flow.dominates(node.block, block):
                 return node
         node = Node(op, tuple(arguments), block, self.position, self.graph.nodes_made, after=after)
-        node.results = tuple([Value(node, index, each, known) for index, each in enumerate(op.types()[1])])
+        node.results = _results(node, known)
         self.graph.nodes_made += 1
         equals.append(node)
         return node
@@ -202,6 +223,10 @@ class GraphBuilder:
                 return False
         # Lanes may leave such a loop in different rounds, so what they agree on in each round differs afterwards.
         return is_same_now and (self.block.is_convergent or self.block not in self.graph.flow.looping)
+
+
+def _results(node: Node, known: Known) -> tuple[Value, ...]:
+    return tuple([Value(node, index, each, known) for index, each in enumerate(node.op.types()[1])])
 
 
 def _folded(op: PureOp, arguments: Sequence[Value], is_uniform: bool) -> LaneNumbers | None:

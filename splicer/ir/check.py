@@ -76,7 +76,9 @@ def _check_order(block: BasicBlock, order: list[Node], before: Prerequisites, re
         _require(node in before, node, "is in the order of a block that does not need it")
     for node in before:
         _require(node in present or node not in real, node, "is missing from its block's order")
-    among_present = {node: [earlier for earlier in before[node] if earlier in present] for node in statements}
+    among_present: Prerequisites = {}
+    for node in statements:
+        among_present[node] = [earlier for earlier in before[node] if earlier in present]
     _check_sequence(statements, among_present, "comes before what it rests on")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Generic, Protocol, Self, TypeVar
 
-from splicer.analysis.flow import chain, immediate_dominators, reverse_postorder
+from splicer.analysis.flow import chain, immediate_dominators, reach, reverse_postorder
 
 
 class _HasEdges(Protocol):
@@ -38,6 +38,25 @@ class ControlFlow(Generic[B]):
             for header in latch.successors:
                 found.update(self._blocks[rank[header] : rank[latch] + 1])
         return found
+
+    @cached_property
+    def loops_round(self) -> dict[B, frozenset[B]]:
+        """For each block, the headers of the loops that it is in. A tangled loop counts every block as its header."""
+        rank = {block: index for index, block in enumerate(self._blocks)}
+        headers: dict[B, set[B]] = {block: set() for block in self._blocks}
+        for latch in self._blocks:
+            for header in latch.successors:
+                if self.dominates(header, latch):
+                    for block in self._loop(header, latch):
+                        headers[block].add(header)
+                elif rank[header] <= rank[latch]:
+                    for block in reach([header], lambda each: each.successors) & self._loop(None, latch):
+                        headers[block].add(block)
+        return {block: frozenset(found) for block, found in headers.items()}
+
+    @staticmethod
+    def _loop(header: B | None, latch: B) -> set[B]:
+        return reach([latch], lambda block: [] if block is header else block.predecessors)
 
     def dominates(self, upper: B, lower: B) -> bool:
         return self._subtrees[lower].start in self._subtrees[upper]

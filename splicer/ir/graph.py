@@ -102,12 +102,20 @@ class Graph:
     """`blocks` are the reachable ones, the entry first and each before its successors except along back edges.
 
     `tile_form` holds the pairs that are to be computed in tile form, from when they are chosen until they are placed.
+    `shape` is the block's, if the code may rely on it. Where a prep kernel is allowed, `parameters` gives the number of
+    the kernel's parameter that each address is of.
     """
 
     code: Kernel
     blocks: list[BasicBlock]
     exit: BasicBlock
     are_lanes_renamed: bool = False
+    arithmetic: str = "exact"
+    is_whole_kernel: bool = False  # so its float modes are its own to choose
+    flushes_f32: bool = False
+    shape: BlockShape | None = None
+    parameters: dict[Value, int] = field(default_factory=dict)
+    preparation: "Preparation | None" = None
     tile_form: dict[ValuePair, list[ValuePair]] = field(default_factory=dict)
     nodes_made: int = 0
 
@@ -119,6 +127,15 @@ class Graph:
     def flow(self) -> ControlFlow[BasicBlock]:
         """A pass that changes the blocks or their edges must delete this."""
         return ControlFlow(self.blocks, self.exit)
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """A kernel that runs first, in so many blocks, and fills a buffer of `size` bytes."""
+
+    graph: Graph
+    size: int
+    blocks: int
 
 
 @dataclass(frozen=True)
@@ -134,13 +151,13 @@ class Callee:
 
 @dataclass(frozen=True)
 class Program:
-    """A cut's body, after the functions that it calls. `shape` is the block's, if the body relies on it."""
+    """A cut's body, after the functions that it calls."""
 
     name: str
     body: Graph
     callees: list[Callee]
-    shape: BlockShape | None
 
     @property
     def graphs(self) -> list[Graph]:
-        return [*(callee.graph for callee in self.callees), self.body]
+        graphs = [*(callee.graph for callee in self.callees), self.body]
+        return [*graphs, self.body.preparation.graph] if self.body.preparation else graphs

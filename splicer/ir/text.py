@@ -23,6 +23,9 @@ def program_text(program: Program) -> str:
     parts = [_GraphText(callee.graph).under(f"callee {callee.number}") for callee in program.callees]
     lanes = "renamed" if program.body.are_lanes_renamed else "unchanged"
     parts.append(_GraphText(program.body).under(f"body {program.name}, lanes {lanes}"))
+    if preparation := program.body.preparation:
+        heading = f"prep kernel, {preparation.blocks} blocks, {preparation.size} bytes"
+        parts.append(_GraphText(preparation.graph).under(heading))
     return "\n".join(parts)
 
 

@@ -9,41 +9,64 @@ from dataclasses import dataclass, replace
 from splicer.ir.check import check
 from splicer.ir.graph import Graph, Program
 from splicer.ir.text import program_text
-from splicer.lift.hip import print_hip
+from splicer.lift.hip import print_hip, print_prep
 from splicer.lift.passes.add_hints import add_hints
+from splicer.lift.passes.carry_sums import carry_sums
 from splicer.lift.passes.choose_tile_form import choose_tile_form
+from splicer.lift.passes.delay_copies import delay_copies
+from splicer.lift.passes.drop_flushes import drop_flushes
 from splicer.lift.passes.fence_stretches import fence_stretches
+from splicer.lift.passes.fold_first_trips import fold_first_trips
 from splicer.lift.passes.fuse_codes import fuse_codes
+from splicer.lift.passes.halve_clamps import halve_clamps
 from splicer.lift.passes.merge_loads import merge_loads
 from splicer.lift.passes.pair_tiles import pair_tiles
 from splicer.lift.passes.place import place
+from splicer.lift.passes.prepare_weights import prepare_weights
 from splicer.lift.passes.round_in_halves import round_in_halves
 from splicer.lift.passes.schedule import schedule
 from splicer.lift.passes.schedule_probes import schedule_probes
 from splicer.lift.passes.sink import sink
+from splicer.lift.passes.split_loop_exits import split_loop_exits
+from splicer.lift.passes.split_operands import split_operands
 from splicer.lift.passes.turn_tiles import turn_tiles
 from splicer.lift.reading import read
 from splicer.lift.renaming import LaneChoice, choose_lanes
 from splicer.plan import Cut
 from splicer.ptx.body import collector_paused
+from splicer.support.arithmetic import EXACT, arithmetic_assumptions
 from splicer.support.errors import Diagnostic
 from splicer.support.gpus import Gpu
 
 PASSES: tuple[Callable[[Graph, Gpu], None], ...] = (
     fuse_codes,
+    drop_flushes,
+    halve_clamps,
+    fold_first_trips,
+    delay_copies,
+    split_loop_exits,
     pair_tiles,
     turn_tiles,
     choose_tile_form,
     place,
     round_in_halves,
+    prepare_weights,
     merge_loads,
     sink,
     schedule,
+    split_operands,
+    carry_sums,
     fence_stretches,
     schedule_probes,
     add_hints,
 )
 STEP_NAMES = (read.__name__, *(each.__name__ for each in PASSES))
+
+
+@dataclass(frozen=True)
+class PrepSource:
+    text: str
+    blocks: int
 
 
 @dataclass(frozen=True)
@@ -54,38 +77,62 @@ class Lifted:
     lanes: str
     notes: tuple[Diagnostic, ...]
     assumptions: tuple[str, ...]
+    prep: PrepSource | None
+    flushes_f32: bool
 
 
-def lift(cut: Cut, gpu: Gpu) -> Lifted:
-    """The cut as HIP source. It builds for any target; `gpu` only tunes it."""
+@dataclass(frozen=True)
+class Tuning:
+    """The source builds for any target, and `gpu` only tunes it.
+
+    Where it `is_whole_kernel`, in a code object of our own, it chooses the float mode and may get a prep kernel.
+    """
+
+    gpu: Gpu
+    arithmetic: str = EXACT
+    is_whole_kernel: bool = False
+    prepares: bool = True
+
+
+def lift(cut: Cut, tuning: Tuning) -> Lifted:
     lanes = choose_lanes(cut)
-    text = print_hip(program_after(STEP_NAMES[-1], cut, lanes, gpu), cut, lanes.name)
-    assumptions = []
+    program = program_after(STEP_NAMES[-1], cut, lanes, tuning)
+    text = print_hip(program, cut, lanes.name)
+    assumptions = arithmetic_assumptions(cut.name, tuning.arithmetic)
     if block := cut.facts.shape:  # even with lanes unchanged, it tells which words are the same in all of them
         assumptions.append("`{}` is launched in blocks of {} x {} x {} threads".format(cut.name, *block))
-    return Lifted(text, lanes.name, lanes.notes, tuple(assumptions))
+    prep = None
+    if preparation := program.body.preparation:
+        prep = PrepSource(print_prep(preparation, cut), preparation.blocks)
+        assumptions.append(f"on other launches too, `{cut.name}` writes none of the weights that are prepared for it")
+    return Lifted(text, lanes.name, lanes.notes, tuple(assumptions), prep, program.body.flushes_f32)
 
 
-def dump(cut: Cut, gpu: Gpu, last_step: str) -> str:
+def dump(cut: Cut, tuning: Tuning, last_step: str) -> str:
     """The IR as text, after one of `STEP_NAMES`, with the probes that lifted source has."""
     probed = replace(cut, stages=cut.known_stages)
-    return program_text(program_after(last_step, probed, choose_lanes(cut), gpu))
+    return program_text(program_after(last_step, probed, choose_lanes(cut), tuning))
 
 
-def program_after(last_step: str, cut: Cut, lanes: LaneChoice, gpu: Gpu) -> Program:
+def program_after(last_step: str, cut: Cut, lanes: LaneChoice, tuning: Tuning) -> Program:
+    may_prepare = tuning.is_whole_kernel and tuning.prepares
     with collector_paused(), _deep_recursion(cut):
-        program = read(cut, renames_lanes=lanes.name == "renamed")
+        program = read(cut, renames_lanes=lanes.name == "renamed", may_prepare=may_prepare)
+        program.body.is_whole_kernel = tuning.is_whole_kernel and not program.callees
         for graph in program.graphs:
-            _check_if_asked(graph)
-            for run_pass in PASSES[: STEP_NAMES.index(last_step)]:
-                run_pass(graph, gpu)
-                _check_if_asked(graph)
+            graph.arithmetic = tuning.arithmetic
+        _check_if_asked(program)
+        for run_pass in PASSES[: STEP_NAMES.index(last_step)]:
+            for graph in program.graphs:
+                run_pass(graph, tuning.gpu)
+            _check_if_asked(program)
     return program
 
 
-def _check_if_asked(graph: Graph) -> None:
+def _check_if_asked(program: Program) -> None:
     if os.environ.get("SPLICE_CHECK_IR"):
-        check(graph)
+        for graph in program.graphs:
+            check(graph)
 
 
 @contextmanager

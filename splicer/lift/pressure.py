@@ -6,7 +6,7 @@ from itertools import accumulate
 from splicer.ir.graph import BasicBlock, Graph, Node, Value
 from splicer.ir.ops import SourceOp, Type
 from splicer.ir.uses import live_at_ends, needed
-from splicer.numerics.wmma_kinds import operand_registers
+from splicer.numerics.wmma_kinds import SHARE_REGISTERS, operand_registers
 from splicer.support.gpus import Gpu
 
 # Of a wave's 256 registers, the rest go to WMMA's sums, to temporaries and to the gaps that vectors leave.
@@ -48,10 +48,12 @@ class Pressure:
         return max(self.profile(order), default=0)
 
 
-def pressures(graph: Graph, gpu: Gpu) -> dict[BasicBlock, Pressure]:
-    """In an ordinary build, which has no probes."""
-    sizes = {Type.BOOL: 0, Type.U8: 1, Type.U16: 1, Type.U32: 1, Type.U64: 2}
+def pressures(graph: Graph, gpu: Gpu, *, as_shares: bool = False) -> dict[BasicBlock, Pressure]:
+    """In an ordinary build, which has no probes. `as_shares` counts on `split_operands` to halve gfx11's operands."""
+    sizes = {Type.BOOL: 0, Type.U8: 1, Type.U16: 1, Type.U32: 1, Type.U64: 2, Type.SUMS: 8}
     for operand in (Type.HALF_OPERAND, Type.FP8_OPERAND):
         sizes[operand] = operand_registers(operand.value, gpu)
+        if as_shares:
+            sizes[operand] = min(sizes[operand], SHARE_REGISTERS)
     outliving = live_at_ends(graph, needed(graph, by_probes=False))
     return {block: Pressure(values, sizes) for block, values in outliving.items()}

@@ -20,13 +20,21 @@ from splicer.translate.thread import Thread, Untranslatable
 from splicer.translate.walker import Registers, Walker, empty_graph, recompute
 
 
-def read(cut: Cut, *, renames_lanes: bool) -> Program:
+def read(cut: Cut, *, renames_lanes: bool, may_prepare: bool) -> Program:
     shape = cut.facts.shape if renames_lanes else None
     has_short_pointers = makes_short_pointers(cut.range.kernel)
-    body = _CutReader(cut, shape, has_short_pointers).walk()
+    reader = _CutReader(cut, shape, has_short_pointers)
+    body = reader.thread.graph
     body.are_lanes_renamed = renames_lanes
+    body.shape = shape
+    reader.walk()
+    parameters = cut.range.kernel.function.parameter_offsets
+    # C++ would pad such a parameter, and the prep kernel's arguments would lie elsewhere than the kernel's.
+    if may_prepare and not any(parameter.size % parameter.align for parameter in parameters):
+        addresses = reader.thread.addresses
+        body.parameters = {addresses[each]: number for number, each in enumerate(parameters) if each in addresses}
     callees = [_FunctionReader(cut, function, has_short_pointers).callee() for function in cut.range.functions]
-    return Program(cut.name, body, callees, shape)
+    return Program(cut.name, body, callees)
 
 
 def _argument(thread: Thread, slot: Slot, *, is_per_lane: bool) -> Value:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from splicer.emit.sources import BodySource
 from splicer.link.body_checks import check_word_bounds, parameter_types
@@ -38,7 +39,6 @@ def compile_body(body: BodySource, gpu: Gpu) -> str:
         first=None if is_scalar else body.header,
         include=body.include,
         defines=body.defines,
-        optimise=not is_generated,
         has_line_table=body.has_line_table,
         hint=None if is_scalar else hint,
     )
@@ -52,12 +52,21 @@ def compile_body(body: BodySource, gpu: Gpu) -> str:
     if definition and not is_generated and "  ret void" not in definition[0]:
         hint = "look for undefined behaviour, such as an unset variable; ZLUDA would drop the rest of the kernel"
         raise SpliceError(f"as compiled, `{name}` in {body.main} never returns", code="bad-body", hint=hint)
-    require_defined(ir, body.main)
+    require_defined(ir, body.main, body.buffers)
     return ir
 
 
-def require_defined(ir: str, source: object) -> None:
-    if missing := [symbol for symbol in undefined_symbols(ir) if not symbol.startswith(LIBRARY_PREFIXES)]:
+def compile_kernels(main: str | Path, source: BodySource, gpu: Gpu) -> str:
+    """The IR of one of a source's translation units that defines kernels."""
+    ir = compile_hip(main, source.files, gpu, include=source.include)
+    require_defined(ir, main)
+    # A body takes its caller's denormal mode. A kernel has no caller, and must keep subnormals.
+    return ir.replace('"dynamic,dynamic"', '"ieee,ieee"')
+
+
+def require_defined(ir: str, source: object, provided: Collection[str] = ()) -> None:
+    wanted = [symbol for symbol in undefined_symbols(ir) if symbol not in provided]
+    if missing := [symbol for symbol in wanted if not symbol.startswith(LIBRARY_PREFIXES)]:
         raise SpliceError(
             f"{source} uses {', '.join(f'`{symbol}`' for symbol in missing)}, which nothing defines",
             code="unresolved-symbol",
@@ -83,14 +92,21 @@ def link_compiled(
     scalar = [(body, ir) for body, ir in zip(bodies, modules, strict=True) if body.signature.is_scalar]
     types = {body.signature.function: parameter_types(body.signature, ir, body.main) for body, ir in scalar}
     signatures = [body.signature for body in bodies]
-    adapters = render("llvm/adapters.ll.j2", signatures=signatures, types=types, gpu=gpu)
+    adapters = render(
+        "llvm/adapters.ll.j2",
+        signatures=signatures,
+        types=types,
+        gpu=gpu,
+        flushes_f32=any(body.flushes_f32 for body in bodies),
+    )
     for signature in signatures:
         if outline is True or signature.function in (outline or ()):
             adapters = re.sub(rf"(?m)^(define .*@{signature.symbol}\(.*) #0 ", r"\1 #1 ", adapters)
-    return link_modules(adapters, modules, gpu)
+    preps = [compile_kernels(body.prep, body, gpu) for body in bodies if body.prep]
+    return link_modules(adapters, modules, gpu, also_exported=preps)
 
 
-def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
+def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu, *, also_exported: Sequence[str] = ()) -> bytes:
     """Optimised bitcode that holds what the IR `exported` defines, and inside that what it needs of `libraries`."""
 
     def link() -> bytes:
@@ -98,6 +114,9 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
         flags = []
         for name in files:
             flags += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", name]
+        for index, ir in enumerate(also_exported):
+            files[f"whole{index}.bc"] = assemble(ir, gpu)
+            flags += ["-Xclang", "-mlink-bitcode-file", "-Xclang", f"whole{index}.bc"]
         flags.append("-fno-discard-value-names")  # or LLVM 19 may give two values one name, and fail to read it back
         has_lines = any(map(has_debug_info, libraries))
         outermost = with_debug_info(exported) if has_lines else exported
@@ -105,7 +124,7 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu) -> bytes:
         pinned = with_pins(_UNWANTED.sub("", joined))
         return assemble(with_debug_version(pinned) if has_lines else pinned, gpu)
 
-    return cache.cached("bitcode", step_key(*COMMON_FLAGS, gpu.clang_name, exported, *libraries), link)
+    return cache.cached("bitcode", step_key(*COMMON_FLAGS, gpu.clang_name, exported, *libraries, *also_exported), link)
 
 
 def undefined_symbols(ir: str) -> list[str]:

@@ -38,7 +38,14 @@ def generate(linked: Linked) -> GeneratedCode:
         cuts = {cut.name: code for cut in linked.native_cuts}
     else:
         threads = thread_bound(plan)
-        cuts = generate_callers(linked.native_cuts, linked.bitcode, linked.gpu, threads, is_strict=linked.is_strict)
+        cuts = generate_callers(
+            linked.native_cuts,
+            linked.bitcode,
+            linked.gpu,
+            threads,
+            is_strict=linked.is_strict,
+            flushes_f32=linked.flushes_f32,
+        )
     return GeneratedCode(cuts, libraries_for(undefined_in(linked.bitcode), linked.gpu))
 
 

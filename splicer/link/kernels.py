@@ -8,12 +8,12 @@ from functools import cached_property
 
 from splicer.emit.kernel import calling_kernel
 from splicer.emit.sources import BodySource
-from splicer.link.bodies import link_modules, require_defined, undefined_in
+from splicer.link.bodies import compile_kernels, link_modules, undefined_in
 from splicer.link.rocm import libraries_for
 from splicer.plan import Cut
+from splicer.plan.exports import prep_name
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
-from splicer.toolchain.clang import compile_hip
 from splicer.toolchain.codegen import MachineCode, generate
 
 
@@ -33,10 +33,7 @@ class KernelCode(MachineCode):
 
 
 def link_kernels(source: BodySource, gpu: Gpu) -> bytes:
-    ir = compile_hip(source.main, source.files, gpu, include=source.include)
-    require_defined(ir, source.main)
-    # A body takes its caller's denormal mode. A kernel has no caller, and must keep subnormals.
-    return link_modules(ir.replace('"dynamic,dynamic"', '"ieee,ieee"'), [], gpu)
+    return link_modules(compile_kernels(source.main, source, gpu), [], gpu)
 
 
 def generate_kernels(bitcode: bytes, gpu: Gpu, *, uncounted: Sequence[str]) -> MachineCode:
@@ -46,9 +43,23 @@ def generate_kernels(bitcode: bytes, gpu: Gpu, *, uncounted: Sequence[str]) -> M
 
 
 def generate_callers(
-    cuts: Sequence[Cut], bitcode: bytes, gpu: Gpu, threads: int, *, is_strict: bool, all_uniform: bool = False
+    cuts: Sequence[Cut],
+    bitcode: bytes,
+    gpu: Gpu,
+    threads: int,
+    *,
+    is_strict: bool,
+    all_uniform: bool = False,
+    flushes_f32: bool = False,
 ) -> dict[str, MachineCode]:
     """For each cut, a kernel that calls its body, with `threads` in a block at most."""
-    kernels = {cut.name: calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform) for cut in cuts}
+    kernels = {
+        cut.name: calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform, flushes_f32=flushes_f32)
+        for cut in cuts
+    }
     libraries = libraries_for(undefined_in(bitcode), gpu).bitcodes
-    return {name: generate(kernel, [bitcode, *libraries], gpu) for name, kernel in kernels.items()}
+    made: dict[str, MachineCode] = {}
+    for cut in cuts:
+        code = generate(kernels[cut.name], [bitcode, *libraries], gpu)
+        made[cut.name] = KernelCode(code.assembly, code.kernel_ir, code.bitcodes, (prep_name(cut.range.kernel.name),))
+    return made

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from splicer.analysis.uniformity import BlockShape
-from splicer.emit.sources import BodySource, body_source
+from splicer.emit.sources import BodySource, SourceOptions, body_source
 from splicer.link.bodies import link_bodies
 from splicer.link.debug_info import with_debug_info
 from splicer.link.linked import Linked
@@ -43,7 +43,7 @@ def list_shipped(linked: Linked, code: MachineCode) -> list[ListedInstruction]:
 def list_surviving(linked: Linked, block: BlockShape) -> list[ListedInstruction]:
     """For what `compile_surviving` gives. A call site, and a hand-written body, count as the cut's first line."""
     entry = surviving_entry(linked, block)
-    source = _numbered(body_source(entry, linked.gpu), _original_lines(linked))
+    source = _numbered(body_source(entry, SourceOptions(linked.gpu, is_for_zluda=True)), _original_lines(linked))
     return _listed(linked, surviving_code(linked, entry, source, _numbered_bodies(linked)))
 
 

@@ -9,6 +9,7 @@ from splicer.link.kernels import generate_callers, link_kernels
 from splicer.plan import Cut, Plan
 from splicer.plan.kernel_modes import KernelModes
 from splicer.plan.traps import thread_bound
+from splicer.support.arithmetic import ARITHMETICS, EXACT
 from splicer.support.gpus import Gpu
 from splicer.toolchain.process import ToolError
 
@@ -50,9 +51,18 @@ class Linked:
         return exports
 
     @property
+    def arithmetic(self) -> str:
+        """The loosest of any body."""
+        return max((body.arithmetic or EXACT for body in self.bodies.values()), key=ARITHMETICS.index, default=EXACT)
+
+    @property
+    def flushes_f32(self) -> bool:
+        return any(body.flushes_f32 for body in self.bodies.values())
+
+    @property
     def is_served(self) -> bool:
         """Whether the bitcode has the entry itself, launched as its exports say. ZLUDA then has no part in it."""
-        return bool(self.exports)
+        return self.plan.kernel.name in self.kernels
 
     @property
     def assumptions(self) -> list[str]:
@@ -73,7 +83,7 @@ class Linked:
 
 def link(plan: Plan, spliced: Spliced, bodies: dict[str, BodySource], gpu: Gpu) -> Linked:
     sources = list(bodies.values())
-    if any(source.exports for source in sources):
+    if any(plan.kernel.name in source.kernels for source in sources):
         (source,) = sources  # it replaces the whole entry, so no other cut is left
         return Linked(plan, spliced, bodies, link_kernels(source, gpu), gpu)
 

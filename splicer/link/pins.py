@@ -19,6 +19,7 @@ _INSTRUCTION = re.compile(
 _OPERAND = re.compile(rf'(?:{_VALUE}|<[^>]*>|[^,"])+')
 _ZERO = re.compile(r"\b(?:0\.0+e\+00|0xH[08]000|zeroinitializer)\b")
 
+_FENCE = "arithmetic.fence.f32"
 _SINKING = ("amdgcn.wmma.", "amdgcn.swmmac.", "amdgcn.permlane", "amdgcn.mov.dpp8")
 _EXTREMES = ("minnum.", "maxnum.")
 _MOVES = ("fneg", "extractelement", "insertelement", "shufflevector", "bitcast")
@@ -53,12 +54,12 @@ def _pin_function(text: str) -> str:
 
 def _pin_line(line: str, operation: _LlvmOperation, makers: dict[str, _LlvmOperation]) -> list[str]:
     # LLVM's own fence fails to compile on a value that all lanes share: "illegal VGPR to SGPR copy".
-    if operation.name == "arithmetic.fence.f32":
+    if operation.name == _FENCE:
         return _pin(operation.result, operation.type, operation.operands[0])
     # These sink into a divergent branch that alone uses their result, and there read lanes that were never written.
     if operation.name.startswith(_SINKING):
         return _pin_result(line, operation, is_convergent=True)
-    if _may_subtract_from_zero(operation):
+    if _may_subtract_from_zero(operation) and not _adds_to_pin(operation, makers):
         return _pin_result(line, operation)
     if _may_be_median_at_zero(operation):
         inner = [operand for operand in operation.operands if _is_other_extreme(operand, operation, makers)]
@@ -80,6 +81,12 @@ def _may_subtract_from_zero(operation: _LlvmOperation) -> bool:
     if operation.name == "fadd":
         return all(map(_may_be_zero, operation.operands))
     return operation.name.startswith(("fma.", "fmuladd.")) and _may_be_zero(operation.operands[2])
+
+
+def _adds_to_pin(operation: _LlvmOperation, makers: dict[str, _LlvmOperation]) -> bool:
+    """A fenced addend never proves to be 0. The headers count on such an fma becoming one `v_fma_mix`."""
+    addend = makers.get(operation.operands[-1])
+    return operation.name.startswith("fma.") and addend is not None and addend.name == _FENCE
 
 
 def _may_be_median_at_zero(operation: _LlvmOperation) -> bool:

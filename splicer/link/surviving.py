@@ -10,7 +10,7 @@ from math import prod
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.uniformity import BlockShape
 from splicer.emit.kernel import calling_kernel
-from splicer.emit.sources import BodySource, body_source
+from splicer.emit.sources import BodySource, SourceOptions, body_source
 from splicer.link.bodies import link_modules, undefined_in
 from splicer.link.linked import Linked
 from splicer.link.rocm import libraries_for
@@ -34,7 +34,10 @@ from splicer.toolchain.codegen import MachineCode, code_object
 def compile_surviving(linked: Linked, block: BlockShape, edits: Sequence[Edit] = ()) -> bytes:
     """The code object for blocks of this shape, after `edits` to the spliced PTX. Raises Refused, with the line."""
     entry = surviving_entry(linked, block, edits)
-    return code_object(surviving_code(linked, entry, body_source(entry, linked.gpu), linked.bitcode), linked.gpu)
+    return code_object(
+        surviving_code(linked, entry, body_source(entry, SourceOptions(linked.gpu, is_for_zluda=True)), linked.bitcode),
+        linked.gpu,
+    )
 
 
 def surviving_entry(linked: Linked, block: BlockShape, edits: Sequence[Edit] = ()) -> Cut:
@@ -57,8 +60,8 @@ def surviving_entry(linked: Linked, block: BlockShape, edits: Sequence[Edit] = (
 def surviving_code(linked: Linked, entry: Cut, source: BodySource, bodies: bytes) -> MachineCode:
     """What the code generator is given, with no assembly yet. `source` is the entry's, and calls into `bodies`."""
     gpu = linked.gpu
-    ir = compile_hip(source.main, source.files, gpu, optimise=False, has_line_table=source.has_line_table)
-    adapter = render("llvm/adapters.ll.j2", signatures=[source.signature], types={}, gpu=gpu)
+    ir = compile_hip(source.main, source.files, gpu, has_line_table=source.has_line_table)
+    adapter = render("llvm/adapters.ll.j2", signatures=[source.signature], types={}, gpu=gpu, flushes_f32=False)
     externs = render("llvm/externs.ll.j2", signatures=[body.signature for body in linked.bodies.values()], gpu=gpu)
     lifted = link_modules(adapter, [ir, externs], gpu)
     symbols = [name for name in (*undefined_in(lifted), *undefined_in(bodies)) if name not in entry.externs]

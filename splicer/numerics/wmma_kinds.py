@@ -34,6 +34,7 @@ WMMA_KINDS = (
     WmmaKind(("f16",), (8, 16), ("f16", "f32"), operand="half", operand_words=4),
     WmmaKind(("bf16",), (8, 16), ("f32",), operand="half", operand_words=4),
 )
+SHARE_REGISTERS = 4  # a lane's own eight halves of an operand
 
 
 def wmma_kind(form: MatrixForm) -> WmmaKind | None:

@@ -16,6 +16,7 @@ from typing import ClassVar, Self
 
 from splicer.recipe.scalars import ScalarSpec
 from splicer.recipe.template import TemplateSpec
+from splicer.support.arithmetic import EXACT
 
 
 class BodyKind(str):
@@ -37,11 +38,16 @@ class BodyKind(str):
 
 @dataclass(frozen=True, eq=False)
 class Generated(BodyKind):
-    """With `gathers`, lanes keep NVIDIA's layout and each mma gathers its own operands."""
+    """With `gathers`, lanes keep NVIDIA's layout and each mma gathers its own operands.
+
+    `arithmetic` is one of `ARITHMETICS`. `prepares` allows a whole entry a prep kernel for its weights.
+    """
 
     is_generated = True
 
     gathers: bool = False
+    arithmetic: str = EXACT
+    prepares: bool = True
 
     def __new__(cls, gathers: bool = False, *_fields: object, **_named_fields: object) -> Self:
         return str.__new__(cls, "gather" if gathers else "auto")

@@ -1,9 +1,10 @@
 """Reading a recipe file. What needs the kernel to check is left to `plan`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from splicer.recipe.bodies import BODIES_BY_WORD, CutBody, D4rSource, HandWritten, SwinTemplate
+from splicer.recipe.bodies import BODIES_BY_WORD, CutBody, D4rSource, Generated, HandWritten, SwinTemplate
 from splicer.recipe.model import (
     FORMAT,
     REWRITES,
@@ -19,11 +20,12 @@ from splicer.recipe.registers import read_registers
 from splicer.recipe.scalars import SCALAR_KEYS, read_scalars
 from splicer.recipe.template import read_template, read_tolerance
 from splicer.support import limits
+from splicer.support.arithmetic import ARITHMETICS, EXACT
 from splicer.support.tables import Table, read_table
 
 _CUT_KEYS = (
     "name", "phases", "lines", "whole", "live_in", "live_out", "environment",
-    "body", "source", "template", "include", "defines", *SCALAR_KEYS,
+    "body", "source", "template", "include", "defines", "arithmetic", "prepare", *SCALAR_KEYS,
 )  # fmt: skip
 
 
@@ -40,6 +42,7 @@ def recipe_of(table: Table, path: Path) -> Recipe:
     expect = table.table("expect")
     kernel.allow(["entry", "file", "sha256", "max_threads"])
     expect.allow(["phases", "mma"])
+    cuts = tuple(map(_cut, table.tables("cut")))
     recipe = Recipe(
         table=table,
         path=path,
@@ -49,11 +52,11 @@ def recipe_of(table: Table, path: Path) -> Recipe:
         sha256=kernel.get("sha256", str, "").strip() or None,
         max_threads=_max_threads(kernel),
         expect={key: expect.require(key, int) for key in expect},
-        cuts=tuple(map(_cut, table.tables("cut"))),
+        cuts=cuts,
         rewrites=tuple(map(_rewrite, table.tables("rewrite"))),
         stages=tuple(map(_stage, table.tables("stage"))),
         probe=_probe(table.table("probe")) if "probe" in table else None,
-        tolerance=read_tolerance(table, has_template=any("template" in cut for cut in table.tables("cut"))),
+        tolerance=read_tolerance(table, may_differ=any(cut.template or cut.is_generated for cut in cuts)),
     )
     if not recipe.cuts and not recipe.rewrites:
         raise table.error(None, "the recipe changes nothing", "add a [[cut]] or a [[rewrite]]; `splice new` writes one")
@@ -78,6 +81,12 @@ def _cut(table: Table) -> CutSpec:
     for key in ("include", "defines"):
         if key in table and kind == "body":
             raise table.error(key, f"`{key}` is for a `source` or `template` body", "remove it")
+    is_generated = kind == "body" and BODIES_BY_WORD[table.choice("body", list(BODIES_BY_WORD), "auto")].is_generated
+    for key in ("arithmetic", "prepare"):
+        if key in table and not is_generated:
+            raise table.error(key, f"`{key}` is for a generated body", "remove it")
+    if table.get("prepare", bool, False) and not whole:
+        raise table.error("prepare", "only a whole entry can have a prep kernel", "write `whole = true`, or remove it")
     return CutSpec(
         table=table,
         name=name,
@@ -104,7 +113,11 @@ def _body(table: Table) -> CutBody:
         return D4rSource(source, include, defines, scalars=scalars)
     if source:
         return HandWritten(source, include, defines)
-    return BODIES_BY_WORD[word]
+    body = BODIES_BY_WORD[word]
+    if isinstance(body, Generated):
+        arithmetic = table.choice("arithmetic", ARITHMETICS, EXACT)
+        return replace(body, arithmetic=arithmetic, prepares=table.get("prepare", bool, True))
+    return body
 
 
 def _rewrite(table: Table) -> RewriteSpec:

@@ -94,12 +94,12 @@ class Tolerance:
         return " and ".join(bounds + ([] if self.psnr is None else [f"at least {self.psnr:g} dB"]))
 
 
-def read_tolerance(recipe: Table, *, has_template: bool) -> Tolerance | None:
+def read_tolerance(recipe: Table, *, may_differ: bool) -> Tolerance | None:
     if "tolerance" not in recipe:
         return None
-    if not has_template:
+    if not may_differ:
         hint = "any other body must match its live-outs bit for bit; remove [tolerance]"
-        raise recipe.error("tolerance", "a tolerance is for a recipe whose cut is a `template`", hint)
+        raise recipe.error("tolerance", "a tolerance is for a `template`, or a generated body that is `relaxed`", hint)
     table = recipe.table("tolerance")
     table.allow(["ulps", "psnr"])
     if not table.values:

@@ -15,6 +15,7 @@ _NAME = r'(?:[-\w$.]+|"[^"]*")'
 _VALUE = rf"%{_NAME}"
 _FAST_MATH = ("fast", "reassoc", "arcp", "contract", "afn", "nnan", "ninf", "nsz")
 _SCOPES = {"agent": "device", "workgroup": "block", "wavefront": "block"}
+_FP16_OVFL = 1 | 23 << 6  # bit 23 of MODE, as s_setreg names it
 _RECORD_BYTES = 72  # room for either record of workgroup.h
 _SUFFIXES = {"half": "f16", "float": "f32", "double": "f64", "i16": "i16", "i32": "i32", "i64": "i64"}
 
@@ -45,6 +46,7 @@ def for_nvptx(text: str, shims: Collection[str]) -> Listing:
     ir = Listing(text)
     for edit in (_drop_target, _drop_hints, _kernels, _constant_to_generic, _stack, _scopes, _floats, _shifts):
         edit(ir)
+    _saturating_mode(ir)
     _unset_old_values(ir)
     _call_shims(ir, shims)
     _lend_records(ir)
@@ -143,6 +145,17 @@ def _shifts(ir: Listing) -> None:
         ir.edit(
             f" {shift} ", rf"^  ({_VALUE}) = ({shift})(?: nuw| nsw| exact)* i(16|32|64) ([^,]+), ({_VALUE})", wrapped
         )
+
+
+def _saturating_mode(ir: Listing) -> None:
+    """A body that sets FP16_OVFL does so first, and for good, so all conversions to e4m3 are taken to saturate.
+
+    That the bit also keeps f16 arithmetic from overflowing shows only in machine code.
+    """
+    setting = rf"^  .*@llvm\.amdgcn\.s\.setreg\(i32 {_FP16_OVFL}, i32 1\).*"
+    if ir.find("s.setreg", setting):
+        ir.edit("s.setreg", setting, "")
+        ir.edit("cvt.pk.fp8.f32", r"@llvm\.amdgcn\.cvt\.pk\.fp8\.f32\(", "@saturating.cvt.pk.fp8.f32(")
 
 
 def _unset_old_values(ir: Listing) -> None:

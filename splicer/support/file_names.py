@@ -23,3 +23,7 @@ def source_name(cut: str) -> str:
 
 def header_name(cut: str) -> str:
     return f"{cut}.h"
+
+
+def prep_source_name(cut: str) -> str:
+    return f"{cut}.prep.hip"

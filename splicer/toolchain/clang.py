@@ -26,6 +26,7 @@ _HIP_FLAGS = (
     "-fno-finite-loops",  # a loop may spin
     "-Xclang", "-no-enable-noundef-analysis",  # an unset value may be passed on, if nothing depends on it
     "-Xclang", "-fdenormal-fp-math=dynamic",  # the kernel decides
+    "-mllvm", "-inlinehint-threshold=1000000",  # see SPLICE_INLINES_LATE
     "-cuid=splice",
     "-fno-color-diagnostics",
     "-ferror-limit=5",

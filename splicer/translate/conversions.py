@@ -12,7 +12,8 @@ _CODES = ("e4m3x2", "e5m2x2")
 
 
 def _convert(thread: Thread, instruction: Instruction) -> None:
-    form, sources = instruction.form, thread.sources(instruction)
+    form = instruction.form
+    sources = thread.sources(instruction)
     to, source = form.types[:2]
     if "pack" in form:
         thread.write(instruction.operands[0], _pack(thread, to, source, sources))

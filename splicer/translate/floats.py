@@ -104,7 +104,8 @@ def _arithmetic(operator: str, modifiers: str, types: str = _ANY) -> Translator:
 
 def _outcomes(thread: Thread, form: Form, a: Value, b: Value) -> list[Value]:
     """One for a scalar, and two for a pair of halves."""
-    relation, name = chosen(form, _RELATIONS), form.types[-1]
+    relation = chosen(form, _RELATIONS)
+    name = form.types[-1]
     if name in SCALARS:
         return [compared(thread, form, relation, name, a, b)]
     pairs = zip(thread.halves(a), thread.halves(b), strict=True)

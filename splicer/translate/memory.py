@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from splicer.ir.addresses import lane_address
 from splicer.ir.graph import Value
-from splicer.ir.lane_tables import LaneNumbers
+from splicer.ir.lane_tables import LaneNumbers, same_in_all
 from splicer.ir.ops import Type
 from splicer.ir.ops.boundary import Trap
 from splicer.ir.ops.memory import (
     Atomic,
     Barrier,
+    CommitCopies,
     CopyToShared,
     CountingBarrier,
     Fence,
@@ -17,6 +18,7 @@ from splicer.ir.ops.memory import (
     Load,
     LoadParameter,
     Store,
+    WaitForCopies,
 )
 from splicer.ptx import Form, Instruction, Register, is_float
 from splicer.translate.common import INTEGER, Translator, chosen, items, unsigned_if_untyped, wrong_count
@@ -42,7 +44,8 @@ def _load(thread: Thread, instruction: Instruction) -> None:
 
 
 def _loaded(thread: Thread, form: Form, base: Value, offsets: LaneNumbers) -> Sequence[Value]:
-    space, item = form.space, thread.type_of(form.types[0])
+    space = form.space
+    item = thread.type_of(form.types[0])
     address, offset = lane_address(thread, base, offsets)
     steps = [index * item.bits // 8 for index in range(form.vector)]
     if order := _order(form):
@@ -55,8 +58,8 @@ def _loaded(thread: Thread, form: Form, base: Value, offsets: LaneNumbers) -> Se
     # Word by word, so that each can be fetched by the lane that will want it. Neighbours are merged again later.
     words: list[Value] = []
     for step in steps:
-        align = step & -step if step else 4 * form.vector
-        words += thread.look(LaneLoad(space, tuple(each + step for each in offsets), align), base)
+        load = LaneLoad(space, tuple(each + step for each in offsets), 4 * form.vector, same_in_all(step))
+        words += thread.look(load, base)
     return words
 
 
@@ -94,7 +97,8 @@ def _atomic(thread: Thread, instruction: Instruction) -> None:
 
 def _copy(thread: Thread, instruction: Instruction) -> None:
     form = instruction.form
-    if not form.spaces:  # a copy is done by the time it is waited for
+    if not form.spaces:
+        _group_copies(thread, instruction)
         return
     if len(instruction.operands) < 3:
         raise wrong_count(instruction.operands)
@@ -115,12 +119,22 @@ def _copy(thread: Thread, instruction: Instruction) -> None:
     thread.effect(CopyToShared(whole.constant, to_offset, from_offset), to, start, wanted)
 
 
+def _group_copies(thread: Thread, instruction: Instruction) -> None:
+    action = chosen(instruction.form, ["commit_group", "wait_group", "wait_all"])
+    if action == "commit_group":
+        thread.effect(CommitCopies())
+    else:
+        counts = [thread.read(operand, "u32").constant for operand in instruction.operands]
+        thread.effect(WaitForCopies(counts[0] if action == "wait_group" and counts else None))
+
+
 def _fence(thread: Thread, instruction: Instruction) -> None:
     thread.effect(Fence(_SCOPES[chosen(instruction.form, _SCOPES)]))
 
 
 def _barrier(thread: Thread, instruction: Instruction) -> None:
-    form, operands = instruction.form, instruction.operands
+    form = instruction.form
+    operands = instruction.operands
     if "warp" in form:
         thread.effect(Barrier("warp"))
     elif len(operands) != (3 if "red" in form else 1):

@@ -182,7 +182,8 @@ class _Search:
         source = self.kernel.definitions.only(mask, position) if isinstance(mask, Register) else None
         if source is None or source.position >= position:
             return None
-        opcode, operands = source.form.opcode, source.operands
+        opcode = source.form.opcode
+        operands = source.operands
         if opcode == "match" or (opcode == "activemask" and not self._is_convergent(source)):
             return "own"
         if opcode == "vote":

@@ -104,7 +104,8 @@ class Walker(ABC):
             self._made[block].jumps = self._jumps(block)
 
     def _jumps(self, block: Block) -> list[Jump]:
-        thread, jump = self.thread, block.jump
+        thread = self.thread
+        jump = block.jump
         if jump is None:
             return [Jump(None, self._made[block.successors[0]])]
         thread.begin(jump)

@@ -1,6 +1,6 @@
 """Instructions that look at other lanes. An mma is one node; they are paired once the whole graph is known."""
 
-from splicer.ir.addresses import lane_address
+from splicer.ir.addresses import lane_address, shuffled_address
 from splicer.ir.graph import Value
 from splicer.ir.lane_tables import LANES, LaneNumbers, is_short
 from splicer.ir.ops import LaneOp, Type
@@ -17,6 +17,9 @@ _MODES = ("up", "down", "bfly", "idx")
 _VOTES = ("all", "any", "uni", "ballot")
 _REDUCTIONS = ("add", "and", "or", "xor", "min", "max")
 _MATRIX_COUNTS = {"x1": 1, "x2": 2, "x4": 4}
+_ROW_BYTES = 16
+_WORD_OF_ROW = tuple(4 * (lane & 3) for lane in LANES)
+_HALF_OF_ROW = tuple(2 * (lane >> 2) for lane in LANES)
 
 
 def _across(thread: Thread, op: LaneOp, *arguments: Value) -> Value:
@@ -88,36 +91,57 @@ def _move_matrix(thread: Thread, form: Form, sources: list[Value]) -> Value:
     return _across(thread, Transpose(), *sources)
 
 
-def _rows(thread: Thread, form: Form, operand: Operand, matrix: int) -> tuple[Value, LaneNumbers]:
-    """Where lane (g, t) finds its word of a matrix: in the row whose address lane 8 * matrix + g gave."""
+def _rows(
+    thread: Thread, form: Form, operand: Operand, givers: LaneNumbers, columns: LaneNumbers
+) -> tuple[Value, LaneNumbers]:
+    """Where each lane finds its part of a matrix: so many bytes into the row whose address another lane gave."""
     base, offsets = thread.place(operand, form.space)
     if form.space == "generic":
         base = thread.apply(FromGeneric("shared"), base)
+    return shuffled_address(thread.sums, base, givers), tuple(offsets[givers[lane]] + columns[lane] for lane in LANES)
+
+
+def _own_word(thread: Thread, form: Form, operand: Operand, matrix: int) -> tuple[Value, LaneNumbers]:
+    """Lane (g, t) has word t of row g."""
     givers = tuple(8 * matrix + (lane >> 2) for lane in LANES)
-    return thread.shuffle(base, givers), tuple(offsets[givers[lane]] + 4 * (lane & 3) for lane in LANES)
+    return _rows(thread, form, operand, givers, _WORD_OF_ROW)
+
+
+def _transposed_word(thread: Thread, form: Form, operand: Operand, matrix: int) -> Value:
+    """Lane (g, t) loads half g of rows 2t and 2t + 1, which crosses no lanes."""
+    halves: list[Value] = []
+    for row in (0, 1):
+        givers = tuple(8 * matrix + 2 * (lane & 3) + row for lane in LANES)
+        base, offsets = _rows(thread, form, operand, givers, _HALF_OF_ROW)
+        halves += thread.look(LaneLoad("shared", offsets, _ROW_BYTES, _HALF_OF_ROW, is_half=True), base)
+    return thread.join(*halves)
 
 
 def _load_matrices(thread: Thread, instruction: Instruction) -> None:
     form = instruction.form
     destination, source = instruction.operands
     targets = items(destination, _MATRIX_COUNTS[chosen(form, _MATRIX_COUNTS)])
-    words: list[Value] = []
-    for matrix in range(len(targets)):
-        base, offsets = _rows(thread, form, source, matrix)
-        if thread.guard:
-            address, offset = lane_address(thread, base, offsets)
-            words += thread.look(Load("shared", Type.U32, 1, offset), address)
-        else:
-            words += thread.look(LaneLoad("shared", offsets, align=4), base)
+    words = [_load_matrix(thread, form, source, matrix) for matrix in range(len(targets))]
     for target, word in zip(targets, words, strict=True):
-        thread.write(target, _across(thread, Transpose(), word) if "trans" in form else word)
+        thread.write(target, word)
+
+
+def _load_matrix(thread: Thread, form: Form, source: Operand, matrix: int) -> Value:
+    if "trans" in form and not thread.guard:
+        return _transposed_word(thread, form, source, matrix)
+    base, offsets = _own_word(thread, form, source, matrix)
+    if not thread.guard:
+        return thread.look(LaneLoad("shared", offsets, _ROW_BYTES, _WORD_OF_ROW), base)[0]
+    address, offset = lane_address(thread, base, offsets)
+    (word,) = thread.look(Load("shared", Type.U32, 1, offset), address)
+    return _across(thread, Transpose(), word) if "trans" in form else word
 
 
 def _store_matrices(thread: Thread, instruction: Instruction) -> None:
     form = instruction.form
     target, source = instruction.operands
     for matrix, item in enumerate(items(source, _MATRIX_COUNTS[chosen(form, _MATRIX_COUNTS)])):
-        address, offset = lane_address(thread, *_rows(thread, form, target, matrix))
+        address, offset = lane_address(thread, *_own_word(thread, form, target, matrix))
         word = thread.read(item, "b32")
         if "trans" in form:
             word = _across(thread, Transpose(), word)

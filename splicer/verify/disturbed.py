@@ -99,8 +99,7 @@ def _attempt(plain: Trial, disturbance: _Disturbance) -> Verdict | None:
     compare_runs(found, trial, runs)
     if disturbance.has_extremes and _may_be_of_nans(found, runs):
         return None
-    if template := trial.plan.recipe.template:
-        apply_tolerance(found, trial.plan, template, launch)
+    apply_tolerance(found, trial)
     found.doubts = []  # the first trial has weighed the launch
     return found
 

@@ -16,6 +16,7 @@ from splicer.ptx import Edit
 from splicer.retarget import Retargeted
 from splicer.run import Fault, Options, Outcome, execute
 from splicer.run.rdna.code_object import CodeObject, parse_code_object
+from splicer.support.arithmetic import EXACT
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.exhaustion import OutOfMemory
 from splicer.support.file_names import code_object_name
@@ -59,16 +60,15 @@ def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Opt
     with _staying_at_bitcode_if_refused(verdict):
         is_shipped = subject.code_object is not None
         code = _shipped(subject) if is_shipped else _lifted(subject, launch)
-        trial = Trial(
-            linked.plan, (), TrialSide(linked.plan.kernel.module), MachineSide(code, may_race), launch, checked
-        )
+        sides = TrialSide(linked.plan.kernel.module), MachineSide(code, may_race)
+        trial = Trial(linked.plan, (), *sides, launch, checked, arithmetic=linked.arithmetic)
         found = Verdict()
         found.comparisons.append(f"{f'{code.name}, the code that ships' if is_shipped else _LIFTED}, on the launch")
         outcome = _run(found, trial, code)
         verdict.machine_runs.append(MachineRun(code, is_shipped, outcome.cost if outcome else None))
         if outcome:
             runs = TrialRuns(original, outcome, ())
-            flushes = code.entry(launch.entry).flushes_f32
+            flushes = code.entry(launch.entry).flushes_f32 and not linked.flushes_f32
             _compare_on_launch(found, trial, runs, is_first=not verdict.differences, flushes=flushes)
         _merge(verdict, found, linked.plan.cuts, options.numerics, is_shipped=is_shipped)
         if found.distances:
@@ -175,10 +175,9 @@ def _run(found: Verdict, trial: Trial, code: CodeObject) -> Outcome | None:
 def _compare_on_launch(found: Verdict, trial: Trial, runs: TrialRuns, *, is_first: bool, flushes: bool) -> None:
     """`is_first` is whether a difference would be news. Code that `flushes` subnormals is given no made-up ones."""
     compare_runs(found, trial, runs)
-    if template := trial.plan.recipe.template:
-        apply_tolerance(found, trial.plan, template, trial.launch)
+    apply_tolerance(found, trial)
     if is_first and not found.differences:
-        try_disturbed(found, trial, runs, keeps_inputs=flushes or bool(found.distances))
+        try_disturbed(found, trial, runs, keeps_inputs=flushes or bool(found.distances) or trial.arithmetic != EXACT)
     if flushes:
         remark = "; this code object flushes f32 subnormals, which the original's run kept (see `--accuracy`)"
         found.differences = [replace(each, message=each.message + remark) for each in found.differences]

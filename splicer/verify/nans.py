@@ -4,7 +4,7 @@ Memory has no types, so both questions are answered by running the original agai
 after a difference has been found.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +23,8 @@ from splicer.verify.buffers import Bytes, MemoryContents, pieces
 from splicer.verify.register_types import certain_float_type
 from splicer.verify.together import PART_BYTES
 from splicer.verify.verdict import Difference
+
+TypedBytes = dict[str, NDArray[np.bool_]]  # for each type, the bytes that hold it
 
 # What was stored to a byte is kept as a set of bits: one for each float type, and one for anything else.
 _MARKS = {name: 2 << index for index, name in enumerate(FORMATS)}
@@ -54,6 +56,7 @@ class NanTracer:
     module: Module
     launch: Launch
     options: Options
+    type_of: Callable[[Kernel, Register, int], str | None] = certain_float_type  # of what a store stores
 
     @cached_property
     def _kernel(self) -> Kernel:
@@ -76,6 +79,19 @@ class NanTracer:
                         taken = np.repeat(pairs & is_float_there, FORMATS[type_name].bits // 8)
                         np.copyto(aligned[name][piece], expected[name][piece], where=taken)
         return aligned
+
+    def typed_bytes(self, names: Sequence[str]) -> dict[str, TypedBytes]:
+        """For each of these buffers, the whole elements to which only one float type was stored."""
+        typed: dict[str, TypedBytes] = {}
+        for name, marks in self._stored_types(names).items():
+            for type_name, mark in _MARKS.items():
+                size = FORMATS[type_name].bits // 8
+                whole = len(marks) // size * size
+                where = np.zeros(len(marks), bool)
+                where[:whole] = np.repeat((marks[:whole].reshape(-1, size) == mark).all(axis=1), size)
+                if where.any():
+                    typed.setdefault(name, {})[type_name] = where
+        return typed
 
     def explained(self, difference: Difference) -> Difference:
         """With the likely cause, if integer code reads a NaN in its thread, or in any thread when that is unknown."""
@@ -151,7 +167,7 @@ class NanTracer:
             if store.form.opcode != "st":
                 type_name = stored_type.removesuffix("x2")
             elif isinstance(value, Register):
-                type_name = certain_float_type(self._kernel, value, store.position)
+                type_name = self.type_of(self._kernel, value, store.position)
             is_whole = type_name in FORMATS and FORMATS[type_name].bits <= bits
             marks += [_MARKS[str(type_name)] if is_whole else _OTHER] * (bits // 8)
         return marks

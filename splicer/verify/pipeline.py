@@ -8,6 +8,7 @@ from splicer.link.word_bounds import bounded_bitcode
 from splicer.plan import Cut
 from splicer.retarget import Retargeted, retarget
 from splicer.run import Options, device_named
+from splicer.support.arithmetic import EXACT
 from splicer.support.errors import Inconclusive
 from splicer.verify.assumptions import (
     assumptions,
@@ -20,6 +21,7 @@ from splicer.verify.disturbed import try_disturbed
 from splicer.verify.gpu_check import compare_on_gpu
 from splicer.verify.machine import try_machine_code
 from splicer.verify.nans import blames_nan
+from splicer.verify.prepared import check_prepared_weights
 from splicer.verify.sides import Subject
 from splicer.verify.tolerance import apply_tolerance
 from splicer.verify.trial import Trial, TrialRuns, compare_runs, run_both, trial_of_launch
@@ -93,9 +95,11 @@ def _try_launch(verdict: Verdict, linked: Linked, bodies: Retargeted, launch: La
         verdict.assumptions.append(f"the {total - count:,} blocks that were not chosen would agree too")
     trial = trial_of_launch(linked, bodies, launch, options)
     runs = _try(verdict, trial)
-    if template := linked.plan.recipe.template:
-        apply_tolerance(verdict, linked.plan, template, launch)
-    is_inexact = bool(verdict.distances) or (options.numerics == "hopper" and has_native_mma(linked))
+    apply_tolerance(verdict, trial)
+    if runs:
+        check_prepared_weights(verdict, linked, trial, runs.original)
+    rounds_otherwise = options.numerics == "hopper" and has_native_mma(linked)
+    is_inexact = bool(verdict.distances) or rounds_otherwise or linked.arithmetic != EXACT
     if runs and not verdict.differences:
         try_disturbed(verdict, trial, runs, keeps_inputs=is_inexact)
     if runs and not verdict.differences and not is_inexact and options.blocks is None:
@@ -120,6 +124,9 @@ def _try_extreme_registers(verdict: Verdict, linked: Linked, bodies: Retargeted,
 def _try_cuts_alone(verdict: Verdict, linked: Linked, bodies: Retargeted, numerics: str) -> None:
     if linked.is_served:
         raise Inconclusive("a template can be judged only on a launch", hint="use `--launch`", code="needs-launch")
+    if linked.arithmetic != EXACT:
+        message = f"`{linked.arithmetic}` arithmetic can be judged only on a launch"
+        raise Inconclusive(message, hint="use `--launch`", code="needs-launch")
     if not linked.plan.cuts:
         message = "with no cut and no launch, there is nothing to run"
         raise Inconclusive(message, hint="use `--launch`", code="needs-launch")

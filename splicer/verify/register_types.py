@@ -10,11 +10,12 @@ from splicer.ptx.matrices import matrix_form
 # These move bits without saying what they are, so the search goes on past them.
 _MOVES = frozenset(["mov", "selp", "shfl", "movmatrix", "prmt"])
 _MOST_MOVES = 6
+_MOST_MOVES_TO_STORE = 32  # an epilogue shuffles its results into place
 
 
-def written_type(kernel: Kernel, register: Register, position: int) -> str | None:
+def written_type(kernel: Kernel, register: Register, position: int, moves: int = _MOST_MOVES) -> str | None:
     """The type of the elements that `register` holds before `position`, going by what wrote them."""
-    for _ in range(_MOST_MOVES):
+    for _ in range(moves):
         writers = kernel.definitions.reaching(register, position)
         if not writers:
             break
@@ -46,6 +47,26 @@ def read_type(kernel: Kernel, register: Register, position: int) -> str | None:
 def float_type(kernel: Kernel, register: Register, position: int) -> str | None:
     found = written_type(kernel, register, position) or read_type(kernel, register, position)
     return found if found in FORMATS and FORMATS[found].bits <= register.bits else None
+
+
+def likely_stored_type(kernel: Kernel, register: Register, position: int) -> str | None:
+    """The float type that a store writes. What went through shared memory has the type of all that is put there."""
+    found = written_type(kernel, register, position, _MOST_MOVES_TO_STORE)
+    writers = kernel.definitions.reaching(register, position)
+    if found not in FORMATS and any(writer.form.space == "shared" for writer in writers):
+        found = _type_in_shared_memory(kernel)
+    return found if found in FORMATS and FORMATS[found].bits <= register.bits else None
+
+
+def _type_in_shared_memory(kernel: Kernel) -> str | None:
+    types = {
+        written_type(kernel, value, store.position, _MOST_MOVES_TO_STORE)
+        for store in kernel.body.instructions
+        if store.form.opcode in ("st", "stmatrix") and store.form.space == "shared"
+        for value in store.operands[1].leaves()
+        if isinstance(value, Register)
+    } & FORMATS.keys()
+    return types.pop() if len(types) == 1 else None
 
 
 def certain_float_type(kernel: Kernel, register: Register, position: int, moves: int = _MOST_MOVES) -> str | None:

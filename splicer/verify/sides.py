@@ -9,6 +9,7 @@ from splicer.emit.ptx_body import redirected
 from splicer.link.linked import Linked
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import open_scopes, visible_registers
+from splicer.plan.exports import prep_name
 from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, Symbol, parse_module
 from splicer.ptx.edits import privately_edited
 from splicer.retarget import Flavor, Retargeted, merge, retarget
@@ -79,7 +80,8 @@ def spliced_side(linked: Linked, bodies: Retargeted, cuts: Sequence[Cut], edits:
         if instruction.shape.form.opcode == "call":
             places |= {atom.name: instruction.position for atom in instruction.atoms if isinstance(atom, Symbol)}
     ends = (open_scopes(kernel, places[cut.signature.symbol])[-1].closed_at for cut in cuts)
-    return TrialSide(module, tuple(_watch(kernel, cut, end) for cut, end in zip(cuts, ends, strict=True)))
+    watches = tuple(_watch(kernel, cut, end) for cut, end in zip(cuts, ends, strict=True))
+    return TrialSide(module, watches, is_served=prep_name(kernel.name) in module.functions)
 
 
 def served_side(bodies: Retargeted) -> TrialSide:

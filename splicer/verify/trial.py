@@ -12,6 +12,7 @@ from splicer.plan import Cut, Plan
 from splicer.ptx import Effect, Form
 from splicer.retarget import Retargeted
 from splicer.run import CPU, Fault, Finding, Options, Outcome
+from splicer.support.arithmetic import EXACT, RELAXED
 from splicer.support.errors import Diagnostic
 from splicer.verify.buffers import float_types, memory_differences, variable_pairs, weigh_outputs
 from splicer.verify.findings import new_findings
@@ -36,6 +37,7 @@ class Trial:
     options: Options
     alone: bool = False
     is_made_up: bool = False  # its inputs are ours, and it follows a trial on the user's
+    arithmetic: str = EXACT
 
     @property
     def nans_are_equal(self) -> bool:
@@ -57,9 +59,10 @@ def trial_of_launch(linked: Linked, bodies: Retargeted, launch: Launch, options:
     checked = replace(options, device=CPU.name, checks=True, count_statements=True, gpu=linked.gpu)
     if linked.is_served:  # its threads are not the original's, so only memory can be compared
         return Trial(plan, (), original_side(plan, ()), served_side(bodies), launch, checked)
-    original = original_side(plan, plan.cuts)
-    spliced = spliced_side(linked, bodies, plan.cuts)
-    return Trial(plan, plan.cuts, original, spliced, launch, checked)
+    watched = () if linked.arithmetic == RELAXED else plan.cuts  # relaxed live-outs differ by design
+    original = original_side(plan, watched)
+    spliced = spliced_side(linked, bodies, watched)
+    return Trial(plan, watched, original, spliced, launch, checked, arithmetic=linked.arithmetic)
 
 
 def run_both(verdict: Verdict, trial: Trial) -> TrialRuns | None:

@@ -12,7 +12,7 @@ from splicer.ir.ops.lanes import Transpose
 from splicer.ir.ops.memory import LoadWords, Store
 from splicer.ir.uses import needed
 from splicer.lift.hip.spelling import spell
-from splicer.lift.pipeline import program_after
+from splicer.lift.pipeline import Tuning, program_after
 from splicer.lift.renaming import choose_lanes
 from splicer.support.gpus import Gpu
 from tests.lift.kernels import recipe
@@ -87,7 +87,7 @@ def misplaced_effect(graph):
 )
 def test_a_planted_fault_is_found(tmp_path, plant, complaint):
     (cut,) = load_plan(recipe(tmp_path, LOOP)).cuts
-    graph = program_after("add_hints", cut, choose_lanes(cut), Gpu()).body
+    graph = program_after("add_hints", cut, choose_lanes(cut), Tuning(Gpu())).body
     check(graph)
     plant(graph)
     with pytest.raises(BrokenGraph, match=complaint):

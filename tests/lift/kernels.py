@@ -34,8 +34,10 @@ def mma(d, b, a="%r1, %r2, %r3, %r4", c=None):
 TILE = mma(20, 5) + mma(22, 7)
 
 
-def recipe(folder, inside, *, before="", after=STORE, threads=32, launch=True, functions="", body="body = 'auto'"):
-    """A recipe that cuts exactly `inside`."""
+def recipe(
+    folder, inside, *, before="", after=STORE, threads=32, launch=True, functions="", body="body = 'auto'", whole=False
+):
+    """A recipe that cuts exactly `inside`, or else the whole entry."""
     start = f"{HEADER}{functions}{_START}{before}\n"
     first = start.count("\n") + 1
     lines = [first, first + inside.strip().count("\n")]
@@ -46,4 +48,5 @@ def recipe(folder, inside, *, before="", after=STORE, threads=32, launch=True, f
         "[[params]]\n0 = {buffer = 'in'}\n[[params]]\n0 = {buffer = 'out'}\n"
     )
     text = f"{start}{inside.strip()}\n{after}\nret;\n}}\n"
-    return write_recipe(folder, text, f"lines = {lines}\n{body}", launch=launch and folder / "k.launch.toml")
+    extent = "whole = true" if whole else f"lines = {lines}"
+    return write_recipe(folder, text, f"{extent}\n{body}", launch=launch and folder / "k.launch.toml")

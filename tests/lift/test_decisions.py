@@ -18,7 +18,8 @@ def proven(splice, tmp_path):
         assert (ran.code, ran.json.get("verdict")) == (0, "identical"), ran.text
         report = json.loads((tmp_path / "out" / "report.json").read_text())
         warnings = {warning["code"]: warning for warning in report["warnings"]}
-        return {**report["cuts"][0], "warnings": warnings, "source": (tmp_path / "out" / "body.hip").read_text()}
+        source = (tmp_path / "out" / "body.hip").read_text()
+        return {**report["cuts"][0], "warnings": warnings, "source": source, "level": ran.json["level"]}
 
     return run
 
@@ -149,7 +150,7 @@ def test_rounding_twice_is_not_fused_into_rounding_once(proven, tmp_path):
         mov.b32 {h, g}, %r1; cvt.f32.f16 x, h; cvt.f32.f16 y, g; mul.rn.f32 x, x, y; cvt.rn.f16.f32 h, x;
         fma.rn.f32 y, x, y, y; cvt.rn.f16.f32 g, y; mov.b32 %r20, {h, g}; }"""
     for target in ("gfx1201", "gfx1100"):
-        assert proven(recipe(tmp_path, inside + "\n" + TILE), "--target", target)["mixed_fma"] == 0
+        assert proven(recipe(tmp_path, inside + "\n" + TILE), "--target", target)["level"] == "machine"
 
 
 def test_an_instruction_with_no_translation_is_named_with_a_range_that_avoids_it(splice, tmp_path):

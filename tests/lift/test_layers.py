@@ -13,7 +13,7 @@ SPILLED = {"enc1": 0, "dec0": 0, "dec4": 620}
 
 def proven_cut(splice, folder, recipe, target, fp8):
     ran = splice("verify", recipe, "--target", target, "--fp8", fp8, "-o", "out", "--json")
-    assert (ran.code, ran.json.get("verdict")) == (0, "identical"), ran.text
+    assert (ran.code, ran.json.get("verdict"), ran.json.get("level")) == (0, "identical", "machine"), ran.text
     return json.loads((folder / "out" / "report.json").read_text())["cuts"][0]
 
 
@@ -22,7 +22,7 @@ def proven_cut(splice, folder, recipe, target, fp8):
 @pytest.mark.parametrize("layer", SPILLED)
 def test_sample_layer(splice, tmp_path, layer, target, fp8):
     cut = proven_cut(splice, tmp_path, layer, target, fp8)
-    assert (cut["lanes"], cut["wmma"], cut["mixed_fma"]) == ("renamed", cut["mma"], 0)
+    assert (cut["lanes"], cut["wmma"]) == ("renamed", cut["mma"])
     if fp8 == "native":
         assert cut["lds_permutes"] <= 0.5 * cut["wmma"]
         assert cut["instructions"] <= 45 * cut["wmma"]

@@ -10,6 +10,7 @@ from tests.lift.kernels import TILE, mma, recipe
 
 LOAD_B = "ld.global.v4.u32 {%r5, %r6, %r7, %r8}, [%rd4+48];\n"
 TRANSPOSES = "".join(f"movmatrix.sync.aligned.m8n8.trans.b16 %r{20 + i}, %r{20 + i};\n" for i in range(4))
+COUNT = "mov.u32 %r41, %nctaid.x;"
 ZEROS = "mov.b32 %r20, 0; mov.b32 %r21, 0; mov.b32 %r22, 0; mov.b32 %r23, 0;\n"
 
 
@@ -21,6 +22,14 @@ def dump(splice, tmp_path):
 def encode(word, low, high, code="e4m3"):
     convert = f"cvt.rn.satfinite.{code}x2.f16x2"
     return f"{{ .reg .b16 l, h; {convert} l, %r{low}; {convert} h, %r{high}; mov.b32 %r{word}, {{l, h}}; }}\n"
+
+
+def words(first):
+    return ", ".join(f"%r{first + index}" for index in range(4))
+
+
+def counted(body, first=""):
+    return f"{first}\nAGAIN:\n{body}\nsub.u32 %r41, %r41, 1;\nsetp.ne.u32 %p1, %r41, 0;\n@%p1 bra AGAIN;"
 
 
 def test_every_pass_has_a_test_here():
@@ -62,6 +71,88 @@ def test_fuse_codes(dump):
     assert f") {codes}, " in multiplied.of("warp_product")[0]
     upper = dump("fuse_codes", "{ .reg .b16 l, h; mov.b32 {l, h}, %r1; cvt.rn.f16x2.e4m3x2 %r20, h; }")
     assert upper.of("decode_two") == ["%1:u32 = decode_two(e4m3, upper) %0"]
+
+
+def test_drop_flushes(dump):
+    from_halves = "{ .reg .b16 h; cvt.u16.u32 h, %r1; cvt.f32.f16 %r30, h; } mul.ftz.f32 %r20, %r30, %r30;"
+    assert not dump("drop_flushes", from_halves).of("flush")
+    any_number = "mul.ftz.f32 %r20, %r1, %r2;"
+    assert len(dump("drop_flushes", any_number).of("flush")) == 3
+    assert not dump("drop_flushes", any_number, whole=True).of("flush")
+    mixed = any_number + "mul.f32 %r21, %r3, %r4;"
+    assert len(dump("drop_flushes", mixed, whole=True).of("flush")) == 3
+
+
+def test_halve_clamps(dump):
+    def encoded(operation):
+        (node,) = dump("halve_clamps", operation.format(30, 9) + operation.format(31, 10) + encode(20, 30, 31)).of(
+            "encode_four"
+        )
+        return node
+
+    assert "never_too_low" in encoded("mul.rn.f16x2 %r{0}, %r{1}, %r{1};")
+    assert "never_too_low" in encoded("and.b32 %r{0}, %r{1}, 0x7fe07fe0;")
+    assert "never_too_low" not in encoded("add.rn.f16x2 %r{0}, %r{1}, %r{1};")
+    assert "never_too_low" not in encoded("and.b32 %r{0}, %r{1}, 0x7fe0ffe0;")
+
+
+def test_fold_first_trips(dump):
+    def loop(predicate):
+        select = "selp.b32 %r20, %r20, 0, %p2;"
+        return counted(f"{select} add.u32 %r20, %r20, %r1; {predicate}", first="setp.ne.u32 %p2, 0, 0;")
+
+    assert not dump("fold_first_trips", loop("setp.eq.u32 %p2, 0, 0;"), before=COUNT).of("select")
+    assert dump("fold_first_trips", loop("setp.eq.u32 %p2, %r20, 0;"), before=COUNT).of("select")
+
+
+def test_delay_copies(dump):
+    def copies(wait):
+        copy = "cp.async.cg.shared.global [tile+{0}], [%rd4+{0}], 16;\ncp.async.commit_group;\n"
+        inside = f"{copy.format(0)}{copy.format(16)}cp.async.wait_group {wait};\nbar.sync 0;"
+        return dump("delay_copies", inside).sequence("fetch", "land", "barrier", "copy_to_shared", "wait_for_copies")
+
+    assert copies(0) == ["fetch", "fetch", "land", "land", "barrier"]
+    assert copies(1) == ["fetch", "fetch", "land", "barrier", "land"]
+
+
+def test_split_loop_exits(dump):
+    skippable = f"setp.eq.u32 %p3, %r41, 9; @%p3 bra DONE;\n{counted(TILE)}\nDONE:"
+    blocks = len(dump("delay_copies", skippable, before=COUNT).blocks)
+    assert len(dump("split_loop_exits", skippable, before=COUNT).blocks) == blocks + 1
+    sunk = dump("sink", skippable, before=COUNT)
+    assert len(sunk.of("exchange", sunk.blocks[f"block{blocks}"])) == 2
+
+
+def test_prepare_weights(dump):
+    def weights(index):
+        address = f"mov.u32 %r30, {index}; mad.wide.u32 %rd6, %r30, 16, %rd1;\n"
+        inside = f"{address}ld.global.v4.u32 {{%r5, %r6, %r7, %r8}}, [%rd6];\n{TILE}"
+        return dump("prepare_weights", inside, "--target", "gfx1100", whole=True)
+
+    assert len(weights("%laneid").of("share_of")) == 4  # A's loads, at the kernel's top, depend on no block either
+    assert len(weights("%ctaid.x").of("share_of")) == 2
+
+
+def test_split_operands(dump):
+    def tiles(count):
+        loads = "".join(f"ld.global.v4.u32 {{{words(40 + 4 * i)}}}, [%rd4+{16 * i}];\n" for i in range(count))
+        each = [mma(20, 5, words(40 + 4 * i)) + mma(22, 7, words(40 + 4 * i)) for i in range(count)]
+        return dump("split_operands", loads + "".join(each + each), "--target", "gfx1100")
+
+    assert not tiles(4).sequence("share_of", "renew")
+    assert tiles(22).of("renew")
+
+
+def test_carry_sums(dump):
+    def carried(arithmetic):
+        inside = TILE + mma(20, 9) + mma(22, 11) + encode(1, 20, 22) + encode(2, 21, 23) + ZEROS + TILE
+        found = dump("carry_sums", inside, "--arithmetic", arithmetic)
+        codes, _ = found.of("encode_sums")
+        return "takes_sums" in found.of("wmma")[1], len(found.of("round_sums")), "rounds_to_half" in codes
+
+    assert carried("exact") == (False, 0, True)
+    assert carried("finite") == (True, 1, True)
+    assert carried("relaxed") == (True, 0, False)
 
 
 def test_pair_tiles(dump):
@@ -146,8 +237,7 @@ def test_schedule_probes(dump):
 
 
 def test_add_hints(dump):
-    loop = f"AGAIN:\n{TILE}sub.u32 %r41, %r41, 1;\nsetp.ne.u32 %p1, %r41, 0;\n@%p1 bra AGAIN;"
-    looping = dump("add_hints", loop, before="mov.u32 %r41, %nctaid.x;")
+    looping = dump("add_hints", counted(TILE), before=COUNT)
     assert looping.block_of("keep_single") == looping.block_of("wmma")
     handed_over = dump("add_hints", "st.global.u32 [%rd4+48], %r9;\n" + LOAD_B + TILE)
     order = handed_over.sequence("store", "keep_accesses")

@@ -5,7 +5,6 @@
 #pragma once
 #include "image.h"
 
-#define SPLICE_LAMBDA __attribute__((always_inline))
 
 namespace splice::image {
 

@@ -31,20 +31,31 @@ template <class Code, bool Relu> SPLICE_FN u32 encode_in_software(u32 halves) {
 #if SPLICE_GENERATION >= 12
 extern "C" __attribute__((device, const)) f32 minimum_or_nan(f32, f32) __asm("llvm.minimum.f32");
 extern "C" __attribute__((device, const)) f32 maximum_or_nan(f32, f32) __asm("llvm.maximum.f32");
+extern "C" __attribute__((device, const)) f16x2 pair_minimum_or_nan(f16x2, f16x2) __asm("llvm.minimum.v2f16");
 
-// In f32 the clamp is one instruction, and halves that have just been rounded need never be packed.
-template <bool Relu> SPLICE_FN f32 clamped(f16 x) { return minimum_or_nan(maximum_or_nan(widened(x), Relu ? 0 : -448), 448); }
+// In f32 the clamp is one instruction. With SPLICE_FINITE the conversion saturates by itself.
+template <bool Relu> SPLICE_FN f32 clamped(f32 x) {
+    if (SPLICE_FINITE) return Relu ? maximum_or_nan(x, 0) : x;
+    return minimum_or_nan(maximum_or_nan(x, Relu ? 0 : -448), 448);
+}
 
 // Two codes in the lower half of a word, or in the upper half of `other`.
-template <bool Relu, bool Upper> SPLICE_FN u32 encode_in_hardware(u32 halves, u32 other = 0) {
-    f16x2 pair = SPLICE_AS(f16x2, halves);
-    f32 first = clamped<Relu>(pair.x);
+template <bool Upper> SPLICE_FN u32 encode_in_range(f32 low, f32 high, u32 other = 0) {
     // With nothing to keep, a register that is about to die saves the move that any other word would cost.
-    return __builtin_amdgcn_cvt_pk_fp8_f32(first, clamped<Relu>(pair.y), Upper ? other : SPLICE_AS(u32, first), Upper);
+    return __builtin_amdgcn_cvt_pk_fp8_f32(low, high, Upper ? other : SPLICE_AS(u32, low), Upper);
+}
+template <bool Relu, bool Upper> SPLICE_FN u32 encode_in_hardware(u32 halves, u32 other = 0) {
+    return encode_in_range<Upper>(clamped<Relu>(widened_low(halves)), clamped<Relu>(widened_high(halves)), other);
 }
 #endif
 
 }  // namespace detail
+
+// With SPLICE_FINITE, this must run before any conversion to e4m3. It sets the wave's FP16_OVFL mode bit, and leaves it set.
+SPLICE_FN void saturate_conversions() {
+    constexpr int MODE = 1, FP16_OVFL = 23;
+    if (SPLICE_FINITE && SPLICE_GENERATION >= 12) __builtin_amdgcn_s_setreg(MODE | FP16_OVFL << 6, 1);
+}
 
 // Four codes from two pairs of halves. A NaN may come out as 0x7f or 0xff, which is all one to a product.
 template <class Code = e4m3, bool Relu = false> SPLICE_FN u32 encode4(u32 low, u32 high) {
@@ -55,9 +66,21 @@ template <class Code = e4m3, bool Relu = false> SPLICE_FN u32 encode4(u32 low, u
     return __builtin_amdgcn_perm(detail::encode_in_software<Code, Relu>(high), detail::encode_in_software<Code, Relu>(low), 0x06040200);
 }
 
+// The same for numbers that cannot be below -448, which one packed instruction clamps.
+SPLICE_FN u32 encode4_from_above(u32 low, u32 high) {
+#if SPLICE_GENERATION >= 12
+    auto capped = [](u32 word) SPLICE_LAMBDA { return SPLICE_AS(u32, detail::pair_minimum_or_nan(SPLICE_AS(f16x2, word), f16x2(448))); };
+    low = capped(low), high = capped(high);
+    u32 first = detail::encode_in_range<false>(widened_low(low), widened_high(low));
+    return detail::encode_in_range<true>(widened_low(high), widened_high(high), first);
+#else
+    return encode4(low, high);
+#endif
+}
+
 // Makes every NaN among encode4's codes 0x7f, for codes that are stored or looked at.
 SPLICE_FN u32 positive_nans(u32 codes) {
-    if (SPLICE_GENERATION < 12) return codes;
+    if (SPLICE_GENERATION < 12 || SPLICE_FINITE) return codes;
     return codes & ~(((codes & 0x7f7f7f7f) + 0x01010101) & 0x80808080);
 }
 
@@ -79,22 +102,23 @@ template <class Code = e4m3, bool Relu = false> SPLICE_FN u16 encode2(f32 low, f
 // Two e4m3 codes as halves of 2^-8 their value, which takes no arithmetic. NaN stays NaN.
 template <bool Upper> SPLICE_FN u32 widen_scaled(u32 codes) {
     u32 spread = __builtin_amdgcn_perm(0, codes, Upper ? 0x030c020c : 0x010c000c), magnitude = spread >> 1 & 0x3f803f80;
+    if (SPLICE_FINITE) return SPLICE_AS(u32, SPLICE_AS(Vector<s16, 2>, spread) >> 1) & 0xbfffbfff;
     return (spread & 0x80008000) | magnitude | ((magnitude + 0x00800080) & 0x40004000);
 }
 
-// What encoding two halves and then widen_scaled would give, without making the codes: adding 128 times a number's
-// power of two, and taking it away, leaves three fraction bits. `InRange` promises numbers from 0 to 448.
+// What encoding two halves and then widen_scaled would give, without making the codes. Taking a number's power of two
+// from 2^-8 of it leaves three of its fraction bits. `InRange` promises numbers from 0 to 448.
 template <bool InRange = false> SPLICE_FN u32 round_scaled(u32 halves) {
     using Shorts = Vector<s16, 2>;
     u32 bits = halves;
     if (!InRange) {
         // The offset makes a NaN negative, so that it gets past the clamp.
-        Shorts offset = SPLICE_AS(Shorts, (bits & 0x7fff7fff) + 0x03ff03ff);
-        bits = SPLICE_AS(u32, __builtin_elementwise_min(offset, Shorts(0x5f00 + 0x03ff))) - 0x03ff03ff;
+        constexpr u32 OFFSET = SPLICE_FINITE ? 0 : 0x03ff;
+        Shorts raised = SPLICE_AS(Shorts, (bits & 0x7fff7fff) + 0x10001 * OFFSET);
+        bits = SPLICE_AS(u32, __builtin_elementwise_min(raised, Shorts(0x5f00 + OFFSET))) - 0x10001 * OFFSET;
     }
     f16x2 power = SPLICE_AS(f16x2, __builtin_elementwise_max(SPLICE_AS(u16x2, bits & 0x7c007c00), u16x2(0x2400)));
-    f16x2 raised = __builtin_elementwise_fma(power, f16x2(128), SPLICE_AS(f16x2, bits));
-    bits = SPLICE_AS(u32, __builtin_elementwise_fma(power, f16x2(-128), raised) * f16(0x1p-8));
+    bits = SPLICE_AS(u32, __builtin_elementwise_fma(SPLICE_AS(f16x2, bits), f16x2(0x1p-8), -power) + power);
     return InRange ? bits : bits | (halves & 0x80008000);
 }
 

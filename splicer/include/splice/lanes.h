@@ -87,11 +87,10 @@ template <class L> SPLICE_FN Words<2> from_tile(u32 first, u32 second) {
     return {lane & 1 ? a1 : a0, lane & 1 ? b1 : b0};
 }
 
-// Both half-waves' words, the lower half's first, in every lane.
+// Both half-waves' words, the lower half's first, in every lane. LDS does this with no vector instruction and no memory.
 SPLICE_FN Words<2> from_both_halves(u32 word) {
-    u32 other = hardware_xor<16>(word);
-    bool is_upper = hardware_lane() & 16;
-    return {is_upper ? other : word, is_upper ? word : other};
+    constexpr int PLACE_IN_ROW = 0xf, UPPER_HALF = 16 << 5;
+    return {u32(__builtin_amdgcn_ds_swizzle(word, PLACE_IN_ROW)), u32(__builtin_amdgcn_ds_swizzle(word, PLACE_IN_ROW | UPPER_HALF))};
 }
 
 // Tells the compiler that a word is the same in all lanes, so that it can live in a scalar register.

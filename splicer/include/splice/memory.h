@@ -61,6 +61,44 @@ template <int Bytes> SPLICE_FN void copy_to_shared(u32 to, u64 from, u32 size) {
     for (u32 byte = 0; byte < size % Bytes; ++byte) store<SHARED, u8>(to + byte, 0, load<GLOBAL, u8>(from + byte, 0));
 }
 
+// The loading half of cp.async: the first `size` bytes, and then zeros. Nothing past `size` is read. For a size of 0
+// the words are left unset, which saves clearing them, and `land` does not look at them.
+template <int Bytes> SPLICE_FN auto fetch(u64 base, s64 offset, u32 size) {
+    using Chunk = Vector<u32, Bytes / 4>;
+    Chunk chunk;
+    if (size >= Bytes) {
+        chunk = *pointer<GLOBAL, Chunk>(base, offset);
+    } else if (size) {
+        chunk = 0;
+#pragma nounroll
+        for (u32 byte = size; byte-- > 0;) {
+#pragma unroll
+            for (int word = Bytes / 4 - 1; word > 0; --word) chunk[word] = chunk[word] << 8 | chunk[word - 1] >> 24;
+            chunk[0] = chunk[0] << 8 | load<GLOBAL, u8>(base + byte, offset);
+        }
+    }
+    if constexpr (Bytes == 4) return u32(chunk[0]);
+    else if constexpr (Bytes == 8) return Words<2>{chunk[0], chunk[1]};
+    else return Words<4>{chunk[0], chunk[1], chunk[2], chunk[3]};
+}
+
+// The storing half.
+template <class... Word> SPLICE_FN void land(u32 to, s64 offset, u32 size, Word... words) {
+    if (size) {
+        store<SHARED, u32>(to, offset, words...);
+    } else {
+        store<SHARED, u32>(to, offset, Word(0)...);
+        asm volatile("");  // or LLVM makes the two stores one, after a select for each word
+    }
+}
+
+// What a kernel's parameter holds at a byte.
+template <class T, class Parameter> SPLICE_FN T field_of(const Parameter &parameter, int offset) {
+    T value;
+    __builtin_memcpy(&value, parameter.bytes + offset, sizeof value);
+    return value;
+}
+
 SPLICE_FN void block_barrier() {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
     __builtin_amdgcn_s_barrier();

@@ -73,7 +73,7 @@ SPLICE_IMAGE_OUTLINE void store_bytes(uint64_t handle, uint32_t x, int32_t y, Qu
     }
     if (!surface.pixel_bytes()) return;
     // Lanes that share a pixel would undo each other's bytes, so neighbours take turns. Both sizes are powers of two.
-    uint32_t shift = __builtin_ctz(surface.pixel_bytes()), last_turn = 2 * ((1 << shift) - 1 >> __builtin_ctz(count)) + 1;
+    uint32_t shift = __builtin_ctz(surface.pixel_bytes()), last_turn = 2 * (((1 << shift) - 1) >> __builtin_ctz(count)) + 1;
 #pragma nounroll
     for (uint32_t turn = 0; turn <= last_turn; turn++) {
         if ((x >> __builtin_ctz(count) & last_turn) == turn) {

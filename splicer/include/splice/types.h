@@ -2,7 +2,19 @@
 #pragma once
 #include <splice_target.h>
 
+// LLVM takes quadratic time to force thousands of calls inline before it has simplified their functions. A long source
+// defines SPLICE_INLINES_LATE, and leaves them to the ordinary inliner, which splice tells to take them all.
+#ifdef SPLICE_INLINES_LATE
+#define SPLICE_FN __attribute__((device)) inline
+#else
 #define SPLICE_FN __attribute__((device, always_inline)) inline
+#endif
+#define SPLICE_LAMBDA __attribute__((always_inline))
+
+// A source that defines SPLICE_FINITE as 1 promises that no f16 overflows and no NaN arises.
+#ifndef SPLICE_FINITE
+#define SPLICE_FINITE 0
+#endif
 
 namespace splice {
 
@@ -65,5 +77,23 @@ template <class... Word> SPLICE_FN void keep_packed(Word &...words) { ((words = 
 
 SPLICE_FN f16 narrowed(f32 x) { return f16(fenced(x)); }
 SPLICE_FN f32 widened(f16 x) { return fenced(f32(x)); }
+
+// Conversions of halves in place, times a power of two. Each is one v_fma_mix, which reads or writes either half of a
+// word and so needs no shift or pack. Adding -0 changes no number, not even a zero's sign.
+SPLICE_FN f32 widened(f16 x, f32 scale) {
+    return __builtin_constant_p(x) ? f32(x) * scale : __builtin_fmaf(f32(x), fenced(scale), fenced(-0.0f));
+}
+SPLICE_FN f32 widened_low(u32 word) { return widened(SPLICE_AS(f16x2, word).x); }
+SPLICE_FN f32 widened_high(u32 word) { return widened(SPLICE_AS(f16x2, word).y, 1); }
+SPLICE_FN u32 narrowed(f32 low, f32 high, f32 scale = 1) {
+    auto in_place = [=](f32 x) SPLICE_LAMBDA { return f16(__builtin_fmaf(x, fenced(scale), fenced(-0.0f))); };
+    return SPLICE_AS(u32, f16x2{scale == 1 ? narrowed(low) : in_place(low), in_place(high)});
+}
+
+// The same words, which LLVM takes for new ones. It then does again what it has done with them before.
+template <class... Word> SPLICE_FN void renew(Word &...words) {
+    auto one = [](u32 &word) SPLICE_LAMBDA { asm volatile("" : "+v"(word)); };
+    (one(words), ...);
+}
 
 }  // namespace splice

@@ -91,6 +91,26 @@ class LocalArray(SourceOp):
 
 
 @operation
+class PreparedData(SourceOp):
+    """The address of the buffer that the prep kernel fills."""
+
+    def types(self) -> TypeRule:
+        return (), (Type.U64,)
+
+
+@operation
+class KernelParameter(SourceOp):
+    """In a prep kernel: what one of its parameters holds at a byte."""
+
+    number: int
+    offset: int
+    type: Type
+
+    def types(self) -> TypeRule:
+        return (), (self.type,)
+
+
+@operation
 class Phi(Op):
     """Takes one argument for each predecessor of its block, in their order."""
 

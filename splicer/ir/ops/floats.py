@@ -115,6 +115,7 @@ class EncodeFour(PureOp):
 
     code: str
     is_relu: bool
+    is_never_too_low: bool = False
 
     def types(self) -> TypeRule:
         return words(2), words(1)

@@ -31,3 +31,18 @@ class KeepPacked(HintOp):
 
     def types(self) -> TypeRule:
         return words(self.count), ()
+
+
+@operation
+class Renew(HintOp):
+    """Work on these words that has been done before is to be done again, rather than its result be kept."""
+
+    count: int
+
+    def types(self) -> TypeRule:
+        return words(self.count), ()
+
+
+@operation
+class SaturateConversions(HintOp):
+    """From here on the hardware saturates conversions to e4m3, which then need no clamp."""

@@ -4,6 +4,8 @@ from splicer.ir.ops import Op, Sharing, Type, TypeRule, operation, words
 from splicer.numerics.wmma_kinds import WmmaKind, wmma_kind
 from splicer.ptx.matrices import MatrixForm
 
+_SUMS = (Type.SUMS,)
+
 
 @operation
 class ProductOp(Op):
@@ -44,7 +46,13 @@ class TileProduct(ProductOp):
 
 @operation
 class Wmma(ProductOp):
-    """A tile in tile form. It takes A's operands, then B's, then the words of C, and rounds as one mma does."""
+    """A tile in tile form. It takes A's operands, then B's, then the words of C, and rounds as one mma does.
+
+    With `takes_sums` or `gives_sums`, the conversion at that end is left to other nodes.
+    """
+
+    takes_sums: bool = False
+    gives_sums: bool = False
 
     @property
     def steps(self) -> int:
@@ -54,7 +62,39 @@ class Wmma(ProductOp):
     def types(self) -> TypeRule:
         operands = (Type(self.kind.operand),) * (2 * self.steps)
         accumulator = words(2 * self.form.c_words)
-        return (*operands, *accumulator), accumulator
+        addend = _SUMS if self.takes_sums else accumulator
+        return (*operands, *addend), _SUMS if self.gives_sums else accumulator
+
+
+@operation
+class WordsOfSums(Op):
+    """The rounding that a `Wmma` of this form leaves out when it gives sums."""
+
+    form: MatrixForm
+
+    def types(self) -> TypeRule:
+        return _SUMS, words(2 * self.form.c_words)
+
+
+@operation
+class RoundSums(Op):
+    """The sums of an e4m3 tile as if they had been through f16, unless one would overflow."""
+
+    def types(self) -> TypeRule:
+        return _SUMS, _SUMS
+
+
+@operation
+class EncodeSums(Op):
+    """`EncodeFour` of word `low` of one e4m3 tile's result and word `high` of another's, from their sums."""
+
+    low: int
+    high: int
+    is_relu: bool
+    rounds_to_half: bool
+
+    def types(self) -> TypeRule:
+        return (Type.SUMS, Type.SUMS), words(1)
 
 
 class OperandOp(Op):
@@ -86,3 +126,37 @@ class RoundedOperand(OperandOp):
 
     def types(self) -> TypeRule:
         return words(4), (Type.FP8_OPERAND,)
+
+
+@operation
+class ShareOf(OperandOp):
+    """The first half of making an FP8 operand: a lane's own values, converted, in four words."""
+
+    operand: Fp8Operand | RoundedOperand
+
+    def types(self) -> TypeRule:
+        return self.operand.types()[0], words(4)
+
+
+@operation
+class OperandOfShare(OperandOp):
+    """The second half, in which gfx11 fetches the other half-wave's share."""
+
+    def types(self) -> TypeRule:
+        return words(4), (Type.FP8_OPERAND,)
+
+
+@operation
+class SeedOf(OperandOp):
+    """An f16 accumulator's four words as the bits of the sums that a `Wmma` of this form would start from."""
+
+    form: MatrixForm
+
+    def types(self) -> TypeRule:
+        return words(4), words(8)
+
+
+@operation
+class SumsOfSeed(OperandOp):
+    def types(self) -> TypeRule:
+        return words(8), _SUMS

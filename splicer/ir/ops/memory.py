@@ -56,13 +56,18 @@ class LoadParameter(PureOp):
 
 @operation
 class LaneLoad(ReadOp):
-    """One word at a base plus each lane's own offset, so that any lane can fetch it for any other."""
+    """A word or a half at a base plus each lane's own offset, so that any lane can fetch it for any other.
+
+    Each lane's address lies its `skews` past a multiple of `align`.
+    """
 
     offsets: LaneNumbers
     align: int = field(compare=False)
+    skews: LaneNumbers = field(compare=False, repr=False)
+    is_half: bool = False
 
     def types(self) -> TypeRule:
-        return (address_type(self.space),), words(1)
+        return (address_type(self.space),), (Type.U16 if self.is_half else Type.U32,)
 
 
 @operation
@@ -73,9 +78,10 @@ class LoadWords(ReadOp):
     align: int = field(compare=False)
     is_for_other_lanes: bool
     count: int = 1
+    is_half: bool = False
 
     def types(self) -> TypeRule:
-        return (address_type(self.space),), words(self.count)
+        return (address_type(self.space),), (Type.U16,) if self.is_half else words(self.count)
 
 
 @operation
@@ -131,6 +137,58 @@ class CopyToShared(EffectOp):
 
     def types(self) -> TypeRule:
         return (Type.U32, Type.U64, Type.U32), ()
+
+    def writes(self) -> frozenset[str]:
+        return _changed_by_store("shared")
+
+
+@operation
+class CommitCopies(EffectOp):
+    """Closes a group of the copies before it."""
+
+    def types(self) -> TypeRule:
+        return (), ()
+
+    def writes(self) -> frozenset[str]:
+        return frozenset()
+
+
+@operation
+class WaitForCopies(EffectOp):
+    """Until at most `pending` groups are still on their way; with None, until no copy is."""
+
+    pending: int | None
+
+    def types(self) -> TypeRule:
+        return (), ()
+
+    def writes(self) -> frozenset[str]:
+        return _changed_by_store("shared")
+
+
+@operation
+class Fetch(EffectOp):
+    """The loading half of a `CopyToShared`. It is an effect so that it stays early."""
+
+    size: int
+    offset: int
+
+    def types(self) -> TypeRule:
+        return (Type.U64, Type.U32), words(self.size // 4)
+
+    def writes(self) -> frozenset[str]:
+        return frozenset()
+
+
+@operation
+class Land(EffectOp):
+    """The storing half. It takes the shared address, the number of bytes that were fetched, and the words."""
+
+    size: int
+    offset: int
+
+    def types(self) -> TypeRule:
+        return words(2 + self.size // 4), ()
 
     def writes(self) -> frozenset[str]:
         return _changed_by_store("shared")

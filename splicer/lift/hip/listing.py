@@ -59,7 +59,7 @@ class _Lister:
         self.phase = 0
 
     def listing(self) -> CodeListing:
-        blocks = sorted(self.graph.blocks, key=lambda block: block.index)
+        blocks = sorted(self.graph.blocks, key=lambda block: (block is self.graph.exit, block.index))
         following = dict(pairwise(blocks))
         gotos = {}
         targets: set[BasicBlock] = set()

@@ -6,13 +6,14 @@ from itertools import groupby
 from splicer.ir.lane_tables import LANE_BITS, LaneNumbers, bit_weights, xor_mask
 from splicer.ir.ops import Op, Type, bits, boundary, floats, hints, lanes, matrices, memory
 from splicer.ptx import TYPE_BITS, is_float, is_integer
+from splicer.ptx.matrices import MatrixForm
 
 Names = Sequence[str]
 
-_OPERAND_TYPES = {Type.HALF_OPERAND: "HalfOperand", Type.FP8_OPERAND: "Fp8Operand"}
+_OPERAND_TYPES = {Type.HALF_OPERAND: "HalfOperand", Type.FP8_OPERAND: "Fp8Operand", Type.SUMS: "Sums"}
 _SPACES = {
     "global": "GLOBAL", "shared": "SHARED", "local": "LOCAL", "const": "CONSTANT", "param": "CONSTANT",
-    "generic": "GENERIC",
+    "generic": "GENERIC", "prepared": "GLOBAL",
 }  # fmt: skip
 _SCOPES = {"cta": "workgroup", "gpu": "agent", "sys": ""}
 _SIGNS = {
@@ -42,6 +43,8 @@ _HINTS = {
     hints.KeepSingle: "keep_single",
     hints.KeepAccesses: "wave_barrier",
     hints.KeepPacked: "keep_packed",
+    hints.Renew: "renew",
+    hints.SaturateConversions: "saturate_conversions",
 }
 
 
@@ -76,11 +79,11 @@ def _boundary(op: Op, arguments: Names) -> str | None:
         case boundary.Constant():
             return _literal(op.number, op.type)
         case boundary.Argument():
-            word = f"in[SPLICE_IN_{op.slot}{' + 1' * op.word}]"
+            word = _slot_word("in", op.slot, op.word)
             return f"L::enter({word})" if op.is_per_lane else word
         case boundary.Return():
             word = f"L::leave({arguments[0]})" if op.is_per_lane else arguments[0]
-            return f"out[SPLICE_OUT_{op.slot}{' + 1' * op.word}] = {word}"
+            return f"{_slot_word('out', op.slot, op.word)} = {word}"
         case boundary.LaneId():
             return "L::id()"
         case boundary.ThreadId():
@@ -90,6 +93,10 @@ def _boundary(op: Op, arguments: Names) -> str | None:
             return f"__builtin_amdgcn_workgroup_id_{'xyz'[op.axis]}()"
         case boundary.GridId():
             return _call("grid_blocks" if op.register == "nctaid" else "block_threads", [], [op.axis])
+        case boundary.PreparedData():
+            return "u64(prepared_data)"
+        case boundary.KernelParameter():
+            return _call("field_of", [op.type], [f"parameter{op.number}", op.offset])
         case boundary.LocalArray():
             return f"from_generic<LOCAL>(u64({array_name(op.number)}))"
         case boundary.PassWord() | boundary.TakeWord():
@@ -102,6 +109,11 @@ def _boundary(op: Op, arguments: Names) -> str | None:
         case boundary.Probe():
             return _call("SPLICE_STAGE_AS", [], ["L::id()", op.stage, *arguments])
     return None
+
+
+def _slot_word(array: str, slot: str, word: int) -> str:
+    first = f"SPLICE_{array.upper()}_{slot}"
+    return f"{array}[{first} + {word}]" if word else f"{array}[{first}]"
 
 
 def _literal(number: int, of: Type) -> str:
@@ -191,6 +203,8 @@ def _floats(op: Op, arguments: Names) -> str | None:
             return _call(
                 "encode2", [op.code, op.is_relu], _numbers("f32", arguments) if op.source == "f32" else arguments
             )
+        case floats.EncodeFour(is_never_too_low=True):
+            return _call("encode4_from_above", [], arguments)
         case floats.EncodeFour():
             return _call("encode4", [op.code, op.is_relu], arguments)
         case floats.PositiveNans():
@@ -228,7 +242,9 @@ def _memory(op: Op, arguments: Names) -> str | None:
             return _call("load", [_SPACES["param"], op.type], [*arguments, op.offset])
         case memory.LoadWords():
             shape = [op.count, op.align] if op.count > 1 else []
-            return _call("load", [_SPACES[op.space], Type.U32, *shape], [*arguments, op.offset])
+            return _call(
+                "load", [_SPACES[op.space], Type.U16 if op.is_half else Type.U32, *shape], [*arguments, op.offset]
+            )
         case memory.Load():
             shape = [op.count] if op.count > 1 else []
             return _call("load", [_SPACES[op.space], op.type, *shape], [*arguments, op.offset])
@@ -236,9 +252,12 @@ def _memory(op: Op, arguments: Names) -> str | None:
             return _call("store", [_SPACES[op.space], op.type], [arguments[0], op.offset, *arguments[1:]])
         case memory.Atomic():
             return _atomic(op, arguments[0], arguments[1:])
-        case memory.CopyToShared():
-            to, start, count = arguments
-            return _call("copy_to_shared", [op.size], [f"{to} + {op.to_offset}", f"{start} + {op.from_offset}", count])
+        case memory.Fetch():
+            start, count = arguments
+            return _call("fetch", [op.size], [start, op.offset, count])
+        case memory.Land():
+            to, count, *words = arguments
+            return _call("land", [], [to, op.offset, count, *words])
         case memory.Fence():
             return f'__builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "{_SCOPES[op.scope]}")'
         case memory.Barrier():
@@ -257,13 +276,14 @@ def _guarded(op: Op, arguments: Names, condition: str) -> str:
 
 
 def _atomic(op: memory.Atomic, address: str, operands: Names) -> str:
-    space, order = _SPACES[op.space], f"__ATOMIC_{op.order.upper()}"
+    space = _SPACES[op.space]
+    order = f"__ATOMIC_{op.order.upper()}"
     if op.operator in ("load", "store"):
         return _call(f"{op.operator}_ordered", [space, op.format, order], [address, op.offset, *operands])
     item = f"u{TYPE_BITS[op.format]}" if is_float(op.format) else op.format
     place = _call("pointer", [space, item], [address, op.offset])
     if change := _atomic_change(op, operands[0]):
-        return _call("update", [order], [place, f"[=]({item} old) -> {item} {{ return {change}; }}"])
+        return _call("update", [order], [place, f"[=]({item} old) SPLICE_LAMBDA -> {item} {{ return {change}; }}"])
     typed = [f"{item}({operand})" for operand in operands]
     if op.operator == "cas":
         return _call("compare_and_swap", [order], [place, *typed])
@@ -320,7 +340,9 @@ def _lanes(op: Op, arguments: Names) -> str | None:
         case lanes.Ballot():
             return _call("L::ballot", [], arguments)
         case lanes.Reduce():
-            return _call("reduce", ["L"], [*arguments, f"[](u32 a, u32 b) {{ return {_combination(op)}; }}"])
+            return _call(
+                "reduce", ["L"], [*arguments, f"[](u32 a, u32 b) SPLICE_LAMBDA {{ return {_combination(op)}; }}"]
+            )
         case lanes.Matching():
             return _call("matching", ["L"], arguments)
         case lanes.Exchange():
@@ -345,11 +367,44 @@ def _matrices(op: Op, arguments: Names) -> str | None:
             return _call("fp8_operand", [op.code, op.accumulator], arguments)
         case matrices.RoundedOperand():
             return _call("rounded_operand", [], arguments)
+        case matrices.ShareOf(operand=matrices.Fp8Operand() as codes):
+            return _call("fp8_share", [codes.code, codes.accumulator], arguments)
+        case matrices.ShareOf():
+            return _call("rounded_share", [], arguments)
+        case matrices.OperandOfShare():
+            return _call("operand_of_share", [], [_braced(arguments)])
         case matrices.Wmma():
-            operands, addends = arguments[: 2 * op.steps], arguments[2 * op.steps :]
-            elements = [op.form.a, op.form.b] if len(op.kind.elements) > 1 else [op.form.a]
-            return _call(f"tile_k{16 * op.steps}", [len(addends), *elements], [*operands, f"{{{', '.join(addends)}}}"])
+            return _tile(op, arguments[: 2 * op.steps], arguments[2 * op.steps :])
+        case matrices.WordsOfSums():
+            return _call("words_of", _accumulator(op.form), arguments)
+        case matrices.SeedOf():
+            return _call("from_sums", [8], [_call("sums_of", _accumulator(op.form), [_braced(arguments)])])
+        case matrices.SumsOfSeed():
+            return _call("to_sums", [], [f"Words<8>{_braced(arguments)}"])
+        case matrices.RoundSums():
+            return _call("rounded_sums", [], arguments)
+        case matrices.EncodeSums():
+            return _call("encode_sums", [op.low, op.high, op.is_relu, op.rounds_to_half], arguments)
     return None
+
+
+def _tile(op: matrices.Wmma, operands: Names, addends: Names) -> str:
+    elements = [op.form.a, op.form.b] if len(op.kind.elements) > 1 else [op.form.a]
+    parameters = [2 * op.form.c_words, *elements]
+    depth = 16 * op.steps
+    if not op.takes_sums and not op.gives_sums:
+        return _call(f"tile_k{depth}", parameters, [*operands, _braced(addends)])
+    start = addends[0] if op.takes_sums else _call("sums_of", _accumulator(op.form), [_braced(addends)])
+    sums = _call(f"sums_k{depth}", parameters, [*operands, start])
+    return sums if op.gives_sums else _call("words_of", _accumulator(op.form), [sums])
+
+
+def _accumulator(form: MatrixForm) -> list[object]:
+    return [2 * form.c_words, form.a, form.b]
+
+
+def _braced(words: Names) -> str:
+    return f"{{{', '.join(words)}}}"
 
 
 def _hints(op: Op, arguments: Names) -> str | None:

@@ -2,26 +2,32 @@
 
 from splicer.ir.builder import GraphBuilder
 from splicer.ir.graph import Graph, Node, Value
-from splicer.ir.ops import EffectOp
-from splicer.ir.ops.hints import KeepAccesses, KeepPacked, KeepSingle
-from splicer.ir.ops.matrices import Wmma
+from splicer.ir.ops import EffectOp, Type
+from splicer.ir.ops.floats import EncodeFour, EncodeTwo, Float
+from splicer.ir.ops.hints import KeepAccesses, KeepPacked, KeepSingle, SaturateConversions
+from splicer.ir.ops.matrices import EncodeSums, RoundedOperand, ShareOf, Wmma, WordsOfSums
 from splicer.ir.ops.memory import LoadWords
 from splicer.ir.uses import needed
 from splicer.lift.pressure import LOOSE_BUDGET, Pressure, pressures
 from splicer.support.gpus import Gpu
 
 _SHORT_WAIT = 8
+_ENCODERS = (EncodeTwo, EncodeFour, EncodeSums, RoundedOperand, ShareOf)
 
 
 def add_hints(graph: Graph, gpu: Gpu) -> None:
     build = GraphBuilder(graph)
     real = set(needed(graph, by_probes=False))
     roles = _cross_lane_roles(needed(graph), real)
+    saturates = graph.arithmetic != "exact" and any(isinstance(node.op, _ENCODERS) for node in needed(graph))
     for block, pressure in pressures(graph, gpu).items():
         order = block.order
         assert order is not None
         packed = _to_keep_packed([node for node in order if node in real], pressure)
         block.order = []
+        if block is graph.entry and saturates:
+            build.move_to(block, block.position)
+            block.order.append(build.node(SaturateConversions()))
         if block in graph.flow.looping and any(isinstance(node.op, Wmma) and node in real for node in order):
             build.move_to(block, block.position)
             block.order.append(build.node(KeepSingle()))
@@ -54,8 +60,14 @@ def _to_keep_packed(order: list[Node], pressure: Pressure) -> set[Value]:
     """
     room = [LOOSE_BUDGET - taken for taken in pressure.profile(order)]
     lives = pressure.lives(order)
-    tiles = {node for node in order if isinstance(node.op, Wmma) and node.op.form.d == "f16"}
-    results = [value for value in lives if value.node in tiles]
+    tiles = {node for node in order if isinstance(node.op, Wmma | WordsOfSums) and node.op.form.d == "f16"}
+    computed_with: set[Value] = set()  # packed arithmetic keeps its operands packed by itself
+    for node in order:
+        if isinstance(node.op, Float) and node.op.format == "f16x2":
+            computed_with.update(node.arguments)
+    results = [
+        value for value in lives if value.node in tiles and value.type is Type.U32 and value not in computed_with
+    ]
     packed = set()
     for value in sorted(
         results, key=lambda value: (len(lives[value]), lives[value].stop, value.node.number, value.index)

@@ -7,7 +7,7 @@ followed back while their two nodes are alike. What rests on a tile's result sta
 go where the fewest are needed.
 """
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 
 from splicer.ir.graph import Graph, Node, Value, ValuePair
 from splicer.ir.lane_tables import in_tile_form, is_short, is_short_offset, xor_mask
@@ -19,6 +19,8 @@ from splicer.ir.ordering import Level, levels
 from splicer.ir.uses import needed
 from splicer.lift.tiles import tiles_among
 from splicer.support.gpus import Gpu
+
+_TRIPS = 16  # taken for any loop
 
 Edges = dict[ValuePair, list[ValuePair]]
 
@@ -41,7 +43,7 @@ def choose_tile_form(graph: Graph, gpu: Gpu) -> None:
             onward[pair] = [user for user in users[pair] if user not in anchored]
     plain = [pair for pair in onward if pair not in sources and not is_free(pair)]
     ends = set(wanted).union(*(sources.get(pair, ()) for pair in anchored))
-    stays_plain = _before_narrowest(plain, ends, onward)
+    stays_plain = _before_narrowest(plain, ends, onward, lambda pair: _exchange_cost(graph, pair))
     graph.tile_form = {pair: inputs for pair, inputs in sources.items() if pair not in stays_plain}
 
 
@@ -92,7 +94,9 @@ def _inputs(pair: ValuePair, level: dict[Node, Level]) -> list[ValuePair] | None
             return _shuffle_inputs(a, b, first, second)
         case LaneLoad() as first, LaneLoad() as second:
             are_short = all(map(is_short_offset, in_tile_form(first.offsets, second.offsets)))
-            are_alike = are_short and first.space == second.space and a.after is b.after
+            are_alike = (
+                are_short and (first.space, first.is_half) == (second.space, second.is_half) and a.after is b.after
+            )
         case Phi(), Phi():
             are_alike = a.op == b.op and all(source.is_convergent for source in a.block.predecessors)
         case _:
@@ -118,12 +122,19 @@ def _spread(starts: Iterable[ValuePair], onward: Edges) -> set[ValuePair]:
     return found
 
 
-def _before_narrowest(starts: list[ValuePair], ends: Collection[ValuePair], onward: Edges) -> set[ValuePair]:
-    """The pairs up to and with the fewest words that every path from a start to an end goes through.
+def _exchange_cost(graph: Graph, pair: ValuePair) -> int:
+    depth = max(len(graph.flow.loops_round[value.node.block]) for value in pair)
+    return int(max(1, pair[0].bits // 32) * _TRIPS**depth)
+
+
+def _before_narrowest(
+    starts: list[ValuePair], ends: Collection[ValuePair], onward: Edges, cost: Callable[[ValuePair], int]
+) -> set[ValuePair]:
+    """The pairs up to and with the cheapest that every path from a start to an end goes through.
 
     Of several such cuts it takes the one nearest the starts, which is nearest the sink once the edges are reversed.
     """
-    if all(pair in ends or not onward[pair] for pair in starts):  # each start must be exchanged itself
+    if all(not onward[pair] for pair in starts):
         return set(starts)
     import networkx  # late, as it takes longer to import than a small kernel takes to lift
 
@@ -132,7 +143,7 @@ def _before_narrowest(starts: list[ValuePair], ends: Collection[ValuePair], onwa
     backwards: networkx.DiGraph[Hashable] = networkx.DiGraph()
     backwards.add_nodes_from(["ends", "starts"])
     for index, pair in enumerate(pairs):
-        backwards.add_edge(("out", index), ("in", index), capacity=max(1, pair[0].bits // 32))
+        backwards.add_edge(("out", index), ("in", index), capacity=cost(pair))
         backwards.add_edges_from((("in", number[user]), ("out", index)) for user in onward[pair])
         if pair in ends:
             backwards.add_edge("ends", ("out", index))

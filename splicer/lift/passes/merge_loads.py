@@ -14,7 +14,7 @@ _WIDEST = 4
 def merge_loads(graph: Graph, gpu: Gpu) -> None:
     """What only probes load is merged apart, so that an ordinary build loads none of it."""
     real = set(needed(graph, by_probes=False))
-    loads = [node for node in needed(graph) if isinstance(node.op, LoadWords)]
+    loads = [node for node in needed(graph) if isinstance(node.op, LoadWords) and not node.op.is_half]
     _merge(node for node in loads if node in real)
     _merge(node for node in loads if node not in real)
 

@@ -5,11 +5,13 @@ the form that a value was made in is not the one wanted. No `TileProduct`, `Lane
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
+from math import gcd
 
 from splicer.ir.addresses import lane_address
 from splicer.ir.builder import GraphBuilder
 from splicer.ir.graph import BasicBlock, Graph, Jump, Node, Value, ValuePair
-from splicer.ir.lane_tables import LANES, LaneNumbers, in_tile_form, is_short, xor_mask
+from splicer.ir.lane_tables import LANES, in_tile_form, is_short, xor_mask
 from splicer.ir.ops import PureOp, SourceOp, Type
 from splicer.ir.ops.boundary import Phi
 from splicer.ir.ops.lanes import Exchange, Shuffle, Transpose
@@ -64,6 +66,7 @@ class _Placer:
             block.jumps = [Jump(jump.condition and self.plain(jump.condition), jump.target) for jump in block.jumps]
         while self.open_phis:
             self._complete(*self.open_phis.pop())
+        self.graph.parameters = {self.plain(address): number for address, number in self.graph.parameters.items()}
         self._probe_operands(probed)
 
     def _probe_operands(self, probed: dict[Node, tuple[Value, ...]]) -> None:
@@ -126,7 +129,8 @@ class _Placer:
             self.plain_values.setdefault(value, made)
 
     def _copy(self, node: Node) -> Sequence[Value]:
-        build, op = self.build, node.op
+        build = self.build
+        op = node.op
         if isinstance(op, Phi):
             build.move_to(node.block, node.position)
             phi = build.phi(op.type, is_uniform=node.results[0].known.is_uniform)
@@ -140,7 +144,7 @@ class _Placer:
             case PureOp():
                 return [build.apply(op, *arguments)]
             case LaneLoad():
-                return [self._load(node, op.space, arguments[0], op.offsets, op.align, is_for_other_lanes=False)]
+                return [self._load(node, op, arguments[0], is_for_other_lanes=False)]
             case Transpose():
                 return [self._transpose(arguments[0])]
         return build.node(op, arguments, after=node.after).results
@@ -155,11 +159,9 @@ class _Placer:
         made[0].arguments = tuple(pair[0] for pair in pairs)
         made[1].arguments = tuple(pair[1] for pair in pairs)
 
-    def _load(
-        self, original: Node, space: str, base: Value, offsets: LaneNumbers, align: int, *, is_for_other_lanes: bool
-    ) -> Value:
-        address, offset = lane_address(self.build, base, offsets)
-        op = LoadWords(space, offset, align, is_for_other_lanes)
+    def _load(self, original: Node, load: LaneLoad, base: Value, *, is_for_other_lanes: bool) -> Value:
+        address, offset = lane_address(self.build, base, load.offsets)
+        op = LoadWords(load.space, offset, gcd(load.align, *load.skews), is_for_other_lanes, is_half=load.is_half)
         return self.build.node(op, [address], after=original.after).results[0]
 
     def _transpose(self, word: Value) -> Value:
@@ -200,15 +202,15 @@ class _Placer:
         build.move_to(a.block, min(a.position, b.position))
         match a.op, b.op:
             case LaneLoad() as first, LaneLoad() as second:
-                align = min(first.align, second.align)
-                places = zip(inputs[0], in_tile_form(first.offsets, second.offsets), strict=True)
-                low, high = (self._load(a, first.space, *place, align, is_for_other_lanes=True) for place in places)
+                loads = zip(_loads_in_tile_form(first, second), inputs[0], strict=True)
+                low, high = (self._load(a, load, base, is_for_other_lanes=True) for load, base in loads)
             case Shuffle() as first, Shuffle() as second if whole:
                 low, high = (build.shuffle(whole, table) for table in in_tile_form(first.sources, second.sources))
             case Shuffle() as butterfly, _:
                 low, high = self._butterfly(inputs[0], xor_mask(butterfly.sources) or 0)
             case PureOp() as op, _:
-                low, high = (self._apply(op, [source[half] for source in inputs]) for half in (0, 1))
+                low = self._apply(op, [source[0] for source in inputs])
+                high = self._apply(op, [source[1] for source in inputs])
         return low, high
 
     def _butterfly(self, words: ValuePair, mask: int) -> ValuePair:
@@ -277,6 +279,12 @@ class _Placer:
         words = words + [self.build.constant(0)] * (size - len(words))
         op = Fp8Operand(element, product.form.d) if product.kind.operand == "fp8" else HalfOperand()
         return [self.build.node(op, words[start : start + size]).results[0] for start in range(0, len(words), size)]
+
+
+def _loads_in_tile_form(first: LaneLoad, second: LaneLoad) -> list[LaneLoad]:
+    align = min(first.align, second.align)
+    tables = zip(in_tile_form(first.offsets, second.offsets), in_tile_form(first.skews, second.skews), strict=True)
+    return [replace(first, offsets=offsets, align=align, skews=skews) for offsets, skews in tables]
 
 
 def _named(pair: ValuePair, placed: ValuePair) -> ValuePair:

@@ -25,7 +25,7 @@ _ONE_STEP = 8  # the registers that one more k step's operands take
 
 
 def schedule(graph: Graph, gpu: Gpu) -> None:
-    pressure = pressures(graph, gpu)
+    pressure = pressures(graph, gpu, as_shares=True)
     for block, nodes in by_block(graph, needed(graph, by_probes=False)).items():
         block.order = _best_order(prerequisites(block, nodes), pressure[block])
 

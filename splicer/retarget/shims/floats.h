@@ -30,6 +30,14 @@ INLINE u32 unsaturated(u32 code, float value, u32 last_in_range, u32 overflow) {
 FP8_SHIMS("fp8", "e4m3", 0x43e80000, 0x7f)  // 464 is a tie, and rounds to 448
 FP8_SHIMS("bf8", "e5m2", 0x476fffff, 0x7c)  // 61440 is a tie, and rounds to infinity
 
+// With FP16_OVFL set, only an infinity still becomes NaN.
+SHIM("saturating.cvt.pk.fp8.f32", u32, float a, float b, u32 old, bool upper) {
+  u16 codes;
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(codes) : "f"(b), "f"(a));
+  u32 pair = unsaturated(codes, a, 0x7f7fffff, 0x7f) | unsaturated(codes >> 8, b, 0x7f7fffff, 0x7f) << 8;
+  return upper ? pair << 16 | (old & 0xffff) : (old & 0xffff0000) | pair;
+}
+
 INLINE half toward_zero(float value) {
   u16 code;
   asm("cvt.rz.f16.f32 %0, %1;" : "=h"(code) : "f"(value));
