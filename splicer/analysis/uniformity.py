@@ -1,8 +1,9 @@
 """Which registers are the same in all lanes of a warp, and which code a warp runs with all its lanes together."""
 
+from functools import cached_property
 from math import prod
 
-from splicer.analysis.flow import Block, chain
+from splicer.analysis.flow import Block, chain, reach
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.ptx import Effect, Immediate, Instruction, Register, Special, Variable
@@ -14,28 +15,31 @@ _SAME_IN_A_BLOCK = ("%ntid", "%ctaid", "%nctaid", "%dynamic_smem_size", "%total_
 _OPAQUE = Effect.WARP | Effect.STORE | Effect.CALL | Effect.CARRY_IN | Effect.UNKNOWN
 
 BlockShape = tuple[int, int, int]
+# What lanes can differ in: a register's value, an instruction's result or way, and whether they come to a block.
+_Subject = Register | Instruction | Block
 
 
 class Uniformity:
-    """Errs towards "varies" and "diverges". `shape` is the launch's block, if known."""
+    """Errs towards "varies" and "diverges". `shape` is the launch's block, if known.
+
+    A question looks only at what its answer depends on, which is mostly a small part of the kernel.
+    """
 
     def __init__(self, kernel: Kernel, shape: BlockShape | None) -> None:
         self.kernel = kernel
         self.shape = shape
-        self._varying: set[Register] = set()
-        self._divergent: set[Block] = set()
+        self._answers: dict[_Subject, bool] = {}
         self._aligned: set[Block] = set()
         for block in kernel.flow.blocks:
             if any(instruction.shape.form.opcode in _ALIGNED for instruction in block.instructions):
                 self._aligned.add(block)
-        self._spread()
 
     def is_uniform(self, register: Register) -> bool:
-        return register not in self._varying
+        return not self._varies(register)
 
     def is_convergent(self, position: int) -> bool:
         """Whether all the lanes that a warp has run this statement together."""
-        return self.kernel.flow.block_at(position) not in self._divergent
+        return not self._varies(self.kernel.flow.block_at(position))
 
     def doubt_about_full_warps(self, cut: Range) -> str | None:
         """Why all 32 lanes may not enter the range together; None when they do."""
@@ -53,42 +57,54 @@ class Uniformity:
             return "the block's size is unknown, so a warp may be partial; name a launch file in the recipe"
         return None if prod(self.shape) % WARP_LANES == 0 else f"a block of {prod(self.shape)} has a partial warp"
 
-    def _spread(self) -> None:
-        readers: dict[Register, list[Instruction]] = {}
-        for instruction in self.kernel.body.instructions:
-            for register in instruction.reads:
-                readers.setdefault(register, []).append(instruction)
-        pending = [instruction for instruction in self.kernel.body.instructions if self._is_source(instruction)]
-        seen = set(pending)
+    def _varies(self, asked: _Subject) -> bool:
+        """Go back to the sources and to what is settled, then settle all that was passed on the way."""
+        if asked in self._answers:
+            return self._answers[asked]
+        dependents: dict[_Subject, list[_Subject]] = {asked: []}
+        sources = []
+        pending = [asked]
         while pending:
-            instruction = pending.pop()
-            block = self.kernel.flow.block_at(instruction.position)
-            written = list(instruction.writes)
-            if instruction is block.jump and "uni" not in instruction.form:
-                for diverged in self._diverge(block):
-                    for member in diverged.instructions:
-                        written += member.writes
-            for register in set(written) - self._varying:
-                self._varying.add(register)
-                fresh = [i for i in readers.get(register, ()) if i not in seen and not self._hides(i, register)]
-                seen.update(fresh)
-                pending += fresh
+            subject = pending.pop()
+            if subject in self._answers:
+                if self._answers[subject]:
+                    sources.append(subject)
+            elif isinstance(subject, Instruction) and self._is_source(subject):
+                sources.append(subject)
+            else:
+                for cause in self._causes(subject):
+                    if cause not in dependents:
+                        dependents[cause] = []
+                        pending.append(cause)
+                    dependents[cause].append(subject)
+        varying = reach(sources, dependents.__getitem__)
+        for subject in dependents:
+            self._answers[subject] = subject in varying
+        return self._answers[asked]
 
-    def _diverge(self, branch: Block) -> list[Block]:
-        """Mark what a branch on a varying condition controls, directly or not, and return the newly marked."""
-        # A way that leads to an aligned instruction takes all lanes or none, so parting needs two others.
-        if sum(self._aligned.isdisjoint(side) for side in self._sides(branch)) < 2:
-            return []
-        marked = []
-        pending = [branch]
-        while pending:
-            for side in self._sides(pending.pop()):
-                if self._aligned.isdisjoint(side):
-                    fresh = [block for block in side if block not in self._divergent]
-                    self._divergent.update(fresh)
-                    marked += fresh
-                    pending += fresh
-        return marked
+    def _causes(self, subject: _Subject) -> list[_Subject]:
+        """It varies if any of these does."""
+        if isinstance(subject, Block):
+            return self._controls.get(subject, [])
+        if isinstance(subject, Instruction):
+            return [register for register in subject.reads if not self._hides(subject, register)]
+        writers = self.kernel.definitions.writers.get(subject, [])
+        return [*writers, *(self.kernel.flow.block_at(writer.position) for writer in writers)]
+
+    @cached_property
+    def _controls(self) -> dict[Block, list[_Subject]]:
+        """For each block that can diverge, the branches that decide on it, and their jumps if these may part lanes."""
+        controls: dict[Block, list[_Subject]] = {}
+        for branch in self.kernel.flow.blocks:
+            # A way that leads to an aligned instruction takes all lanes or none, so parting needs two others.
+            sides = [side for side in self._sides(branch) if self._aligned.isdisjoint(side)]
+            causes: list[_Subject] = [branch]
+            if len(sides) > 1 and branch.jump and "uni" not in branch.jump.form:
+                causes.append(branch.jump)
+            for side in sides:
+                for block in side:
+                    controls.setdefault(block, []).extend(causes)
+        return controls
 
     def _sides(self, branch: Block) -> list[list[Block]]:
         """For each way out of a block, the blocks that run exactly because it was taken."""
