@@ -45,7 +45,10 @@ def walk(splice, section):
 def test_from_a_dll_to_an_installed_kernel(splice, tmp_path):
     name = "cuda_dldn_engine_swin_dec0_kernel"
     (tmp_path / "nvngx_dlssd.dll").write_bytes(dll(fatbin(entry((SAMPLES / "dec0.ptx").read_bytes(), "lz4"))))
-    stand_in(tmp_path, ir=GOOD_IR.replace("@k", f"@{name}")).rename(tmp_path / "d4r_emit")
+    assert splice("build", "dec0-native", "-o", "native").code == 0  # a code object for the stand-in to hand over
+    made = str(tmp_path / "native" / f"{name}.hsaco")
+    hand_over = f"(out / 'module.hsaco').write_bytes(pathlib.Path({made!r}).read_bytes())"
+    stand_in(tmp_path, ir=GOOD_IR.replace("@k", f"@{name}"), then=hand_over).rename(tmp_path / "d4r_emit")
     printed = walk(splice, "From a DLL")
     assert "(your kernel)" in printed
     assert name in (tmp_path / "kernels" / "gfx1201-fp8" / "d4r-kernels.txt").read_text()
