@@ -85,7 +85,8 @@ class Thread(GraphBuilder):
                 return self.binary("add", self.read(operand.base, ptx_type), self.constant(operand.offset, holder))
             case Indexed(array=array, index=index):
                 size = array.element_size
-                scaled = self.resize(self.shift_left(self.held(index), size.bit_length() - 1), holder)
+                scaled = self.shift_left(self.held(index), size.bit_length() - 1)
+                scaled = self.resize(scaled, holder, is_signed=operand.is_signed)
                 return self.binary("add", self.read(Offset(array, operand.offset * size), ptx_type), scaled)
             case Modified(prefix="!", selector=""):
                 return self.resize(self.invert(self.read(operand.inner, "pred")), holder)
