@@ -323,6 +323,9 @@ def _vop3p(bits: _Bits) -> MachineInstruction:
     if "_mix" in name:
         return bits.done(result, list(map(_mixed, sources)), clamp=bits(15, 15))
     whole = [MachineOperand(*source[:3]) for source in sources]
+    if name == "v_dot2_f32_f16":  # ROCm's library always sets `clamp`, which does nothing here
+        is_plain = upper_halves == 7 and not bits(13, 8) and not bits(63, 61) and min(codes[:2]) >= FIRST_VECTOR
+        return bits.done(result, whole) if is_plain else bits.done()
     return bits.done(result, whole, clamp=bits(15, 15), signs=bits(62, 61))
 
 

@@ -266,6 +266,7 @@ def _define_floats() -> None:
     _define(f"v_subrev_{floats}", "sub_T(mode, b, a)")
     for verb, types in (("fma", ""), ("fmac", "T T T T=D"), ("fmaak", "T T T T=K"), ("fmamk", "T T T=K T")):
         _define(f"v_{verb}_{floats}", "fma_T(mode, a, b, c)", types)
+    _define("v_dot2_f32_f16", "dot_of_halves(a, b, c)", "f32 b32 b32 f32")
     _define("v_fma_mix_f32", "fma_f32(mode, a, b, c)")
     _define("v_fma_mix{lo,hi}_f16", "f16_of_f32(mode, fma_f32(mode, a, b, c))", "f16 f32 f32 f32")
     for verb, function in (("trunc", "trunc"), ("ceil", "ceil"), ("floor", "floor"), ("rndne", "rint")):

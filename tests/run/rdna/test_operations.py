@@ -61,6 +61,7 @@ EXPECTED = {
     "v_fma_mix_f32 D, -v6, |v6|, v5 op_sel:[0,1,0] op_sel_hi:[1,1,0]": (Z - HX * abs(HY)).astype(np.float32),
     "v_pk_add_f16 D, v6, v6 op_sel:[0,1] op_sel_hi:[1,0] neg_hi:[0,1]": packed([half(HX + HY), half(HY - HX)]),
     "v_pk_mul_f16 D, v6, 2.0": half(2 * HX) | half(0 * HY) << 16,
+    "v_dot2_f32_f16 D, v6, v6, v5 clamp": (HX * HX + HY * HY + Z).astype(np.float32),
     "v_rcp_f16 D, v6": half(1 / HX),
 }
 

@@ -76,6 +76,12 @@ INLINE double scaled_fma(int fraction, double a, double b, double c, double scal
 #define FUSED(how, a, b, c) double_fma(how, a, b, c)
 #include "rdna_float_rules.h"
 
+// Rounded once. The hardware cuts its terms first, as a step of WMMA does, and may differ in the last place.
+INLINE u32 dot_of_halves(u32 a, u32 b, u32 c) {
+    double low = (double)widen(F16, a & 0xffff) * widen(F16, b & 0xffff), high = (double)widen(F16, a >> 16) * widen(F16, b >> 16);
+    return float_bits((float)(low + high + as_float(c)));
+}
+
 // Conversions. A NaN keeps its sign and the top of its payload.
 
 INLINE u32 f32_of_f16(u32 mode, u32 a) {
