@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import ParamSpec, TypeVar
 
 from splicer.support.bundled import PACKAGE
@@ -37,13 +38,34 @@ def run_tool(
             done = subprocess.run(command, input=stdin, capture_output=True, cwd=folder, env=environment, check=False)
     except OSError as error:
         raise ToolError(f"cannot run {name}: {error.strerror}", hint="run `splice doctor`") from None
-    if done.returncode == 0:
-        return done.stdout
-    if tells_of_exhaustion(done.stderr.decode(errors="replace")):
-        raise OutOfMemory.during(f"in {name}")
-    said = done.stderr.decode(errors="replace").strip().splitlines()[:_SHOWN_LINES]
-    outcome = "failed" if 0 < done.returncode < 128 else f"crashed (status {done.returncode})"
-    raise ToolError("\n".join([f"{name} {outcome}:" if said else f"{name} {outcome}", *said]), hint=hint)
+    if done.returncode != 0:
+        raise _failure(name, done.returncode, done.stderr, hint)
+    return done.stdout
+
+
+def run_tool_until(name: str, command: Sequence[str | Path], ending: bytes, *, hint: str | None = None) -> None:
+    """For a tool whose later work is of no use: it is stopped once it prints a line with this ending."""
+    with TemporaryFile() as errors:
+        try:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors)
+        except OSError as error:
+            raise ToolError(f"cannot run {name}: {error.strerror}", hint="run `splice doctor`") from None
+        with process:
+            if any(line.rstrip().endswith(ending) for line in process.stdout or ()):
+                process.kill()
+                return
+        if process.returncode != 0:
+            errors.seek(0)
+            raise _failure(name, process.returncode, errors.read(), hint)
+
+
+def _failure(name: str, status: int, errors: bytes, hint: str | None) -> SpliceError:
+    text = errors.decode(errors="replace")
+    if tells_of_exhaustion(text):
+        return OutOfMemory.during(f"in {name}")
+    said = text.strip().splitlines()[:_SHOWN_LINES]
+    outcome = "failed" if 0 < status < 128 else f"crashed (status {status})"
+    return ToolError("\n".join([f"{name} {outcome}:" if said else f"{name} {outcome}", *said]), hint=hint)
 
 
 def isolated(function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:

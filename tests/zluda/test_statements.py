@@ -5,8 +5,10 @@ import pytest
 
 from splicer.emit.spliced import splice_module
 from splicer.link.bodies import undefined_symbols
-from splicer.link.zoc import entry_alone
+from splicer.link.zoc import entry_alone, with_short_blocks
 from splicer.ptx import parse_module
+from splicer.support.gpus import Gpu
+from splicer.toolchain.codegen import generate
 from tests.helpers import DATA, HEADER, assemble, write_recipe
 from tests.rewrites.support import Sides, kernel, planned, refused_forms, using
 from tests.run.hardware.trials import kernel as probing_kernel
@@ -159,3 +161,10 @@ def test_zoc_is_given_only_what_the_entry_needs():
         .entry other() { call idle; ret; }
         .entry k() { call outer; ret; }"""
     assert list(parse_module(entry_alone(HEADER + functions, "k")).functions) == ["inner", "outer", "k"]
+
+
+def test_a_long_run_of_calls_is_cut_into_blocks_that_survive_optimisation():
+    calls = "  call void @splice_step()\n" * 300
+    ir = f"declare void @splice_step()\ndefine amdgpu_kernel void @k() {{\n{calls}  ret void\n}}\n"
+    mixes = [generate(text, (), Gpu()) for text in (ir, with_short_blocks(ir))]
+    assert [(code.count("s_swappc"), code.count("s_cbranch")) for code in mixes] == [(300, 0), (300, 2)]
