@@ -18,6 +18,7 @@ from splicer.link.code_objects import finish, generate
 from splicer.link.linked import Linked, link
 from splicer.link.rocm import Libraries
 from splicer.link.warnings import build_warnings
+from splicer.link.zoc import linked_ir
 from splicer.plan import Cut, Plan
 from splicer.plan.exports import BLOCK_Z
 from splicer.plan.traps import thread_bound
@@ -100,6 +101,14 @@ class Build:
     def is_translated(self) -> bool:
         """Whether ZLUDA made the code object."""
         return self.plan.zluda.is_named and not self.linked.is_served
+
+    @cached_property
+    def zoc_ir(self) -> str | None:
+        """What stock ZLUDA makes of the spliced PTX, if the options name it."""
+        executable = self.options.zluda_path
+        if executable is None or not self.options.is_zoc:
+            return None
+        return linked_ir(executable, self.spliced.text, self.options.gpu, self.plan.kernel.name)
 
     @property
     def outlined(self) -> list[str]:
