@@ -74,7 +74,7 @@ def test_a_layer_of_the_right_size_but_the_wrong_kind_builds_nothing(splice, tmp
         ("", "[tolerance]", "states no bound"),
         ("", "[tolerance]\nulps = -1", "cannot be negative"),
         ("", "[tolerance]\npsnr = nan", "must be finite"),
-        ("whole = true\nbody = 'auto'", "[tolerance]\nulps = 1", "whose cut is a `template`"),
+        ("whole = true\nbody = 'ptx'", "[tolerance]\nulps = 1", "is for a `template`"),
     ],
 )
 def test_a_bad_recipe_says_what_is_wrong(splice, tmp_path, cut, more, message):
