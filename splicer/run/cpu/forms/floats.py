@@ -45,11 +45,21 @@ def _apply(form: Form, operation: str, numerics: str) -> Emit:
 @handles("div rcp sqrt", "f32 f64 rn rz rm rp ftz")
 @handles("abs neg", f"{FLOATS} ftz")
 @handles("min max", f"{FLOATS} ftz NaN xorsign abs")
-@handles("sqrt lg2 sin cos", "f32 approx ftz")
+@handles("sqrt sin cos", "f32 approx ftz")
 @handles("ex2 tanh", f"f32 {HALVES} approx ftz")
 @handles("div", "f32 full ftz")
 def _arithmetic(form: Form, numerics: str) -> Emit:
     return _apply(form, "fma" if form.opcode == "mad" else form.opcode, numerics)
+
+
+@handles("lg2", "f32 approx ftz")
+def _logarithm(form: Form, numerics: str) -> Emit:
+    """AMD's instruction takes no subnormal, so compilers scale one by 2^32 and subtract 32, which rounds again."""
+    if numerics == "hopper" or "ftz" in form:
+        return _apply(form, "lg2", numerics)
+    how = f"{element_of('f32')}, RN"
+    scaled = f"float_sub({how}, float_lg2({how}, float_mul({how}, a, 0x4f800000)), 0x42000000)"
+    return per_lane(form, 1, f"(a & 0x7f800000 ? float_lg2({how}, a) : {scaled})")
 
 
 @handles("div", "f32 approx ftz")
