@@ -41,11 +41,15 @@ def is_close(name, probe, results):
         return ((ulp_distance(*pair, kind) <= ulps) | (abs(np.subtract(*decode(pair, kind))) <= amount)).all()
 
 
+def agrees_with_record(name, probe, results):
+    return is_close(name, probe, results) if is_inexact(name) else record().agrees(name, results)
+
+
 def disagreements(trials):
     wrong = []
     for trial in trials:
         for probe, (name, results) in zip(trial.probes, trial.run(HOPPER).items(), strict=True):
-            if not (is_close(name, probe, results) if is_inexact(name) else record().agrees(name, results)):
+            if not agrees_with_record(name, probe, results):
                 wrong.append(name)
     return wrong
 
