@@ -40,6 +40,7 @@ REWRITTEN = {
     "halves": "mov.b32 {%h0, %h1}, %r1; set.nan.f16.f16 %h2, %h0, %h1; mov.b32 %r5, {%h2, %h2};",
     "guarded": "setp.lt.u32 %p1, %r1, %r2; @!%p1 bfind.u32 %r5, %r3;",
     "barrier": "bar.sync 0;",
+    "flushed bfloat": "cvt.u16.u8 %h0, %r1; cvt.ftz.f32.bf16 %r5, %h0;",
     "wide mask": "and.b32 %r10, %r1, 63; bmsk.clamp.b32 %r5, %r10, 9;",
     "zero divisor": "and.b32 %r10, %r0, 3; div.u32 %r5, %r1, %r10;",
     "half to bfloat": "cvt.u16.u8 %h0, %r1; cvt.rn.bf16.f16 %h1, %h0; cvt.u32.u16 %r5, %h1;",

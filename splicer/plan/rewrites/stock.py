@@ -114,7 +114,7 @@ _MISTRANSLATED = {
     r"cvt\..*\.e[45]m[32]x2\.f32": "infinity becomes NaN",
     r"cvt\..*\b(bf16\.f16|f16\.bf16)": "it does not convert",
     r"(abs|neg)\.ftz\..*": "it flushes only if the whole kernel does",
-    r"cvt\..*ftz.*\.(f32\.f64|bf16\.f32)|(rcp|rsqrt)\..*ftz\.f64": "it does not flush",
+    r"cvt\..*ftz.*\.(f32\.f64|bf16\.f32|f32\.bf16)|(rcp|rsqrt)\..*ftz\.f64": "it does not flush",
     r"atom(?!.*\.shared)\..*add.*\.f32": "it keeps the subnormals that NVIDIA's flushes",
     r"add\.[us]16x2": "the low half carries into the high",
     r"bmsk\..*": "it wraps at 32 where it should clamp",
