@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from splicer.analysis.calls import called_functions
 from splicer.analysis.flow import Flow, ends_block, jump_targets
@@ -79,7 +80,7 @@ class Range:
     @cached_property
     def variables(self) -> list[Variable]:
         """The parameters and arrays that the range names, in order of first use."""
-        atoms = (atom for instruction in self.instructions for atom in instruction.atoms)
+        atoms = chain.from_iterable([instruction.atoms for instruction in self.instructions])
         return list(dict.fromkeys(atom for atom in atoms if type(atom) is Variable))
 
     @cached_property

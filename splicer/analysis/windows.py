@@ -30,7 +30,7 @@ def short_pointer_uses(cut: Range) -> list[Instruction]:
 def implied_variables(cut: Range) -> list[Variable]:
     """The variables whose addresses a body needs, although the range need not name them."""
     kernel = cut.kernel
-    forms = [instruction.shape.form for instruction in _with_callees(cut.instructions, cut.functions)]
+    forms = [*cut.forms, *(instruction.shape.form for instruction in _with_callees([], cut.functions))]
     asks_for_space = any(form.opcode == "isspacep" and form.space in ("global", "const") for form in forms)
     loads = _indirect_loads(cut)
     needs_anchor = any(base.bits < 64 for _, base in loads) or (bool(loads) and makes_short_pointers(kernel))

@@ -152,10 +152,11 @@ class _Search:
 
     def _meetings(self, instructions: Iterable[Instruction]) -> Iterator[_Meeting]:
         for site in instructions:
-            if site.form.opcode == "call":
+            opcode = site.shape.form.opcode
+            if opcode == "call":
                 for function in called_functions(self.kernel.module, [site]):
                     yield from (_Meeting(site, i) for i in function.body.instructions if _does_wait(i))
-            elif _does_wait(site):
+            elif opcode in _WAITING_OPCODES and _does_wait(site):
                 yield _Meeting(site, site)
 
     def _may_pair(self, first: _Meeting, second: _Meeting) -> bool:
