@@ -28,7 +28,7 @@ from splicer.support.files import PathLike
 from splicer.support.outputs import Inputs, sha256_of
 from splicer.toolchain.codegen import MachineCode
 
-_NO_COST = dict.fromkeys(MachineCode("").cost())
+NO_COST = dict.fromkeys(MachineCode("").cost())
 
 
 def build(
@@ -175,7 +175,7 @@ class Build:
             "lanes": self.bodies[cut.name].lanes if code else None,
             "arithmetic": self.bodies[cut.name].arithmetic if code else None,
             "prepared": bool(code and self.bodies[cut.name].prep),
-            **(code.cost() if code else _NO_COST),
+            **(code.cost() if code else NO_COST),
         }
         if self.linked.is_served:
             described |= {"symbol": self.plan.kernel.name, "words_in": 0, "waves": self.linked.exports.get(BLOCK_Z)}

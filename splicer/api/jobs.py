@@ -8,12 +8,13 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from splicer.api.options import BuildOptions
 from splicer.install.builds import as_json, write_build
 from splicer.link.rocm_folder import find_device_libraries
-from splicer.recipe import KernelFile
+from splicer.recipe import KernelFile, read_recipe
 from splicer.support import cache, reads
 from splicer.support.errors import Diagnostic, Exit, SpliceError
 from splicer.support.exhaustion import reporting_exhaustion
@@ -104,8 +105,7 @@ def perform(job: BuildJob) -> Done:
 
 
 def _build(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
-    from splicer.api.build import build
-
+    build = resolve_name("splicer.api.shaders:build_shader" if _is_shader(job) else "splicer.api.build:build")
     made = build(job.recipe, job.folder, job.options, entry=job.kernel.entry)
     if job.html:
         from splicer.api.report import write_report
@@ -117,9 +117,11 @@ def _build(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnostic
 
 
 def _verify(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
+    from splicer.api.shaders import verify_shader
     from splicer.api.verify import verify_recipe
 
-    verified = verify_recipe(job.recipe, job.folder, job.options, job.verify, launch=job.launch, entry=job.kernel.entry)
+    verify = verify_shader if _is_shader(job) else verify_recipe
+    verified = verify(job.recipe, job.folder, job.options, job.verify, launch=job.launch, entry=job.kernel.entry)
     made = verified.build
     verdict = verified.verdict
     if job.html:
@@ -133,6 +135,11 @@ def _verify(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnosti
     report = made.to_json()
     files = {**made.files, VERDICT_FILE: as_json(result), REPORT_FILE: as_json(report)}
     return Done(verdict.exit_code, result, report, messages), files, made.backups
+
+
+def _is_shader(job: BuildJob) -> bool:
+    template = read_recipe(job.recipe).template
+    return template is not None and template.is_shader
 
 
 def _is_cacheable(job: BuildJob) -> bool:

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from splicer.analysis.uniformity import WARP_LANES
 from splicer.api.build import Build, link_plan
 from splicer.api.diff import diff_spliced
+from splicer.api.shaders import ShaderBuild
 from splicer.install.builds import listed_files
 from splicer.launch import Launch
 from splicer.link.code_objects import generate
@@ -31,15 +32,19 @@ from splicer.verify.verdict import MachineRun, Verdict
 
 
 def write_report(
-    path: PathLike, build: Build, verdict: Verdict | None = None, stages: StageReport | None = None
+    path: PathLike, build: Build | ShaderBuild, verdict: Verdict | None = None, stages: StageReport | None = None
 ) -> None:
     """Any backup that this makes is added to the build's."""
     _require_no_part_of_a_build(Path(path))
     plan = build.plan
-    baselines = {cut.name: baseline(build, cut) for cut in plan.cuts}
-    diff = diff_spliced(plan, build.spliced)
-    machine = machine_view(build, verdict)
-    page = build_page(plan, build.to_json(), baselines, diff, build.spliced.edits, verdict, stages, machine)
+    if isinstance(build, ShaderBuild):
+        baselines = {build.stage: "a shader's machine code is its driver's"}
+        page = build_page(plan, build.to_json(), baselines, None, (), verdict, stages, MachineView({}))
+    else:
+        costs = {cut.name: baseline(build, cut) for cut in plan.cuts}
+        diff = diff_spliced(plan, build.spliced)
+        machine = machine_view(build, verdict)
+        page = build_page(plan, build.to_json(), costs, diff, build.spliced.edits, verdict, stages, machine)
     with told_on_failure(build.backups):
         build.backups.extend(write_output(Path(path), page, build.inputs.including(*reads.paths())))
 

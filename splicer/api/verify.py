@@ -15,6 +15,7 @@ from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource
 from splicer.launch.contents import contents
+from splicer.ptx import Module
 from splicer.run import CPU, DEVICES, Options, check_choices
 from splicer.support.cache import digest
 from splicer.support.errors import SpliceError
@@ -40,9 +41,11 @@ class VerifyOptions:
         """An unknown device is left for `check` to refuse."""
         return self.device in DEVICES and DEVICES[self.device].is_hardware
 
-    def check(self, launch: Launch | None) -> None:
+    def check(self, launch: Launch | None, code: type = Module) -> None:
+        """`code` is the kind that the device will be given."""
         check_choices(self.numerics, self.device)
         device = DEVICES[self.device]
+        device.require_runner(code)
         if launch is None and (device.is_hardware or self.blocks is not None):
             raise SpliceError("`--device cuda` and `--blocks` need a launch file", hint="give one with `--launch`")
         if self.blocks is not None and not device.can_choose_blocks:
@@ -80,7 +83,7 @@ class Verified:
             "blocks": None if blocks is None else list(blocks),
             # SHA-256 of all that ran. A verdict holds for these bytes and no others.
             "files": {name: hashlib.sha256(data).hexdigest() for name, data in shipped.items()},
-            "inputs": {"original": plan.kernel.module.sha256, "launch": plan.launch and _launch_digest(plan.launch)},
+            "inputs": {"original": plan.kernel.module.sha256, "launch": plan.launch and launch_digest(plan.launch)},
             "version": __version__,
         }
 
@@ -114,7 +117,7 @@ def judge(build: Build, options: VerifyOptions) -> Verdict:
     return verify(subject, Options(options.numerics, options.device, blocks=options.blocks))
 
 
-def _launch_digest(launch: Launch) -> str:
+def launch_digest(launch: Launch) -> str:
     """Of what the kernel sees, and not of where the files are."""
     images = {name: replace(image, data=None, file=None, fills=()) for name, image in launch.images.items()}
     setup = repr((launch.entry, launch.grid, launch.block, launch.shared, launch.params, list(launch.buffers), images))

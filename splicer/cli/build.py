@@ -56,6 +56,12 @@ def build(
 
 def _show(job: "BuildJob", done: "Done") -> None:
     report = done.result
+    whence = " from the cache" if done.is_cached else ""
+    written = f"wrote {job.folder}{whence}: {', '.join(report['files'])}, report.json"
+    if shader := report.get("shader"):
+        say(f"a shader for {report['target']}, FP8 {report['fp8']}; its line in rr.txt is\n  {shader['line']}")
+        say(written)
+        return
     show_rewrites(report["rewrites"])
     rows = table("cut", "lanes", *_COLUMNS.values())
     for cut in report["cuts"]:
@@ -67,7 +73,6 @@ def _show(job: "BuildJob", done: "Done") -> None:
     if rows.row_count:
         console().print(rows)
         say(f"static counts for {report['target']}, FP8 {report['fp8']}")
-    whence = " from the cache" if done.is_cached else ""
-    say(f"wrote {job.folder}{whence}: {', '.join(report['files'])}, report.json")
+    say(written)
     if not report["hsaco"] and not any(warning["code"] == "missing-library" for warning in report["warnings"]):
         say("no .hsaco: that needs --zluda, or a cut of the whole entry")

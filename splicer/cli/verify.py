@@ -29,7 +29,7 @@ def verify(
     images: Images = None,
     numerics: Annotated[str, typer.Option("--numerics", callback=keyword, help="amd or hopper.")] = "amd",
     device: Annotated[
-        str, typer.Option("--device", callback=keyword, help="cpu; or cuda, to run the splice on a GPU as well.")
+        str, typer.Option("--device", callback=keyword, help="cpu; or cuda or vulkan, to run on a GPU as well.")
     ] = "cpu",
     blocks: Blocks = None,
     output: Output = None,

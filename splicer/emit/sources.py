@@ -8,8 +8,8 @@ from splicer.lift.pipeline import Tuning, lift
 from splicer.plan import Cut, Plan, Signature
 from splicer.plan.exports import PREP_BLOCKS, prep_name, weights_name
 from splicer.plan.probes.records import FACTOR, SHIFT
-from splicer.recipe.bodies import D4rSource, Generated, HandWritten, KeptPtx, SwinTemplate
-from splicer.support.errors import Diagnostic
+from splicer.recipe.bodies import D4rSource, Generated, HandWritten, KeptPtx, SwinShader, SwinTemplate
+from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.file_names import header_name, prep_source_name, source_name
 from splicer.support.files import read_source
 from splicer.support.gpus import Gpu
@@ -73,6 +73,10 @@ def body_source(cut: Cut, options: SourceOptions) -> BodySource:
             return _written_source(cut, body, _d4r_defines(cut, options.gpu, options.accuracy) | body.defines)
         case HandWritten() as body:
             return _written_source(cut, body, body.defines)
+        case SwinShader():
+            message = f"`{cut.name}` is a Vulkan shader, which has no HIP source and no bitcode"
+            hint = "use `splice build` or `splice verify`; from Python, `build_shader` or `verify_shader`"
+            raise SpliceError(message, cut.spec.table.span("language"), code="is-shader", hint=hint)
         case SwinTemplate() as body:
             return _swin_source(cut, body, options.gpu)
         case KeptPtx():

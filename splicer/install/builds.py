@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,14 @@ from typing import Any
 
 from splicer.support import limits
 from splicer.support.errors import Diagnostic, Refused, SpliceError
-from splicer.support.file_names import PROBE_FILE, REPORT_FILE, SHIPPED_FILES, VERDICT_FILE, code_object_name
+from splicer.support.file_names import (
+    PROBE_FILE,
+    REPORT_FILE,
+    SHIPPED_FILES,
+    STAGE_FILE,
+    VERDICT_FILE,
+    code_object_name,
+)
 from splicer.support.files import read_bytes
 from splicer.support.gpus import TOO_MUCH_SHARED, Gpu
 from splicer.support.locks import locked
@@ -72,32 +79,37 @@ def find_builds(path: Path) -> list[Path]:
 
 
 def builds_inside(path: Path) -> list[Path]:
-    """As a batch lays them out. An oracle's probed builds are left out: they are installed only when named."""
+    """As a batch lays them out. Shaders and an oracle's probed builds are left out: they are installed when named."""
     inside = []
     for depth in (1, 2, 3):
         inside += [report.parent for report in path.glob("*/" * depth + REPORT_FILE)]
-    return [folder for folder in sorted(inside) if not (folder / PROBE_FILE).exists()]
+    return [
+        folder for folder in sorted(inside) if not any((folder / name).exists() for name in (PROBE_FILE, STAGE_FILE))
+    ]
 
 
 def read_build(folder: Path) -> FinishedBuild:
     with locked(folder):
         try:
-            return _read(folder, _read_json(folder / REPORT_FILE))
+            return _read(folder, read_json(folder / REPORT_FILE))
         except (LookupError, TypeError, AttributeError):
-            raise _damaged(folder / REPORT_FILE) from None
+            raise damaged(folder / REPORT_FILE) from None
 
 
 def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
+    if "shader" in report:
+        hint = "install it by itself, with `--weights`, and `--to` a model's folder"
+        raise SpliceError(f"{folder} is the build of a Vulkan shader", code="is-shader", hint=hint)
     kernel = report["kernel"]
     recorded = report["files"]
     warnings = []
     name = code_object_name(kernel["entry"])
     has_code_object = Path(name).name == name and (folder / name).is_file()
     code_object = read_bytes(folder / name) if has_code_object else None
-    verdict = _verdict(folder, report, code_object)
+    verdict = verdict_on(folder, report, SHIPPED_FILES, code_object)
     _require_launchable(folder, report)
     if verdict not in ("missing", "stale"):  # it may be of another launch than the report
-        _require_launchable(folder, _read_json(folder / VERDICT_FILE))
+        _require_launchable(folder, read_json(folder / VERDICT_FILE))
     if code_object is None:
         hint = "build it with `--zluda`, or cut the whole entry"
         raise SpliceError(f"{folder} has no {name} to install", code="no-code-object", hint=hint)
@@ -109,9 +121,8 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
         elif hashlib.sha256(data).hexdigest() != recorded[file]:
             raise Refused(f"{folder / file} has changed since it was built", code="changed-build", hint="build again")
     if verdict != "identical":
-        message = f"{folder} {_UNPROVEN[verdict]}, so it is not known to be identical"
-        warnings.append(Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder"))
-    elif name not in _read_json(folder / VERDICT_FILE)["files"]:
+        warnings.append(unproven(folder, verdict))
+    elif name not in read_json(folder / VERDICT_FILE)["files"]:
         message = f"the verdict in {folder} is from a run without {name}, so it does not cover that machine code"
         hint = "run `splice verify` again, with a launch and the same options and folder"
         warnings.append(Diagnostic("unverified-code", message, hint=hint))
@@ -129,15 +140,21 @@ def _require_launchable(folder: Path, report_or_verdict: dict[str, Any]) -> None
             raise Refused(f"{folder}: {warning['message']}", code=TOO_MUCH_SHARED, hint=hint)
 
 
-def _verdict(folder: Path, report: dict[str, Any], code_object: bytes | None) -> str:
+def unproven(folder: Path, verdict: str) -> Diagnostic:
+    message = f"{folder} {_UNPROVEN[verdict]}, so it is not known to be identical"
+    return Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder")
+
+
+def verdict_on(folder: Path, report: dict[str, Any], shipped: Sequence[str], code_object: bytes | None = None) -> str:
+    """What `verify` said of the files `shipped`, or else missing or stale. Refuses a build that is different."""
     path = folder / VERDICT_FILE
     if not path.exists():
         return "missing"
-    verdict = _read_json(path)
+    verdict = read_json(path)
     if verdict.get("verdict") not in ("identical", "different", *_UNPROVEN):
-        raise _damaged(path)
-    built = [*(report["files"][name] for name in SHIPPED_FILES), report["kernel"]["sha256"]]
-    ran = [*(verdict.get("files", {}).get(name) for name in SHIPPED_FILES), verdict.get("inputs", {}).get("original")]
+        raise damaged(path)
+    built = [*(report["files"][name] for name in shipped), report["kernel"]["sha256"]]
+    ran = [*(verdict.get("files", {}).get(name) for name in shipped), verdict.get("inputs", {}).get("original")]
     if _is_of_other_code(verdict, code_object_name(report["kernel"]["entry"]), code_object):
         return "stale"
     # A difference counts against the build unless its hashes show that it is about another.
@@ -155,12 +172,12 @@ def _is_of_other_code(verdict: dict[str, Any], name: str, code_object: bytes | N
     return ran is not None and code_object is not None and ran != sha256_of(code_object) and not is_in_bitcode
 
 
-def _read_json(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(read_bytes(path, limits.TEXT_BYTES)), dict):
             return value
-    raise _damaged(path)
+    raise damaged(path)
 
 
-def _damaged(path: Path) -> SpliceError:
+def damaged(path: Path) -> SpliceError:
     return SpliceError(f"{path} is damaged", code="damaged-build", hint="build and verify again")

@@ -6,8 +6,9 @@
     HandWritten   source = "FILE"                   yes     yes     a person, over arrays of words
     D4rSource     source, with convention = "d4r"   yes     yes     a person, over scalars and a shared array
     SwinTemplate  template = "NAME"                 yes     no      a person, as a whole kernel
+    SwinShader    template, with language = "glsl"  yes     no      a person, as a stage of d4r's Vulkan engine
 
-`emit.sources` makes each native kind's source.
+`emit.sources` makes each native kind's source, except that a shader's comes from `vulkan.source`.
 """
 
 from dataclasses import dataclass, field
@@ -88,6 +89,11 @@ class SwinTemplate(BodyKind):
     defines: dict[str, str] = field(default_factory=dict)
 
 
-CutBody = Generated | KeptPtx | HandWritten | D4rSource | SwinTemplate
+@dataclass(frozen=True, eq=False)
+class SwinShader(SwinTemplate):
+    """It becomes SPIR-V, and has neither bitcode nor a code object."""
+
+
+CutBody = Generated | KeptPtx | HandWritten | D4rSource | SwinTemplate | SwinShader
 
 BODIES_BY_WORD: dict[str, CutBody] = {str(body): body for body in (Generated(), Generated(gathers=True), KeptPtx())}

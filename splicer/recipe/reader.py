@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from splicer.recipe.bodies import BODIES_BY_WORD, CutBody, D4rSource, Generated, HandWritten, SwinTemplate
+from splicer.recipe.bodies import BODIES_BY_WORD, CutBody, D4rSource, Generated, HandWritten, SwinShader, SwinTemplate
 from splicer.recipe.model import (
     FORMAT,
     REWRITES,
@@ -25,7 +25,7 @@ from splicer.support.tables import Table, read_table
 
 _CUT_KEYS = (
     "name", "phases", "lines", "whole", "live_in", "live_out", "environment",
-    "body", "source", "template", "include", "defines", "arithmetic", "prepare", *SCALAR_KEYS,
+    "body", "source", "template", "language", "include", "defines", "arithmetic", "prepare", *SCALAR_KEYS,
 )  # fmt: skip
 
 
@@ -108,7 +108,7 @@ def _body(table: Table) -> CutBody:
     defines = _defines(table.table("defines"))
     scalars = read_scalars(table)
     if template:
-        return SwinTemplate(template, include, defines)
+        return (SwinShader if template.is_shader else SwinTemplate)(template, include, defines)
     if source and scalars:
         return D4rSource(source, include, defines, scalars=scalars)
     if source:

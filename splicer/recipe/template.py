@@ -1,7 +1,8 @@
 """A cut's `template`, the `defines` that choose its shape, and the [tolerance] that its outputs may have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from splicer.support.gpus import Gpu
 from splicer.support.tables import Table
 
 TEMPLATE_NAMES = ("swin_encoder", "swin_decoder")
@@ -22,6 +23,12 @@ class TemplateSpec:
     preset: str = "E"
     is_exact: bool = True
     packs_once: bool = False
+    is_shader: bool = False  # it is GLSL for d4r's Vulkan engine, and not HIP
+    is_portable: bool = False  # a shader's products pass through shared memory, and so rely on no driver's layout
+
+    def gpu_for(self, target: Gpu) -> Gpu:
+        """A portable shader asks a driver only for products of f16."""
+        return replace(target, native_fp8=False) if self.is_portable else target
 
     @property
     def stage(self) -> str:
@@ -40,6 +47,8 @@ class TemplateSpec:
 
 def read_template(cut: Table) -> TemplateSpec | None:
     if "template" not in cut:
+        if "language" in cut:
+            raise cut.error("language", "`language` is for a `template` body", "remove it")
         return None
     name = cut.choice("template", TEMPLATE_NAMES)
     defines = cut.table("defines")
@@ -50,7 +59,9 @@ def read_template(cut: Table) -> TemplateSpec | None:
             raise cut.error(key, f"a template makes no call, so it has no `{key}`", "remove it")
     is_encoder = name == "swin_encoder"
     outer = _outer_define(name)
-    defines.allow(["WIDTH", outer, *_COUNTS, "ARITHMETIC", "PACK_ONCE", *([] if is_encoder else ["PRESET"])])
+    is_shader = cut.choice("language", ("hip", "glsl"), "hip") == "glsl"
+    of_language = "PRODUCTS" if is_shader else "PACK_ONCE"
+    defines.allow(["WIDTH", outer, *_COUNTS, "ARITHMETIC", of_language, *([] if is_encoder else ["PRESET"])])
     width = _channels(defines, "WIDTH", 64 if is_encoder else 32, _MOST_CHANNELS)
     return TemplateSpec(
         name=name,
@@ -61,6 +72,8 @@ def read_template(cut: Table) -> TemplateSpec | None:
         preset=defines.choice("PRESET", ("D", "E"), "E"),
         is_exact=defines.choice("ARITHMETIC", ("exact", "mix"), "exact") == "exact",
         packs_once=defines.get("PACK_ONCE", bool, False),
+        is_shader=is_shader,
+        is_portable=defines.choice("PRODUCTS", ("elements", "shared"), "elements") == "shared",
     )
 
 

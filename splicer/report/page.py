@@ -22,14 +22,14 @@ def build_page(
     plan: Plan,
     report: _JsonObject,
     baselines: _JsonObject,
-    diff: Diff,
+    diff: Diff | None,
     edits: Sequence[Edit],
     verdict: Verdict | None,
     stages: StageReport | None,
     machine: MachineView,
 ) -> bytes:
     """`report` is the build's. `baselines` has, for a cut's name, its baseline's costs or else why there are none."""
-    columns, left_out = in_columns(diff, edits)
+    columns, left_out = in_columns(diff, edits) if diff else ([], 0)
     return _page(
         "report/build.html.j2",
         plan=plan,

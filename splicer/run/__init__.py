@@ -1,7 +1,7 @@
 """Running PTX or AMD machine code on the CPU, bit for bit and with checks, or PTX on an NVIDIA GPU."""
 
 from splicer.run.devices import CPU, CUDA, DEVICES, Device, begin, check_choices, device_named, execute
-from splicer.run.interface import NUMERICS, Cost, Fault, Finding, Options, Outcome, Visits, Watch
+from splicer.run.interface import NUMERICS, ComputeShader, Cost, Fault, Finding, Options, Outcome, Visits, Watch
 from splicer.run.rdna.code_object import CodeObject, parse_code_object, read_code_object
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "DEVICES",
     "NUMERICS",
     "CodeObject",
+    "ComputeShader",
     "Cost",
     "Device",
     "Fault",

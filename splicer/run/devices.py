@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from splicer.launch import Launch
 from splicer.ptx import Module
-from splicer.run.interface import DEFAULT_DEVICE, NUMERICS, Options, Outcome
+from splicer.run.interface import DEFAULT_DEVICE, NUMERICS, ComputeShader, Options, Outcome
 from splicer.run.rdna.code_object import CodeObject
 from splicer.support.errors import SpliceError, suggest
 
@@ -35,6 +35,11 @@ class Device:
     def is_hardware(self) -> bool:
         return self.own_numerics is not None
 
+    def require_runner(self, code: type) -> None:
+        if code not in self.runners:
+            able = " or ".join(f"`--device {name}`" for name, other in DEVICES.items() if code in other.runners)
+            raise SpliceError(f"`--device {self.name}` cannot run this kind of code", hint=f"use {able}")
+
     def check(self, options: Options) -> None:
         needs = (
             (bool(options.watches), self.can_watch),
@@ -49,14 +54,19 @@ class Device:
 
 CPU = Device(
     DEFAULT_DEVICE,
-    {Module: "splicer.run.cpu.device:run_on_cpu", CodeObject: "splicer.run.rdna.device:run_machine_code"},
+    {
+        Module: "splicer.run.cpu.device:run_on_cpu",
+        CodeObject: "splicer.run.rdna.device:run_machine_code",
+        ComputeShader: "splicer.vulkan.cpu:run_shader_on_cpu",
+    },
     can_watch=True,
     can_check=True,
     can_count=True,
     can_choose_blocks=True,
 )
 CUDA = Device("cuda", {Module: "splicer.run.cuda:run_on_gpu"}, own_numerics="hopper")
-DEVICES = {device.name: device for device in (CPU, CUDA)}
+VULKAN = Device("vulkan", {ComputeShader: "splicer.vulkan.card:run_shader_on_card"}, own_numerics="its driver's")
+DEVICES = {device.name: device for device in (CPU, CUDA, VULKAN)}
 
 
 def device_named(name: str) -> Device:
@@ -76,7 +86,7 @@ def _check_choice(what: str, value: str, choices: Collection[str]) -> None:
 
 
 def execute(
-    module: Module | CodeObject,
+    module: Module | CodeObject | ComputeShader,
     launch: Launch,
     options: Options | None = None,
     *,
@@ -93,8 +103,7 @@ def execute(
     check_choices(options.numerics, options.device)
     device = DEVICES[options.device]
     device.check(options)
-    if type(module) not in device.runners:
-        raise SpliceError(f"`--device {device.name}` cannot run this kind of code", hint=f"use `--device {CPU.name}`")
+    device.require_runner(type(module))
     run = resolve_name(device.runners[type(module)])
     outcome: Outcome = run(module, [*before, launch, *after], len(before), options)
     return outcome

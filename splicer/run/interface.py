@@ -8,12 +8,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from splicer.ptx import Register
+from splicer.recipe.template import TemplateSpec
 from splicer.support.errors import Diagnostic, Refused
 from splicer.support.gpus import Gpu
 
 NUMERICS = ("amd", "hopper")
 DEFAULT_DEVICE = "cpu"
 DEFAULT_STEP_LIMIT = 100_000_000
+
+
+@dataclass(frozen=True)
+class ComputeShader:
+    """A stage of d4r's Vulkan engine. It takes its layer's own launch, which is then bound as the engine binds it."""
+
+    name: str
+    spirv: bytes = field(repr=False)
+    template: TemplateSpec
+    gpu: Gpu  # that its weights are packed for
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ SHIPPED_FILES = (SPLICED_FILE, BITCODE_FILE)  # what ZLUDA is given, and what a 
 FINAL_LISTING_FILE = "spliced.ptx.s"  # no cut's name has a dot
 REPORT_FILE = "report.json"
 VERDICT_FILE = "verdict.json"
+STAGE_FILE = "stage.txt"  # a shader's line for rr.txt
 # An oracle adds these.
 PROBE_FILE = "probes.json"
 PAYLOAD_FILE = "probes.bin"

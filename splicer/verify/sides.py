@@ -13,7 +13,7 @@ from splicer.plan.exports import prep_name
 from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, Symbol, parse_module
 from splicer.ptx.edits import privately_edited
 from splicer.retarget import Flavor, Retargeted, merge, retarget
-from splicer.run import Watch
+from splicer.run import ComputeShader, Watch
 from splicer.run.rdna.code_object import CodeObject
 from splicer.support.errors import Diagnostic
 from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE
@@ -43,9 +43,9 @@ class TrialSide:
 
 @dataclass(frozen=True)
 class MachineSide:
-    """A splice as machine code, which has no statements to watch."""
+    """A splice as machine code or a shader, which has no statements to watch."""
 
-    code: CodeObject
+    code: CodeObject | ComputeShader
     may_race: bool = False  # its source has volatile or ordered accesses, which machine code does not always mark
     watches: tuple[()] = ()
 

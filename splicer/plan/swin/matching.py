@@ -19,6 +19,8 @@ class Parameter:
     type: str
     name: str
     holds_codes: bool = False  # it points at e4m3 outputs
+    is_texture: bool = False
+    stores: str | None = None  # of a surface: the format that a shader declares for it
 
     @property
     def end(self) -> int:
@@ -46,22 +48,22 @@ PARAMETERS = {
         144,
         Parameter(48, "u64", "tokens", holds_codes=True),
         Parameter(56, "u64", "merged", holds_codes=True),
-        Parameter(88, "u64", "colour"),
-        Parameter(112, "u64", "coarse"),
-        Parameter(120, "u64", "detail"),
-        Parameter(128, "u64", "reduced"),
+        Parameter(88, "u64", "colour", is_texture=True),
+        Parameter(112, "u64", "coarse", stores="rgba16f"),
+        Parameter(120, "u64", "detail", stores="rgba16f"),
+        Parameter(128, "u64", "reduced", stores="rgba16f"),
     ),
     "swin_decoder": _block(
         152,
         Parameter(24, "u64", "skip"),
         Parameter(48, "u64", "features", holds_codes=True),
-        Parameter(88, "u64", "reduced"),
-        Parameter(96, "u64", "coarse"),
-        Parameter(104, "u64", "detail"),
-        Parameter(112, "u64", "colour"),
+        Parameter(88, "u64", "reduced", is_texture=True),
+        Parameter(96, "u64", "coarse", is_texture=True),
+        Parameter(104, "u64", "detail", is_texture=True),
+        Parameter(112, "u64", "colour", stores="rgba16f"),
         Parameter(136, "f32", "scale_x"),
         Parameter(140, "f32", "scale_y"),
-        Parameter(144, "u64", "state"),
+        Parameter(144, "u64", "state", stores="rgba8snorm"),
     ),
 }
 _OTHERWISE = 'docs/swin-templates.md lists what the template expects; `body = "auto"` takes any kernel'
