@@ -14,6 +14,7 @@ from splicer.ir.lane_tables import LaneNumbers
 from splicer.ir.ops import Op, Type
 from splicer.ir.ops.boundary import Constant
 from splicer.ptx import Variable
+from splicer.support.arithmetic import EXACT
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +111,7 @@ class Graph:
     blocks: list[BasicBlock]
     exit: BasicBlock
     are_lanes_renamed: bool = False
-    arithmetic: str = "exact"
+    arithmetic: str = EXACT
     is_whole_kernel: bool = False  # so its float modes are its own to choose
     flushes_f32: bool = False
     shape: BlockShape | None = None

@@ -106,7 +106,7 @@ def _pointers(addresses: Iterable[Value]) -> set[Value]:
     seen = set(pending)
     while pending:
         node = pending.pop().node
-        if isinstance(node.op, Phi | Select) or node.op == Integer("add", Type.U64):
+        if isinstance(node.op, Phi | Select) or (isinstance(node.op, Integer) and node.results[0].type is Type.U64):
             pending += [argument for argument in node.arguments if argument not in seen]
             seen.update(node.arguments)
     return {value for value in seen if isinstance(value.op, LoadParameter) and value.type is Type.U64}

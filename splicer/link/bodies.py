@@ -121,7 +121,7 @@ def link_modules(exported: str, libraries: Sequence[str], gpu: Gpu, *, also_expo
         has_lines = any(map(has_debug_info, libraries))
         outermost = with_debug_info(exported) if has_lines else exported
         joined = _clang_ir(outermost, gpu, ["-O2", "-ffp-contract=off", "-S", *flags], files).decode()
-        pinned = with_pins(_UNWANTED.sub("", joined))
+        pinned = with_pins(_UNWANTED.sub("", joined), gpu)
         return assemble(with_debug_version(pinned) if has_lines else pinned, gpu)
 
     return cache.cached("bitcode", step_key(*COMMON_FLAGS, gpu.clang_name, exported, *libraries, *also_exported), link)

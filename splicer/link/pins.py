@@ -8,6 +8,9 @@ body however it was written, and so that the optimiser has first seen through ev
 import re
 from dataclasses import dataclass
 
+from splicer.link.waits import with_firm_waits
+from splicer.support.gpus import Gpu
+
 _VALUE = r'%(?:[-\w$.]+|"[^"]*")'
 _SCALAR = r"half|float|double|i\d+"
 _TYPE = rf"<\d+ x (?:{_SCALAR})>|{_SCALAR}"
@@ -37,9 +40,9 @@ class _LlvmOperation:
     operands: list[str]
 
 
-def with_pins(ir: str) -> str:
-    """The same module, with a pin wherever the code generator is known to go wrong."""
-    return _FUNCTION.sub(lambda function: _pin_function(function[0]), ir)
+def with_pins(ir: str, gpu: Gpu) -> str:
+    """The same module, with a pin or a wait wherever the code generator is known to go wrong."""
+    return _FUNCTION.sub(lambda function: with_firm_waits(_pin_function(function[0]), gpu), ir)
 
 
 def _pin_function(text: str) -> str:

@@ -55,7 +55,7 @@ def finish(ir: str, bitcode: bytes, gpu: Gpu, entry: str, inlined: Sequence[str]
         raise Refused.because([Libraries(missing=missing).explain("zoc's output cannot become a code object")])
     check_optimised(optimised, entry, inlined)
     # What zoc translated meets the same code generator as a body, so it needs the same pins.
-    return generate(with_pins(optimised), (), gpu)
+    return generate(with_pins(optimised, gpu), (), gpu)
 
 
 def _optimised(ir: str, bitcodes: Sequence[bytes], gpu: Gpu) -> str:

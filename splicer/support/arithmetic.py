@@ -3,7 +3,7 @@
 from splicer.support.errors import SpliceError, suggest
 
 EXACT = "exact"  # the same bits on all inputs
-FINITE = "finite"  # the same bits, unless an f16 overflows or a NaN arises
+FINITE = "finite"  # the same bits, unless an f16 is infinite or a NaN arises
 RELAXED = "relaxed"  # as finite, and sums stay in f32 along a chain of products and into FP8
 ARITHMETICS = (EXACT, FINITE, RELAXED)
 
@@ -18,4 +18,4 @@ def arithmetic_named(typed: str) -> str:
 def arithmetic_assumptions(cut: str, arithmetic: str) -> list[str]:
     if arithmetic == EXACT:
         return []
-    return [f"`{cut}` has `{arithmetic}` arithmetic, so on other inputs too no f16 may overflow and no NaN arise"]
+    return [f"`{cut}` has `{arithmetic}` arithmetic, so on other inputs too no f16 may be infinite and no NaN arise"]

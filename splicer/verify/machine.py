@@ -32,6 +32,7 @@ from splicer.verify.without_launch import trial_alone
 
 _ORDERED_ACCESS = re.compile(r"\b(?:ld|st)\S*\.(?:volatile|relaxed|acquire|release)\b")
 _IN_ZLUDAS_PLACE = "ZLUDA's translation of the surviving PTX, which was not run, does what our lifter's did"
+_BEYOND_FINITE = "most likely because an f16 is infinite or NaN, which `{}` arithmetic rules out; use `exact`"
 _LIFTED = "extra.bc as machine code, with the surviving PTX compiled by our own lifter in ZLUDA's place"
 
 
@@ -70,7 +71,7 @@ def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Opt
             runs = TrialRuns(original, outcome, ())
             flushes = code.entry(launch.entry).flushes_f32 and not linked.flushes_f32
             _compare_on_launch(found, trial, runs, is_first=not verdict.differences, flushes=flushes)
-        _merge(verdict, found, linked.plan.cuts, options.numerics, is_shipped=is_shipped)
+        _merge(verdict, found, linked.plan.cuts, options.numerics, is_shipped=is_shipped, arithmetic=linked.arithmetic)
         if found.distances:
             verdict.distances = found.distances
 
@@ -183,7 +184,9 @@ def _compare_on_launch(found: Verdict, trial: Trial, runs: TrialRuns, *, is_firs
         found.differences = [replace(each, message=each.message + remark) for each in found.differences]
 
 
-def _merge(verdict: Verdict, found: Verdict, cuts: Sequence[Cut], numerics: str, *, is_shipped: bool) -> None:
+def _merge(
+    verdict: Verdict, found: Verdict, cuts: Sequence[Cut], numerics: str, *, is_shipped: bool, arithmetic: str = EXACT
+) -> None:
     if numerics != "amd":
         reason = "the bitcode ran as on an H100, but under AMD's rounding the machine code differs from the original"
         if not verdict.differences:
@@ -198,8 +201,11 @@ def _merge(verdict: Verdict, found: Verdict, cuts: Sequence[Cut], numerics: str,
     if not found.differences or any(difference.cut in names for difference in verdict.differences):
         return
     culprit = "the code generator" if is_shipped else "the code generator, or our lifter in ZLUDA's place,"
+    cause = f"so {culprit} is to blame"
     for difference in found.differences:
-        message = f"the bitcode agrees and its machine code does not, so {culprit} is to blame: {difference.message}"
+        is_of_arithmetic = arithmetic != EXACT and difference.is_numeric
+        said = _BEYOND_FINITE.format(arithmetic) if is_of_arithmetic else cause
+        message = f"the bitcode agrees and its machine code does not, {said}: {difference.message}"
         verdict.differences.append(replace(difference, message=message, level=MACHINE))
     verdict.outcomes = found.outcomes or verdict.outcomes
     verdict.wrong_lanes |= found.wrong_lanes

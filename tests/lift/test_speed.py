@@ -76,7 +76,7 @@ def test_finite_arithmetic_is_identical_where_nothing_overflows(splice, tmp_path
     exact = verified(splice, path, "--target", target)
     finite = verified(splice, path, "--target", target, "--arithmetic", "finite")
     assert exact["verdict"] == finite["verdict"] == "identical"
-    assert any("no f16 may overflow" in text for text in finite["assumptions"])
+    assert any("no f16 may be infinite" in text for text in finite["assumptions"])
     assert finite["cost"]["cycles"] < exact["cost"]["cycles"]
 
 
@@ -114,6 +114,15 @@ def test_the_hardware_flushes_for_a_whole_kernel(splice, tmp_path):
         setp.gt.ftz.f32 %p1, %r30, 0f00000000; selp.u32 %r23, 1, 2, %p1;"""
     assert verified(splice, recipe(tmp_path, inside, whole=True))["verdict"] == "identical"
     assert "flushed<" not in (tmp_path / "out" / "body.hip").read_text()
+
+
+@pytest.mark.parametrize("one", ["mov.b32 %r20, 0f3F800000;", "mov.u32 %r32, 1; cvt.rn.f32.s32 %r20, %r32;"])
+def test_a_product_with_what_proves_to_be_one_is_still_flushed(splice, tmp_path, one):
+    inside = f"""and.b32 %r30, %r1, 0x807fffff; mov.u32 %r31, 0; {one}
+        AGAIN: mul.ftz.f32 %r20, %r20, %r30; st.global.u32 [%rd5+16], %r20; xor.b32 %r21, %r21, %r20;
+        add.u32 %r31, %r31, 1; setp.lt.u32 %p1, %r31, 4; @%p1 bra AGAIN;"""
+    path = recipe(tmp_path, "mov.u32 %r21, 0; mov.u32 %r22, 0; mov.u32 %r23, 0;" + inside, whole=True)
+    assert verified(splice, path)["verdict"] == "identical"
 
 
 @pytest.mark.parametrize("size", ["0", "5", "16", "%r30"])

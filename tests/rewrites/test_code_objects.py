@@ -139,10 +139,10 @@ def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, no_rocm):
 
 @posix
 def test_a_strict_module_keeps_only_the_helpers_that_fail_there_as_calls(splice, tmp_path, no_rocm, monkeypatch):
-    def failing_kernel(cut, threads, *, is_strict=False, all_uniform=False):
+    def failing_kernel(cut, threads, *, is_strict=False, all_uniform=False, **others):
         if is_strict and all_uniform and cut.name.startswith("convert"):
             return "LLVM cannot compile this"
-        return calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform)
+        return calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform, **others)
 
     monkeypatch.setattr("splicer.link.kernels.calling_kernel", failing_kernel)
     call = "call [1 x i32] @splice_convert_e4m3x2_f16x2([1 x i32] %half) #0"

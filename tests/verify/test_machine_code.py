@@ -72,7 +72,7 @@ def unpinned(monkeypatch):
 
     def drop_pins():
         key = bodies.step_key
-        monkeypatch.setattr(bodies, "with_pins", lambda ir: ir)
+        monkeypatch.setattr(bodies, "with_pins", lambda ir, gpu: ir)
         monkeypatch.setattr(bodies, "step_key", lambda *parts: key("no pins", *parts))
         monkeypatch.setattr("splicer.api.jobs._is_cacheable", lambda job: False)
 

@@ -9,6 +9,7 @@ from splicer.ir.ops.matrices import EncodeSums, RoundedOperand, ShareOf, Wmma, W
 from splicer.ir.ops.memory import LoadWords
 from splicer.ir.uses import needed
 from splicer.lift.pressure import LOOSE_BUDGET, Pressure, pressures
+from splicer.support.arithmetic import EXACT
 from splicer.support.gpus import Gpu
 
 _SHORT_WAIT = 8
@@ -19,7 +20,7 @@ def add_hints(graph: Graph, gpu: Gpu) -> None:
     build = GraphBuilder(graph)
     real = set(needed(graph, by_probes=False))
     roles = _cross_lane_roles(needed(graph), real)
-    saturates = graph.arithmetic != "exact" and any(isinstance(node.op, _ENCODERS) for node in needed(graph))
+    saturates = graph.arithmetic != EXACT and any(isinstance(node.op, _ENCODERS) for node in needed(graph))
     for block, pressure in pressures(graph, gpu).items():
         order = block.order
         assert order is not None

@@ -19,6 +19,7 @@ from splicer.ir.ops.floats import EncodeFour
 from splicer.ir.ops.matrices import EncodeSums, RoundSums, Wmma, WordsOfSums
 from splicer.ir.uses import needed
 from splicer.lift.pressure import LOOSE_BUDGET, Pressure, pressures
+from splicer.support.arithmetic import FINITE, RELAXED
 from splicer.support.gpus import Gpu
 
 _EXTRA_REGISTERS = 4  # of eight sums over four words
@@ -76,8 +77,8 @@ def _handover(node: Node, arithmetic: str, gpu: Gpu) -> _Handover | None:
     if not is_chained or earlier.block is not node.block or earlier.op != replace(node.op, takes_sums=_takes(earlier)):
         return None
     # gfx11's sums have stray bits below 2^-24, which only a real conversion rounds away.
-    can_round = arithmetic == "finite" and gpu.native_fp8 and _is_e4m3_tile(node)
-    return _Handover(node, (earlier,)) if can_round or arithmetic == "relaxed" else None
+    can_round = arithmetic == FINITE and gpu.native_fp8 and _is_e4m3_tile(node)
+    return _Handover(node, (earlier,)) if can_round or arithmetic == RELAXED else None
 
 
 def _takes(tile: Node) -> bool:
@@ -126,11 +127,11 @@ def _take_sums(build: GraphBuilder, handover: _Handover, arithmetic: str) -> Nod
     sums = [tile.results[0] for tile in handover.tiles]
     if isinstance(user.op, EncodeFour):
         low, high = user.arguments
-        build.change(user, EncodeSums(low.index, high.index, user.op.is_relu, arithmetic != "relaxed"), sums)
+        build.change(user, EncodeSums(low.index, high.index, user.op.is_relu, arithmetic != RELAXED), sums)
         return None
     assert isinstance(user.op, Wmma)
     build.move_to(user.block, user.position)
-    rounding = None if arithmetic == "relaxed" else build.node(RoundSums(), sums)
+    rounding = None if arithmetic == RELAXED else build.node(RoundSums(), sums)
     operands = user.arguments[: 2 * user.op.steps]
     build.change(user, replace(user.op, takes_sums=True), [*operands, *(rounding.results if rounding else sums)])
     return rounding

@@ -8,8 +8,9 @@ import math
 from collections.abc import Callable
 
 from splicer.ir.graph import Graph, Node, Value
-from splicer.ir.ops import Op
+from splicer.ir.ops import Op, PureOp, ReadOp
 from splicer.ir.ops.bits import Select
+from splicer.ir.ops.boundary import Constant, Phi
 from splicer.ir.ops.floats import Approximate, Convert, Float, FloatCompare, Flush, is_never_subnormal
 from splicer.ir.ops.memory import Atomic, GuardedEffect
 from splicer.ir.uses import User, needed, uses
@@ -37,7 +38,8 @@ def drop_flushes(graph: Graph, gpu: Gpu) -> None:
     is_any_left = any(node.op == _FLUSH for node in needed(graph))
     if graph.is_whole_kernel and is_any_left and all(_allows_mode(node, normal, users) for node in nodes):
         graph.flushes_f32 = True
-        _bypass(nodes, lambda user, source: _obeys_mode(source.node) or _obeys_mode(user))
+        foldable = _may_prove_constant(nodes)
+        _bypass(nodes, lambda user, source: _obeys_mode(source.node, foldable) or _obeys_mode(user, foldable))
 
 
 def _bypass(nodes: list[Node], is_needless: Callable[[Node, Value], bool]) -> None:
@@ -104,10 +106,40 @@ def _cannot_tell(op: Op) -> bool:
     return False
 
 
-def _obeys_mode(node: Node) -> bool:
+def _may_prove_constant(nodes: list[Node]) -> set[Value]:
+    """What LLVM may find to be a constant on some path, once it has unrolled loops and forwarded stores."""
+    found: set[Value] = set()
+    count = -1
+    while len(found) > count:
+        count = len(found)
+        for node in nodes:
+            if _may_fold(node, found):
+                found.update(node.results)
+    return found
+
+
+def _may_fold(node: Node, constants: set[Value]) -> bool:
+    match node.op:
+        case Phi():
+            return not constants.isdisjoint(node.arguments)
+        case Select():
+            return not constants.isdisjoint(node.arguments[1:])
+        case ReadOp():
+            return node.op.space in ("local", "const")
+        case Constant():
+            return True
+    return isinstance(node.op, PureOp) and bool(node.arguments) and constants.issuperset(node.arguments)
+
+
+def _may_be_identity(value: Value, foldable: set[Value]) -> bool:
+    source = value.node.arguments[0] if value.op == _FLUSH else value
+    return source in foldable if source.constant is None else source.constant in _IDENTITIES
+
+
+def _obeys_mode(node: Node, foldable: set[Value]) -> bool:
     match node.op:
         case Float(operator="add" | "sub" | "mul" | "fma", format="f32", rounding="rn"):
-            return not any(argument.constant in _IDENTITIES for argument in node.arguments)
+            return not any(_may_be_identity(argument, foldable) for argument in node.arguments)
         case FloatCompare(format="f32"):
             return True
     return False

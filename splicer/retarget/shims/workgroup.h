@@ -66,6 +66,8 @@ SHIM("llvm.amdgcn.s.barrier", void, void) { __splice_bare_barrier(); }
 #endif
 
 SHIM("llvm.amdgcn.s.waitcnt", void, u32) { __nvvm_membar_cta(); }
+SHIM("llvm.amdgcn.s.wait.dscnt", void, u16) { __nvvm_membar_cta(); }
+SHIM("llvm.amdgcn.s.wait.storecnt", void, u16) { __nvvm_membar_cta(); }
 
 // A fence within the wave waits for nothing on AMD. PTX's narrowest is the block's, which would pass for a wait.
 SHIM("wave.fence", void, void) {
