@@ -16,7 +16,7 @@ _OPAQUE = Effect.WARP | Effect.STORE | Effect.CALL | Effect.CARRY_IN | Effect.UN
 
 BlockShape = tuple[int, int, int]
 # What lanes can differ in: a register's value, an instruction's result or way, and whether they come to a block.
-_Subject = Register | Instruction | Block
+_Asked = Register | Instruction | Block
 
 
 class Uniformity:
@@ -28,7 +28,7 @@ class Uniformity:
     def __init__(self, kernel: Kernel, shape: BlockShape | None) -> None:
         self.kernel = kernel
         self.shape = shape
-        self._answers: dict[_Subject, bool] = {}
+        self._answers: dict[_Asked, bool] = {}
         self._aligned: set[Block] = set()
         for block in kernel.flow.blocks:
             if any(instruction.shape.form.opcode in _ALIGNED for instruction in block.instructions):
@@ -57,11 +57,11 @@ class Uniformity:
             return "the block's size is unknown, so a warp may be partial; name a launch file in the recipe"
         return None if prod(self.shape) % WARP_LANES == 0 else f"a block of {prod(self.shape)} has a partial warp"
 
-    def _varies(self, asked: _Subject) -> bool:
+    def _varies(self, asked: _Asked) -> bool:
         """Go back to the sources and to what is settled, then settle all that was passed on the way."""
         if asked in self._answers:
             return self._answers[asked]
-        dependents: dict[_Subject, list[_Subject]] = {asked: []}
+        dependents: dict[_Asked, list[_Asked]] = {asked: []}
         sources = []
         pending = [asked]
         while pending:
@@ -82,7 +82,7 @@ class Uniformity:
             self._answers[subject] = subject in varying
         return self._answers[asked]
 
-    def _causes(self, subject: _Subject) -> list[_Subject]:
+    def _causes(self, subject: _Asked) -> list[_Asked]:
         """It varies if any of these does."""
         if isinstance(subject, Block):
             return self._controls.get(subject, [])
@@ -92,13 +92,13 @@ class Uniformity:
         return [*writers, *(self.kernel.flow.block_at(writer.position) for writer in writers)]
 
     @cached_property
-    def _controls(self) -> dict[Block, list[_Subject]]:
+    def _controls(self) -> dict[Block, list[_Asked]]:
         """For each block that can diverge, the branches that decide on it, and their jumps if these may part lanes."""
-        controls: dict[Block, list[_Subject]] = {}
+        controls: dict[Block, list[_Asked]] = {}
         for branch in self.kernel.flow.blocks:
             # A way that leads to an aligned instruction takes all lanes or none, so parting needs two others.
             sides = [side for side in self._sides(branch) if self._aligned.isdisjoint(side)]
-            causes: list[_Subject] = [branch]
+            causes: list[_Asked] = [branch]
             if len(sides) > 1 and branch.jump and "uni" not in branch.jump.form:
                 causes.append(branch.jump)
             for side in sides:

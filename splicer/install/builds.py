@@ -142,7 +142,8 @@ def _require_launchable(folder: Path, report_or_verdict: dict[str, Any]) -> None
 
 def unproven(folder: Path, verdict: str) -> Diagnostic:
     message = f"{folder} {_UNPROVEN[verdict]}, so it is not known to be identical"
-    return Diagnostic("unverified", message, hint="run `splice verify` with the same options and folder")
+    hint = None if verdict == "within-tolerance" else "run `splice verify` with the same options and folder"
+    return Diagnostic("unverified", message, hint=hint)
 
 
 def verdict_on(folder: Path, report: dict[str, Any], shipped: Sequence[str], code_object: bytes | None = None) -> str:

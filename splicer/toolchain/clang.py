@@ -27,6 +27,7 @@ _HIP_FLAGS = (
     "-Xclang", "-no-enable-noundef-analysis",  # an unset value may be passed on, if nothing depends on it
     "-Xclang", "-fdenormal-fp-math=dynamic",  # the kernel decides
     "-mllvm", "-inlinehint-threshold=1000000",  # see SPLICE_INLINES_LATE
+    "-mllvm", "-inline-cold-callsite-threshold=1000000",
     "-cuid=splice",
     "-fno-color-diagnostics",
     "-ferror-limit=5",

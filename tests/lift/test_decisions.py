@@ -49,7 +49,7 @@ def test_a_result_that_is_only_transposed_crosses_no_lanes(proven, tmp_path, tar
     inside = TILE + "".join(f"movmatrix.sync.aligned.m8n8.trans.b16 %r{30 + i}, %r{20 + i};\n" for i in range(4))
     after = "st.global.v4.u32 [%rd5], {%r30, %r31, %r32, %r33};"
     cut = proven(recipe(tmp_path, inside, after=after), "--target", target)
-    assert cut["lds_permutes"] == cut["words_in"] + cut["words_out"] == 12
+    assert (tmp_path / "out" / "body.s").read_text().count("permute_b32") == cut["words_in"] + cut["words_out"] == 12
 
 
 def test_the_boundary_holds_only_what_cannot_be_recomputed(proven, splice, tmp_path):

@@ -121,7 +121,7 @@ def test_a_product_with_what_proves_to_be_one_is_still_flushed(splice, tmp_path,
     inside = f"""and.b32 %r30, %r1, 0x807fffff; mov.u32 %r31, 0; {one}
         AGAIN: mul.ftz.f32 %r20, %r20, %r30; st.global.u32 [%rd5+16], %r20; xor.b32 %r21, %r21, %r20;
         add.u32 %r31, %r31, 1; setp.lt.u32 %p1, %r31, 4; @%p1 bra AGAIN;"""
-    path = recipe(tmp_path, "mov.u32 %r21, 0; mov.u32 %r22, 0; mov.u32 %r23, 0;" + inside, whole=True)
+    path = recipe(tmp_path, "mov.u32 %r22, 1;" + inside, whole=True)
     assert verified(splice, path)["verdict"] == "identical"
 
 

@@ -19,13 +19,13 @@ from splicer.ir.uses import needed
 from splicer.support.arithmetic import EXACT
 from splicer.support.gpus import Gpu
 
-Numbers = NDArray[np.float64]
+HalfTable = NDArray[np.float64]
 
 _LOWEST_CODE = -448
 with np.errstate(invalid="ignore"):
-    _EVERY_HALF: Numbers = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float64)
+    _EVERY_HALF: HalfTable = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float64)
 # f64 holds a sum or product of halves exactly. An fma may be an ulp off, which the margin below allows for.
-_OPERATORS: dict[str, Callable[..., Numbers]] = {
+_OPERATORS: dict[str, Callable[..., HalfTable]] = {
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -92,7 +92,7 @@ def _never_negative(nodes: list[Node]) -> set[Value]:
 class _Curves:
     def __init__(self, nodes: list[Node]) -> None:
         self._curves: dict[Value, _Curve] = {}
-        self._numbers: dict[Hashable, Numbers] = {"variable": _EVERY_HALF}
+        self._numbers: dict[Hashable, HalfTable] = {"variable": _EVERY_HALF}
         self._lowest: dict[Hashable, float] = {}
         self._steps: dict[tuple[str, tuple[Hashable, ...]], int] = {}
         for node in nodes:
@@ -121,7 +121,7 @@ class _Curves:
             return _Curve(None, shape)
         return self._curves.get(word) or _Curve(word, "variable")
 
-    def _tabulated(self, shape: Hashable) -> Numbers:
+    def _tabulated(self, shape: Hashable) -> HalfTable:
         if shape not in self._numbers:
             assert isinstance(shape, int)
             operator, parts = self._step_of[shape]

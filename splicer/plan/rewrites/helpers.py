@@ -52,7 +52,7 @@ class Helpers:
         if obstacle := _obstacle(instruction):
             return obstacle
         form = instruction.form
-        arguments = _Arguments(form)
+        arguments = _HelperArguments(form)
         operands = [arguments.formal_for(index, operand) for index, operand in enumerate(instruction.operands)]
         text = f"{form} {', '.join(map(str, operands))}".rstrip() + ";"
         written = len(operands[0].leaves()) if form.has_destination else 0
@@ -95,7 +95,7 @@ class Helpers:
 
 
 @dataclass
-class _Arguments:
+class _HelperArguments:
     """The helper's registers, and what the call site gives for each, in the order of the instruction's operands."""
 
     form: Form

@@ -21,7 +21,7 @@ class Use(Enum):
     HELPER = auto()
 
 
-Outcome = Expansion | Use | str  # a string is the reason for leaving the statement
+Ruling = Expansion | Use | str  # a string is the reason for leaving the statement
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Rule:
     """What one function does to the whole module, as ZLUDA compiles it, a `whole_module` rule undoes in all."""
 
     concerns: Callable[[Instruction], bool]
-    apply: Callable[[Instruction, Kernel], Outcome]
+    apply: Callable[[Instruction, Kernel], Ruling]
     whole_module: bool = False
 
 
@@ -38,7 +38,7 @@ def is_refused_upstream(instruction: Instruction) -> bool:
     return objection_to(instruction) is not None
 
 
-def _for_upstream(instruction: Instruction, kernel: Kernel) -> Outcome:
+def _for_upstream(instruction: Instruction, kernel: Kernel) -> Ruling:
     form, operands = instruction.form, instruction.operands
     if form.opcode in ("mov", "cvt") and WARP_ID in instruction.atoms:
         return Expansion("warp_id", {"form": form, "operands": operands, "special": WARP_ID})
@@ -60,7 +60,7 @@ def _respelled(instruction: Instruction) -> Expansion | None:
     return Expansion("respelled", {"form": form, "operands": operands}, float_form=form)
 
 
-def _logic(instruction: Instruction) -> Outcome:
+def _logic(instruction: Instruction) -> Ruling:
     operands, combine = instruction.operands, instruction.form.pick("and", "or")
     if len(operands) != (6 if combine else 5) or not isinstance(table := operands[4], Immediate):
         return "its operands are not those of the ISA"
@@ -69,7 +69,7 @@ def _logic(instruction: Instruction) -> Outcome:
     return Expansion("logic", {**values, "test": combine and (combine, results[-1], operands[5])})
 
 
-def _e4m3(instruction: Instruction, kernel: Kernel) -> Outcome:
+def _e4m3(instruction: Instruction, kernel: Kernel) -> Ruling:
     return Use.HELPER if "f16x2" in instruction.form.types else "it does not convert from or to f16x2"
 
 
@@ -81,7 +81,7 @@ def _asks_for_other_mode(instruction: Instruction) -> bool:
     return not all(demand.is_ieee for demand in demands_of(instruction.form))
 
 
-def _helper(instruction: Instruction, kernel: Kernel) -> Outcome:
+def _helper(instruction: Instruction, kernel: Kernel) -> Ruling:
     return Use.HELPER
 
 
