@@ -26,7 +26,9 @@ void expand() {
     uint quarter = 2 * (corner.y & 1) + (corner.x & 1);
     EACH(part, 2) {
         uint row = 16 * part + lane_row();
-        ivec2 cell = ivec2(min(row, 24) % 5, min(row, 24) / 5);
+        uint index = min(row, 24);
+        uint line = index * 13 >> 6;  // index / 5, without the slow multiplication that a driver would use
+        ivec2 cell = ivec2(index - 5 * line, line);
         ivec2 below = mirrored(half_size, (corner >> 1) + cell);
         Step rows[INPUT_WIDTH / 32];
         EACH(k, rows.length()) rows[k] = step_of(input_tile(below, 2 * k), input_tile(below, 2 * k + 1));
