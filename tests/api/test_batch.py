@@ -212,7 +212,7 @@ def test_a_killed_build_does_not_pass_for_a_finished_one(splice):
         os.utime(path, (0, 0))
     assert splice("build", "good", "--target=gfx1100").code == 0
     assert is_whole(Path("build/good"))
-    assert not list(Path("build/good").glob(".*"))
+    assert [path.name for path in Path("build/good").glob(".*")] == [".splice-written"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
