@@ -122,6 +122,7 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
             raise Refused(f"{folder / file} has changed since it was built", code="changed-build", hint="build again")
     if verdict != "identical":
         warnings.append(unproven(folder, verdict))
+        warnings += _mistranslations(report)
     elif name not in read_json(folder / VERDICT_FILE)["files"]:
         message = f"the verdict in {folder} is from a run without {name}, so it does not cover that machine code"
         hint = "run `splice verify` again, with a launch and the same options and folder"
@@ -131,6 +132,12 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
     return FinishedBuild(
         folder, kernel["entry"], kernel["fnv1a"], kernel["sample"], gpu, accuracy, files[name], verdict, warnings
     )
+
+
+def _mistranslations(report: dict[str, Any]) -> list[Diagnostic]:
+    """What the build said that ZLUDA gets wrong. With no verdict against it, that still stands."""
+    found = (warning for warning in report.get("warnings", ()) if warning["code"] == "still-mistranslated")
+    return [Diagnostic(warning["code"], warning["message"], hint=warning.get("hint")) for warning in found]
 
 
 def _require_launchable(folder: Path, report_or_verdict: dict[str, Any]) -> None:

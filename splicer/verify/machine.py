@@ -27,12 +27,11 @@ from splicer.verify.sides import MachineSide, Subject, TrialSide
 from splicer.verify.stored_live_outs import stored_visits, storing_edits, with_room_for_live_outs, without_addresses
 from splicer.verify.tolerance import apply_tolerance
 from splicer.verify.trial import Trial, TrialRuns, add_fault, compare_runs, new_warnings
-from splicer.verify.verdict import MACHINE, MachineRun, Verdict
+from splicer.verify.verdict import MACHINE, Difference, MachineRun, Verdict
 from splicer.verify.without_launch import trial_alone
 
 _ORDERED_ACCESS = re.compile(r"\b(?:ld|st)\S*\.(?:volatile|relaxed|acquire|release)\b")
 _IN_ZLUDAS_PLACE = "ZLUDA's translation of the surviving PTX, which was not run, does what our lifter's did"
-_BEYOND_FINITE = "most likely because an f16 is infinite or NaN, which `{}` arithmetic rules out; use `exact`"
 _LIFTED = "extra.bc as machine code, with the surviving PTX compiled by our own lifter in ZLUDA's place"
 
 
@@ -71,7 +70,7 @@ def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Opt
             runs = TrialRuns(original, outcome, ())
             flushes = code.entry(launch.entry).flushes_f32 and not linked.flushes_f32
             _compare_on_launch(found, trial, runs, is_first=not verdict.differences, flushes=flushes)
-        _merge(verdict, found, linked.plan.cuts, options.numerics, is_shipped=is_shipped, arithmetic=linked.arithmetic)
+        _merge(verdict, found, linked, linked.plan.cuts, options.numerics, is_shipped=is_shipped)
         if found.distances:
             verdict.distances = found.distances
 
@@ -101,7 +100,7 @@ def _try_alone(verdict: Verdict, subject: Subject, on_bitcode: Trial) -> None:
             # The original may leave a live-out unset, and then does not store it.
             findings = [finding for finding in outcome.warnings if finding.diagnostic.code != "unset-stored"]
             found.differences += new_warnings(trial, original.warnings, findings)
-        _merge(verdict, found, [cut], on_bitcode.options.numerics, is_shipped=False)
+        _merge(verdict, found, subject.linked, [cut], on_bitcode.options.numerics, is_shipped=False)
 
 
 def _original_outcome(
@@ -185,7 +184,7 @@ def _compare_on_launch(found: Verdict, trial: Trial, runs: TrialRuns, *, is_firs
 
 
 def _merge(
-    verdict: Verdict, found: Verdict, cuts: Sequence[Cut], numerics: str, *, is_shipped: bool, arithmetic: str = EXACT
+    verdict: Verdict, found: Verdict, linked: Linked, cuts: Sequence[Cut], numerics: str, *, is_shipped: bool
 ) -> None:
     if numerics != "amd":
         reason = "the bitcode ran as on an H100, but under AMD's rounding the machine code differs from the original"
@@ -200,12 +199,19 @@ def _merge(
     names = {None, *(cut.name for cut in cuts)}
     if not found.differences or any(difference.cut in names for difference in verdict.differences):
         return
-    culprit = "the code generator" if is_shipped else "the code generator, or our lifter in ZLUDA's place,"
-    cause = f"so {culprit} is to blame"
     for difference in found.differences:
-        is_of_arithmetic = arithmetic != EXACT and difference.is_numeric
-        said = _BEYOND_FINITE.format(arithmetic) if is_of_arithmetic else cause
-        message = f"the bitcode agrees and its machine code does not, {said}: {difference.message}"
+        cause = _cause(linked, difference, is_shipped=is_shipped)
+        message = f"the bitcode agrees and its machine code does not, {cause}: {difference.message}"
         verdict.differences.append(replace(difference, message=message, level=MACHINE))
     verdict.outcomes = found.outcomes or verdict.outcomes
     verdict.wrong_lanes |= found.wrong_lanes
+
+
+def _cause(linked: Linked, difference: Difference, *, is_shipped: bool) -> str:
+    if linked.arithmetic != EXACT and difference.is_numeric:
+        return f"most likely because an f16 is infinite or NaN, which `{linked.arithmetic}` arithmetic rules out"
+    if not is_shipped:
+        return "so the code generator, or our lifter in ZLUDA's place, is to blame"
+    if linked.plan.zluda.is_named and not linked.is_served:
+        return "so ZLUDA's translation or the code generator is to blame"
+    return "so the code generator is to blame"

@@ -29,7 +29,7 @@ TypedBytes = dict[str, NDArray[np.bool_]]  # for each type, the bytes that hold 
 # What was stored to a byte is kept as a set of bits: one for each float type, and one for anything else.
 _MARKS = {name: 2 << index for index, name in enumerate(FORMATS)}
 _OTHER = 1
-_CAUSE = "the likely cause is a NaN's sign or payload, which the sides need not share"
+_CAUSE = "one possible cause is a NaN's sign or payload, which the sides need not share"
 _CARRIES_BITS = frozenset(["mov", "selp", "shfl", "movmatrix", "st", "stmatrix", "sust", "mma", "wmma", "call"])
 
 

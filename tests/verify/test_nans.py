@@ -15,7 +15,7 @@ CUT = """
 """
 OTHER_NANS = "OUT(f3) = FLOAT(f1) != FLOAT(f1) ? 0xffc00001 : BITS(FLOAT(f1) * FLOAT(f2));"
 STORE = "st.global.f32 [%rd4], %f3;\n"
-CAUSE = "the likely cause is a NaN's sign or payload"
+CAUSE = "one possible cause is a NaN's sign or payload"
 
 
 def verified(splice, folder, code, body=OTHER_NANS, *options):

@@ -113,6 +113,7 @@ _MISTRANSLATED = {
     r"mma\..*": "it needs an intrinsic of ZLUDA's own LLVM",
     r"cvt\..*\.e[45]m[32]x2\.f32": "infinity becomes NaN",
     r"cvt\..*\b(bf16\.f16|f16\.bf16)": "it does not convert",
+    r"fma\..*\.bf16(x2)?|cvt\..*\.bf16\.[us](32|64)": "it rounds twice, through f32",
     r"(abs|neg)\.ftz\..*": "it flushes only if the whole kernel does",
     r"cvt\..*ftz.*\.(f32\.f64|bf16\.f32|f32\.bf16)|(rcp|rsqrt)\..*ftz\.f64": "it does not flush",
     r"atom(?!.*\.shared)\..*add.*\.f32": "it keeps the subnormals that NVIDIA's flushes",
