@@ -1,4 +1,5 @@
 import os
+import re
 
 import pytest
 
@@ -10,6 +11,22 @@ os.environ.setdefault("SPLICE_CACHE_DIR", str(ROOT / "build" / "test-cache"))
 os.environ["SPLICE_CHECK_IR"] = "1"
 for name in [name for name in os.environ if name.startswith("D4R_")]:
     del os.environ[name]
+
+
+# Slow tests that repeat another on a further target or layer, and would take CI past its time.
+EXHAUSTIVE = re.compile(
+    r"gfx1201-widened"
+    r"|lift/test_layers\.py::test_sample_layer\[(enc1|dec4-gfx1100)"
+    r"|templates/test_verify\.py::.*enc1.*gfx1100"
+    r"|test_corner_is_lifted_or_refused_by_line\[.*gfx1100"
+)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if (item.get_closest_marker("slow") or item.get_closest_marker("wheels")) and EXHAUSTIVE.search(item.nodeid):
+            item.add_marker(pytest.mark.exhaustive)
 
 
 @pytest.fixture

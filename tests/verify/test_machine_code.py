@@ -131,7 +131,12 @@ def test_a_missing_wait_is_different_although_the_bytes_agree(splice, tmp_path, 
     wait_for_loads, no_operation = bytes.fromhex("0000c0bf"), bytes.fromhex("000080bf")
     finish = build_api.finish
     monkeypatch.setattr("splicer.api.jobs._is_cacheable", lambda job: False)
-    monkeypatch.setattr(build_api, "finish", lambda *a, **k: finish(*a, **k).replace(wait_for_loads, no_operation))
+
+    def without_waits(*arguments):
+        final = finish(*arguments)
+        return type(final)(final.code_object.replace(wait_for_loads, no_operation))
+
+    monkeypatch.setattr(build_api, "finish", without_waits)
     verdict = splice("verify", recipe(tmp_path, ZERO_MINUS, "whole = true\nbody = 'auto'"), "--json").json
     assert (verdict["verdict"], verdict["first_difference"]["level"]) == ("different", "machine")
     assert "wait" in verdict["first_difference"]["message"]
