@@ -18,6 +18,8 @@ EXHAUSTIVE = re.compile(
     r"gfx1201-widened"
     r"|lift/test_layers\.py::test_sample_layer\[(enc1|dec4-gfx1100)"
     r"|templates/test_verify\.py::.*enc1.*gfx1100"
+    r"|test_the_layers_are_identical_with_no_refused_form_left\[(enc1|.*gfx1100)"
+    r"|test_random_ranges_lift_unchanged\[.*-[2-5]\]"
     r"|test_corner_is_lifted_or_refused_by_line\[.*gfx1100"
 )
 
