@@ -4,7 +4,8 @@ import pytest
 
 from tests.helpers import CASES, TARGETS, case_recipe, cases, read_case, write_recipe
 
-QUICK_FIRST = [TARGETS[0], *(pytest.param(*target, marks=pytest.mark.slow) for target in TARGETS[1:])]
+pytestmark = pytest.mark.slow
+
 SAFE_CUTS = [case for case in cases("cuts") if "refuse" not in read_case(case.values[0])]
 
 
@@ -12,13 +13,13 @@ def assert_identical(ran):
     assert (ran.code, ran.json.get("verdict")) == (0, "identical"), ran.text
 
 
-@pytest.mark.parametrize(("target", "fp8"), QUICK_FIRST)
+@pytest.mark.parametrize(("target", "fp8"), TARGETS)
 @pytest.mark.parametrize("case", cases("networks"))
 def test_network(splice, tmp_path, case, target, fp8):
     assert_identical(splice("verify", case_recipe(tmp_path, case), "--target", target, "--fp8", fp8, "--json"))
 
 
-@pytest.mark.parametrize(("target", "fp8"), QUICK_FIRST)
+@pytest.mark.parametrize(("target", "fp8"), TARGETS)
 @pytest.mark.parametrize("case", SAFE_CUTS)
 def test_safe_cut(splice, tmp_path, case, target, fp8):
     assert_identical(splice("verify", case_recipe(tmp_path, case), "--target", target, "--fp8", fp8, "--json"))

@@ -8,6 +8,8 @@ import pytest
 from tests.helpers import CASES, case_recipe, write_recipe
 from tests.lift.kernels import STORE, TILE, mma, recipe
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def proven(splice, tmp_path):

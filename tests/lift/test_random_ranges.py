@@ -10,10 +10,12 @@ from splicer.ptx import read_module
 from tests.helpers import CASES, TARGETS, write_recipe
 from tests.verify.test_random_ranges import random_ranges
 
+pytestmark = pytest.mark.slow
+
 NETWORKS = ["relu-chain", "image-f16", "window-attention"]
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("name", NETWORKS)
 def test_random_ranges_lift_unchanged(splice, tmp_path, name, seed):
     ptx, launch = (CASES / "networks" / name / file for file in ("kernel.ptx", "launch.toml"))

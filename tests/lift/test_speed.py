@@ -8,6 +8,8 @@ import pytest
 from tests.helpers import CASES, ROOT, SAMPLES, write_recipe
 from tests.lift.kernels import STORE, TILE, mma, recipe
 
+pytestmark = pytest.mark.slow
+
 BOTH = pytest.mark.parametrize("target", ["gfx1201", "gfx1100"])
 CONVERT = "cvt.rn.satfinite.e4m3x2.f16x2"
 QUANTISED = "".join(
@@ -137,7 +139,6 @@ def test_a_delayed_copy_fills_up_with_zeros(splice, tmp_path, size):
     )
 
 
-@pytest.mark.slow
 @BOTH
 def test_a_pipelined_gemm_keeps_exchanges_and_permutes_out_of_its_loop(splice, tmp_path, target):
     case = CASES / "families" / "triton-f16"

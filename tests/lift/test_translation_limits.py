@@ -5,6 +5,8 @@ import pytest
 from tests.helpers import CASES, case_recipe, write_recipe
 from tests.lift.kernels import TILE, recipe
 
+pytestmark = pytest.mark.slow
+
 ODD = "and.b32 %r30, %r0, 1; setp.eq.u32 %p1, %r30, 1;"
 BY_DATA = "and.b32 %r30, %r9, 1; setp.eq.u32 %p1, %r30, 1;"
 BY_WARP = "setp.lt.u32 %p1, %r0, 32;"

@@ -10,13 +10,14 @@ from extracted.samples.regenerate import compile_sample
 from tests.helpers import SAMPLES, TARGETS, assemble
 from tests.templates.support import planted, template_recipe, write_launch
 
-SLOW = pytest.mark.slow
+pytestmark = pytest.mark.slow
+
 # Whole windows, the smallest image, odd sides with the largest even shift, and odd shifts.
 SHAPES = [(16, 16, (0, 0)), (9, 9, (4, 4)), (21, 13, (6, 2)), (10, 17, (3, 7))]
 BUILDS = [(layer, *target) for layer in ("dec0", "enc1") for target in TARGETS]
 
 
-@pytest.mark.parametrize(("layer", "target", "fp8"), [BUILDS[0], *(pytest.param(*b, marks=SLOW) for b in BUILDS[1:])])
+@pytest.mark.parametrize(("layer", "target", "fp8"), BUILDS)
 def test_identical_at_any_size_and_shift(splice, tmp_path, layer, target, fp8):
     for shape in SHAPES if (layer, target, fp8) != BUILDS[0] else SHAPES[2:]:
         launch = write_launch(tmp_path, layer, *shape)
@@ -30,7 +31,6 @@ def test_identical_at_any_size_and_shift(splice, tmp_path, layer, target, fp8):
     assert 0 < cost["lds_bytes"] / cost["waves"] <= 4.5 * 1024
 
 
-@SLOW
 @pytest.mark.parametrize("target", ["gfx1201", "gfx1100"])
 @pytest.mark.parametrize("layer", ["enc1", "dec0"])
 def test_identical_on_extreme_values(splice, tmp_path, layer, target):
@@ -62,8 +62,8 @@ def test_the_build_holds_the_kernels_and_exports(splice, tmp_path):
     ("header", "right", "wrong", "kind"),
     [
         ("tiles.h", "parity[0] + parity[1];", "parity[0] + parity[1].yxzw;", "memory"),  # only the order of a sum
-        pytest.param("window.h", "2 * n - 2 -", "2 * n - 3 -", "memory", marks=SLOW),
-        pytest.param("block.h", "if (ReadsLds) block_barrier();", "", "warning", marks=SLOW),
+        ("window.h", "2 * n - 2 -", "2 * n - 3 -", "memory"),
+        ("block.h", "if (ReadsLds) block_barrier();", "", "warning"),
     ],
 )
 def test_a_planted_fault_is_found(splice, tmp_path, header, right, wrong, kind):
@@ -72,7 +72,6 @@ def test_a_planted_fault_is_found(splice, tmp_path, header, right, wrong, kind):
     assert kind in {difference["kind"] for difference in ran.json["differences"]}
 
 
-@SLOW
 def test_preset_d_matches_only_its_own_layer(splice, tmp_path):
     cut = "defines = { PRESET = 'D', PACK_ONCE = true }"
     ran = splice("verify", template_recipe(tmp_path, cut=cut), "--json")
@@ -100,7 +99,6 @@ def test_equal_bytes_under_a_tolerance_are_not_called_identical(splice, tmp_path
     assert "identical" not in ran.out
 
 
-@SLOW
 def test_mix_is_never_identical(splice, tmp_path):
     cut = "defines = { ARITHMETIC = 'mix' }"
     unstated = splice("verify", template_recipe(tmp_path, cut=cut), "--json")
@@ -112,7 +110,6 @@ def test_mix_is_never_identical(splice, tmp_path):
     assert stated.json["cost"]["prep_cycles"] > 0
 
 
-@SLOW
 def test_each_bound_of_a_tolerance_is_held(splice, tmp_path):
     cut = planted(tmp_path, "tiles.h", "parity[0] + parity[1];", "parity[0] + parity[1].yxzw;")
 

@@ -8,6 +8,8 @@ from splicer.verify.bit_patterns import elements
 from splicer.verify.seeded_values import REGIMES, made_up
 from tests.verify.kernels import EXCHANGE, SCALE, SCALE_BODY, plant
 
+pytestmark = pytest.mark.slow
+
 
 def alone(splice, folder, code, **bodies):
     return splice("verify", plant(folder, code, launch=False, **bodies), "--json").json

@@ -17,15 +17,17 @@ from tests.helpers import CASES, ROOT, SAMPLES, TARGETS, case_recipe, write_reci
 from tests.verify import h100
 from tests.verify.kernels import SCALE, SCALE_BODY, plant
 
+pytestmark = pytest.mark.slow
+
 MLP = ROOT / "recipes" / "mlp.toml"
-slow, wheels = pytest.mark.slow, pytest.mark.wheels
+wheels = pytest.mark.wheels
 
 
 def marked(cases, mark):
     return [pytest.param(case, marks=mark) for case in cases]
 
 
-@pytest.mark.parametrize("case", ["probes", *marked(h100.NETWORKS + h100.LAYERS, slow), *marked(h100.GEMMS, wheels)])
+@pytest.mark.parametrize("case", ["probes", *h100.NETWORKS, *h100.LAYERS, *marked(h100.GEMMS, wheels)])
 def test_the_cpu_gives_what_an_h100_gave(case):
     record = json.loads(h100.RECORD.read_text())
     compared = 0

@@ -11,7 +11,7 @@ from splicer.launch import read_launch
 from splicer.ptx import read_module
 from tests.helpers import CASES, ROOT, SAMPLES, write_recipe
 
-pytestmark = pytest.mark.usefixtures("bitcode_only")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("bitcode_only")]
 
 
 def kernels(*groups):
@@ -59,7 +59,6 @@ def test_random_ranges_move_into_ptx_unchanged(splice, tmp_path, ptx, launch):
     check_ranges(splice, tmp_path, ptx, launch, range(2))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("ptx", "launch"), [*kernels("networks", "cuts", "syntax"), sample("enc1"), sample("dec0")])
 def test_more_random_ranges(splice, tmp_path, ptx, launch):
     check_ranges(splice, tmp_path, ptx, launch, range(2, 8))
