@@ -68,7 +68,7 @@ def shape_of(opcode: str, between_atoms: Sequence[str]) -> Shape:
 
 def split_exactly(opcode: str, text: str) -> tuple[Shape, list[str]]:
     """The shape and the atoms of an instruction in any legal spelling. `text` is what follows the opcode."""
-    modifiers = _SPACED_MODIFIERS.findall(text)[0]
+    modifiers = next(_SPACED_MODIFIERS.finditer(text))[0]
     pieces = _EXACT_ATOM.split(_SPACE_BEFORE_SELECTOR.sub("", text[len(modifiers) :]))
     return shape_of(opcode + "".join(modifiers.split()), pieces[::2]), pieces[1::2]
 
