@@ -65,7 +65,10 @@ class Sides:
 
     def run(self, launch):
         """What both sides leave in memory, which must be the same."""
-        old, new = (execute(module, launch, Options()).memory for module in (self.plan.kernel.module, self.rewritten))
+        old, new = (
+            execute(module, launch, Options(gpu=self.build.gpu)).memory
+            for module in (self.plan.kernel.module, self.rewritten)
+        )
         for name in old:
             np.testing.assert_array_equal(new[name], old[name], name)
         return new
