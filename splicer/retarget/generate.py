@@ -66,7 +66,7 @@ def generate_ptx(bitcode: bytes, shim_bitcode: bytes) -> Retargeted:
     passes.add_dead_code_elimination_pass()
     passes.add_global_dead_code_eliminate_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=0)))
-    ptx = _typed_results(_without_comments(machine.emit_assembly(module)))
+    ptx = _unflushed_halves(_typed_results(_without_comments(machine.emit_assembly(module))))
     return Retargeted(ptx, shimmed, [], rewrite.has_fast_math(source))
 
 
@@ -93,3 +93,10 @@ def _typed_results(ptx: str) -> str:
     With b32, ptxas 13.0 above -O1 takes the results of different calls to the GPU's WMMA to be the same values.
     """
     return re.sub(r"(st\.param\.v\d)\.b32(\s+\[func_retval)", r"\1.f32\2", ptx)
+
+
+def _unflushed_halves(ptx: str) -> str:
+    """NVPTX takes the mode that flushes f32 to cover f16 arithmetic too. On AMD, f16 has a mode of its own."""
+    return re.sub(
+        r"\b((?:add|sub|mul|fma|neg|abs|min|max|setp?)(?:\.\w+)*?)\.ftz((?:\.\w+)*\.f16(?:x2)?)\b", r"\1\2", ptx
+    )

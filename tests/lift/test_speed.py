@@ -113,7 +113,8 @@ def test_a_key_that_cannot_apply_is_an_error(splice, tmp_path, cut):
 def test_the_hardware_flushes_for_a_whole_kernel(splice, tmp_path):
     inside = """and.b32 %r30, %r1, 0x80ffffff; and.b32 %r31, %r2, 0x80ffffff; or.b32 %r32, %r31, 0x3e000000;
         add.ftz.f32 %r20, %r30, %r31; mul.ftz.f32 %r21, %r30, %r32; fma.rn.ftz.f32 %r22, %r30, %r32, %r31;
-        setp.gt.ftz.f32 %p1, %r30, 0f00000000; selp.u32 %r23, 1, 2, %p1;"""
+        setp.gt.ftz.f32 %p1, %r30, 0f00000000; selp.u32 %r23, 1, 2, %p1;
+        and.b32 %r33, %r3, 0x01ff01ff; add.rn.f16x2 %r33, %r33, %r33; st.global.u32 [%rd5+16], %r33;"""
     assert verified(splice, recipe(tmp_path, inside, whole=True))["verdict"] == "identical"
     assert "flushed<" not in (tmp_path / "out" / "body.hip").read_text()
 
