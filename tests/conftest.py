@@ -16,7 +16,9 @@ for name in [name for name in os.environ if name.startswith("D4R_")]:
 # Slow tests that repeat another on a further target or layer, and would take CI past its time.
 EXHAUSTIVE = re.compile(
     r"gfx1201-widened"
-    r"|lift/test_layers\.py::test_sample_layer\[(enc1|dec4-gfx1100)"
+    r"|lift/test_layers\.py::test_sample_layer\[(enc1|.*gfx1100)"
+    r"|(test_the_cpu_gives_what_an_h100_gave|test_more_random_ranges)\[(enc1|dec4)\]"
+    r"|test_a_planted_fault_is_reported_at_its_phase_row_and_column\[enc1"
     r"|templates/test_verify\.py::.*enc1.*gfx1100"
     r"|test_the_layers_are_identical_with_no_refused_form_left\[(enc1|.*gfx1100)"
     r"|test_random_ranges_lift_unchanged\[.*-[2-5]\]"
