@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -10,17 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from splicer.api.jobs import BuildJob, Done, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
+from splicer.api.pool import run_jobs
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
 from splicer.support import bundled
 from splicer.support.cache import digest
 from splicer.support.errors import Diagnostic, Exit, SpliceError
-from splicer.support.exhaustion import reporting_exhaustion
 from splicer.support.file_names import SHIPPED_FILES, source_name
 from splicer.support.files import PathLike, refuse_inputs
 from splicer.support.gpus import split_targets
-from splicer.support.limits import usable_cores
 from splicer.support.outputs import told_on_failure
-from splicer.toolchain.process import call_in_child
 
 if TYPE_CHECKING:
     from splicer.api.verify import VerifyOptions
@@ -116,14 +113,10 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
         row, job = pending[0]
         row.done = recall(job) or perform(job)
     else:
-        pool = ThreadPoolExecutor(request.workers or usable_cores())
-        try:
-            futures = {pool.submit(_in_own_process, job): row for row, job in pending}
-            for future in as_completed(futures):
-                futures[future].done = future.result()
-                progress(batch)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for index, done in run_jobs([job for _, job in pending], request.workers):
+            row, _ = pending[index]
+            row.done = done
+            progress(batch)
     if request.html and not batch.is_single:
         from splicer.api.report import write_index
 
@@ -216,12 +209,3 @@ def _unused(name: str, taken: Iterable[str]) -> str:
 
 def _folder_name(kernel: KernelFile) -> str:
     return kernel.entry if len(kernel.entry) <= 80 else f"{kernel.entry[:70]}-{digest(kernel.entry)[:8]}"
-
-
-def _in_own_process(job: BuildJob) -> Done:
-    """A job that crashes or runs out of memory then takes no other with it."""
-    try:
-        with reporting_exhaustion():
-            return recall(job) or call_in_child("the job", "run it alone to see why", perform, job)
-    except SpliceError as error:
-        return Done.failed(error)

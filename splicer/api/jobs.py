@@ -1,6 +1,7 @@
 """One recipe built or verified for one target, as plain data that can be cached and passed between processes."""
 
 import json
+import os
 import sys
 import time
 from base64 import b64decode, b64encode
@@ -25,7 +26,8 @@ from splicer.toolchain.includes import searched_by_environment
 from splicer.toolchain.zig import tool_versions
 
 if TYPE_CHECKING:
-    from splicer.api.verify import VerifyOptions
+    from splicer.api.shaders import VerifiedShader
+    from splicer.api.verify import Verified, VerifyOptions
     from splicer.launch.capture import LaunchSource
 
 _LIBRARIES = ("jinja2", "lark", "numpy")  # those that take part in a result
@@ -45,6 +47,9 @@ class BuildJob:
     launch: "LaunchSource | None" = None
     html: Path | None = None
 
+    def work(self) -> "Worked":
+        return _verify(self) if self.verify else _build(self)
+
 
 @dataclass(frozen=True)
 class Done:
@@ -57,6 +62,7 @@ class Done:
     read: list[str] = field(default_factory=list)
     is_cached: bool = False
     seconds: float = 0.0
+    cpu_seconds: float = 0.0  # of the work and its tools, when it was done
     backups: list[Diagnostic] = field(default_factory=list)  # of this run alone, so never cached
 
     @classmethod
@@ -70,16 +76,26 @@ class Done:
         return replace(self, result=result, messages=[*self.messages, *_messages("warning", backups)], backups=backups)
 
 
+@dataclass(frozen=True)
+class Worked:
+    """What a job's work leaves. `files` are those that it wrote to its folder, and `backups` those that it moved."""
+
+    done: Done
+    files: dict[str, str | bytes] = field(default_factory=dict)
+    backups: list[Diagnostic] = field(default_factory=list)
+
+
 def recall(job: BuildJob) -> Done | None:
     """Write the folder from the cache, if no file that the job read has changed. This parses no PTX."""
     started = time.monotonic()
     stored = _is_cacheable(job) and cache.load("jobs", _key(job))
     entry = json.loads(stored) if stored else None
-    if entry is None or not reads.Reads(entry["hashes"]).are_unchanged():
+    if entry is None or not reads.Reads(entry["hashes"], stamps=entry["stamps"]).are_unchanged():
         return None
     files = {name: b64decode(data) for name, data in entry["files"].items()}
+    inputs = Inputs([Path(path) for path in entry["hashes"]])
     try:
-        backups = write_build(job.folder, files, job.kernel.entry, Inputs([Path(path) for path in entry["hashes"]]))
+        backups = write_build(job.folder, files, job.kernel.entry, inputs) if files else []
     except SpliceError:  # doing the work says why
         return None
     return replace(Done(**entry["done"]), is_cached=True, seconds=time.monotonic() - started).with_backups(backups)
@@ -88,23 +104,29 @@ def recall(job: BuildJob) -> Done | None:
 def perform(job: BuildJob) -> Done:
     """Do the work. A failure is returned, not raised, and is not cached."""
     started = time.monotonic()
+    cpu_before = _cpu_seconds()
     key = _key(job)
     with reads.recording() as record:
         try:
             with reporting_exhaustion():
-                done, files, backups = _verify(job) if job.verify else _build(job)
+                worked = job.work()
         except SpliceError as error:
-            done = Done.failed(error)
-            files = {}
-            backups = []
-    done = replace(done, read=list(record.hashes), seconds=time.monotonic() - started)
-    if files and _is_cacheable(job) and record.are_unchanged():
-        packed = {name: b64encode(encode(content)).decode() for name, content in files.items()}
-        cache.store("jobs", key, json.dumps({"hashes": record.hashes, "files": packed, "done": asdict(done)}).encode())
-    return done.with_backups(backups)
+            return replace(Done.failed(error), read=list(record.hashes), seconds=time.monotonic() - started)
+    seconds = time.monotonic() - started
+    done = replace(worked.done, read=list(record.hashes), seconds=seconds, cpu_seconds=_cpu_seconds() - cpu_before)
+    if _is_cacheable(job) and record.are_unchanged():
+        packed = {name: b64encode(encode(content)).decode() for name, content in worked.files.items()}
+        entry = {"hashes": record.hashes, "stamps": record.stamps, "files": packed, "done": asdict(done)}
+        cache.store("jobs", key, json.dumps(entry).encode())
+    return done.with_backups(worked.backups)
 
 
-def _build(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
+def _cpu_seconds() -> float:
+    times = os.times()
+    return times.user + times.system + times.children_user + times.children_system
+
+
+def _build(job: BuildJob) -> Worked:
     build = resolve_name("splicer.api.shaders:build_shader" if _is_shader(job) else "splicer.api.build:build")
     made = build(job.recipe, job.folder, job.options, entry=job.kernel.entry)
     if job.html:
@@ -113,28 +135,32 @@ def _build(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnostic
         write_report(job.html, made)
     report = made.to_json()
     done = Done(Exit.DONE, report, report, _messages("warning", made.warnings))
-    return done, {**made.files, REPORT_FILE: as_json(report)}, made.backups
+    return Worked(done, {**made.files, REPORT_FILE: as_json(report)}, made.backups)
 
 
-def _verify(job: BuildJob) -> tuple[Done, dict[str, str | bytes], list[Diagnostic]]:
+def _verify(job: BuildJob) -> Worked:
     from splicer.api.shaders import verify_shader
     from splicer.api.verify import verify_recipe
 
     verify = verify_shader if _is_shader(job) else verify_recipe
     verified = verify(job.recipe, job.folder, job.options, job.verify, launch=job.launch, entry=job.kernel.entry)
-    made = verified.build
-    verdict = verified.verdict
     if job.html:
         from splicer.api.report import write_report
 
-        write_report(job.html, made, verdict)
+        write_report(job.html, verified.build, verified.verdict)
+    return as_worked(verified)
+
+
+def as_worked(verified: "Verified | VerifiedShader") -> Worked:
+    made = verified.build
+    verdict = verified.verdict
     messages = _messages("warning", [*made.warnings, *verdict.warnings])
     messages += _messages("error", (difference.diagnostic for difference in verdict.differences))
     messages += _messages("note" if verdict.differences else "error", verdict.doubts)
     result = verified.to_json()
     report = made.to_json()
     files = {**made.files, VERDICT_FILE: as_json(result), REPORT_FILE: as_json(report)}
-    return Done(verdict.exit_code, result, report, messages), files, made.backups
+    return Worked(Done(verdict.exit_code, result, report, messages), files, made.backups)
 
 
 def _is_shader(job: BuildJob) -> bool:

@@ -17,7 +17,7 @@ BUILDS = Path("build")
 class BuildOptions:
     """`fp8` is "native" or "widened". `zluda` is the path of `d4r_emit` or `zoc`, by default from D4R_ZLUDA_EMIT.
 
-    `arithmetic` replaces that of every generated cut.
+    `arithmetic` replaces that of every generated cut. With `ignores_zluda`, none is used even if one is named.
     """
 
     target: str = DEFAULT_GPU
@@ -25,6 +25,7 @@ class BuildOptions:
     accuracy: bool = False
     zluda: PathLike | None = None
     arithmetic: str | None = None
+    ignores_zluda: bool = False
 
     def __post_init__(self) -> None:
         if self.arithmetic is not None:
@@ -36,6 +37,8 @@ class BuildOptions:
 
     @property
     def zluda_path(self) -> Path | None:
+        if self.ignores_zluda:
+            return None
         named = self.zluda or os.environ.get("D4R_ZLUDA_EMIT")
         found = named and (shutil.which(Path(named).absolute()) or shutil.which(named))
         if named and not found:
