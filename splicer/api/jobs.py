@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from splicer.api.options import BuildOptions
 from splicer.install.builds import as_json, write_build
+from splicer.launch import Launch
 from splicer.link.rocm_folder import find_device_libraries
 from splicer.recipe import KernelFile, read_recipe
 from splicer.support import cache, reads
@@ -170,7 +171,7 @@ def _is_shader(job: BuildJob) -> bool:
 
 def _is_cacheable(job: BuildJob) -> bool:
     """Neither ZLUDA's version nor a GPU's behaviour can be told from a file, and a page needs the parsed kernel."""
-    is_on_disk = job.launch is None or isinstance(job.launch, str | Path)
+    is_on_disk = not isinstance(job.launch, Launch)
     uses_hardware = job.verify is not None and job.verify.uses_hardware
     return is_on_disk and not (job.options.zluda_path or job.html or uses_hardware)
 

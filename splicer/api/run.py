@@ -75,13 +75,17 @@ def run(
     threads: int | None = None,
     target: str = DEFAULT_GPU,
     fp8: str | None = None,
+    entry: str | None = None,
 ) -> Ran:
     """Run a launch. The bytes are in `outcome.memory`, and with `output` also in that folder, as NAME.bin.
 
-    `ptx` may be a code object, which has its own `target` and `fp8`.
+    `ptx` may be a code object, which has its own `target` and `fp8`. `entry` chooses among a capture's kernels.
     """
     module = read_code_object(Path(ptx)) if is_code_object(Path(ptx)) else read_module(Path(ptx))
-    loaded = load_launch(launch, module)
+    loaded = load_launch(launch, module, entry)
+    if entry not in (None, loaded.entry):
+        message = f"the launch is of `{loaded.entry}`, not of `{entry}`"
+        raise SpliceError(message, loaded.spans.get("entry"), code="usage", hint="leave out `--entry`")
     if not isinstance(module, CodeObject):  # whose exports may change the grid
         check_blocks(blocks, loaded)
     gpu = Gpu.named(target, fp8)

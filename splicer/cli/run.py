@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Blocks, Fp8, Images, TargetGpu, keyword
+from splicer.cli.options import Blocks, Entry, Fp8, Images, TargetGpu, keyword
 from splicer.cli.output import Json, finish, say, show_diagnostics, working
 from splicer.support.gpus import DEFAULT_GPU
 
@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 def run(
     ptx: Annotated[Path, typer.Argument(metavar="KERNEL", help="A PTX file, or an AMD code object (.hsaco).")],
-    launch: Annotated[Path, typer.Option("--launch", help="A launch file, or d4r's replay capture.")],
+    launch: Annotated[Path, typer.Option("--launch", help="A launch file, a folder of them, or d4r's capture.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for each buffer's and image's bytes.")],
     numerics: Annotated[str, typer.Option(callback=keyword, help="amd, or hopper to round as an H100 does.")] = "amd",
     target: TargetGpu = DEFAULT_GPU,
     fp8: Fp8 = None,
     device: Annotated[str, typer.Option(callback=keyword, help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
     checks: Annotated[bool, typer.Option("--checks", help="Warn of shared-memory races and unset values.")] = False,
+    entry: Entry = None,
     blocks: Blocks = None,
     images: Images = None,
     step_limit: Annotated[int | None, typer.Option(min=1, help="The most warp instructions in one block.")] = None,
@@ -47,6 +48,7 @@ def run(
             threads=threads,
             target=target,
             fp8=fp8,
+            entry=entry,
         )
     finish(result, as_json, _show)
 

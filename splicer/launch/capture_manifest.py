@@ -4,11 +4,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from splicer.support import reads
 from splicer.support.errors import SpliceError, suggest
 from splicer.support.files import read_source
 from splicer.support.source import Span
 
 MANIFEST = "manifest.txt"
+HANDLE_BYTES = 8  # of a pointer, a texture or a surface among the arguments
 _FORMS = {
     "kernel": "NAME",
     "launch": "GX GY GZ BX BY BZ SHARED",
@@ -41,6 +43,10 @@ class CaptureManifest:
     path: Path
     lines: list[ManifestLine] = field(default_factory=list)
 
+    @property
+    def kernel(self) -> str:
+        return self.one("kernel").words[0]
+
     def every(self, *keywords: str) -> list[ManifestLine]:
         return [line for line in self.lines if line.keyword in keywords]
 
@@ -52,9 +58,9 @@ def read_manifest(folder: Path) -> CaptureManifest:
     """Every line has its keyword's form, and `kernel`, `launch` and `args` are there once each."""
     manifest = CaptureManifest(folder / MANIFEST)
     if not manifest.path.exists():
-        inner = sorted(path.parent for path in folder.glob(f"*/{MANIFEST}"))
-        hint = f"name one launch's folder, such as {inner[0]}" if inner else "give a launch file, or a replay-* folder"
-        raise SpliceError(f"{folder} is no replay capture: it has no {MANIFEST}", code="bad-capture", hint=hint)
+        reads.note(manifest.path, None)
+        hint = "the run may have ended while it was written; capture the launch again"
+        raise SpliceError(f"{folder} has no {MANIFEST}", code="bad-capture", hint=hint)
     source = read_source(manifest.path)
     for number in range(1, source.line_count + 1):
         if words := source.line_text(number).split():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from splicer.launch.model import FILL_BYTES, Buffer, Fill, Image
+from splicer.launch.model import FILL_BYTES, Buffer, Fill, Image, TenBitImage
 from splicer.numerics import formats
 from splicer.support.errors import SpliceError
 from splicer.support.exhaustion import reporting_exhaustion
@@ -22,13 +22,15 @@ _GOLDEN_GAMMA = 0x9E3779B97F4A7C15
 _ALTERNATE = 0x0000FFFF_0000FFFF
 _NOISE_PERIOD = 65_521  # a prime, so that no stride meets the same bytes again
 _LARGEST_SUM = 8 * 0xFFFF
+_TEN_BIT_SHIFTS = np.array([0, 10, 20, 30], np.uint32)
+_TEN_BIT_TOPS = np.array([1023, 1023, 1023, 3], np.uint32)
 
 
 def contents(item: Buffer | Image) -> NDArray[np.uint8]:
     """A fresh, writable array of the item's bytes."""
     with reporting_exhaustion(f"for a buffer or image of {item.size:,} bytes"):
         memory = np.zeros(item.size, np.uint8)
-        data = read_bytes(item.file) if item.file else item.data or b""
+        data = _stored(item)
     if len(data) > item.size:
         raise SpliceError(f"{item.file or 'the data'} holds {len(data):,} bytes, but there is room for {item.size:,}")
     memory[: len(data)] = np.frombuffer(data, np.uint8)
@@ -49,7 +51,7 @@ def is_uninitialised(item: Buffer | Image) -> NDArray[np.bool_]:
     """For each byte, whether no file or fill covers it. Those are zeros here, but on a GPU whatever was left there."""
     with reporting_exhaustion(f"for a buffer or image of {item.size:,} bytes"):
         is_bare = np.ones(item.size, np.bool_)
-        is_bare[: len(read_bytes(item.file) if item.file else item.data or b"")] = False
+        is_bare[: len(_stored(item))] = False
     for fill in item.fills:
         is_bare[fill.offset :][: fill_count(item, fill) * FILL_BYTES[fill.type]] = False
     return is_bare
@@ -60,6 +62,27 @@ def noise(size: int, seed: int) -> NDArray[np.uint8]:
     random = _random_words(seed, np.arange(min(size, _NOISE_PERIOD), dtype=np.uint64)).astype(np.uint8)
     with reporting_exhaustion(f"for {size:,} bytes of noise"):
         return np.resize(random & 0x9F | 0x20, size)
+
+
+def unpack_ten_bits(words: NDArray[np.uint32]) -> NDArray[np.float32]:
+    """Words of 10:10:10:2, with red lowest, as rows of four fractions."""
+    codes = words[:, None] >> _TEN_BIT_SHIFTS & _TEN_BIT_TOPS
+    return np.asarray(np.divide(codes, _TEN_BIT_TOPS, dtype=np.float32), np.float32)
+
+
+def pack_ten_bits(pixels: NDArray[np.float32]) -> NDArray[np.uint32]:
+    fractions = np.clip(np.nan_to_num(pixels), 0, 1)
+    codes = np.floor(fractions * _TEN_BIT_TOPS + 0.5).astype(np.uint32)
+    return np.asarray(np.bitwise_or.reduce(codes << _TEN_BIT_SHIFTS, axis=1), np.uint32)
+
+
+def _stored(item: Buffer | Image) -> bytes:
+    if not item.file:
+        return item.data or b""
+    data = read_bytes(item.file)
+    if isinstance(item, TenBitImage):
+        return unpack_ten_bits(np.frombuffer(data, np.uint32, len(data) // 4)).tobytes()
+    return data
 
 
 def _elements(fill: Fill, count: int, indices: NDArray[np.uint64]) -> NDArray[Any]:

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from splicer.launch.model import PixelFormat
+from splicer.launch.model import Image, PixelFormat
 from splicer.support import limits
 from splicer.support.errors import SpliceError
+from splicer.support.files import list_folder
 
 _NAME = re.compile(
     r"launch-(?P<launch>\d{1,10})-(?P<kernel>.+)-arg(?P<argument>\d{1,10})-"
@@ -20,6 +21,7 @@ _CHANNEL_TYPES = {1: "8u", 2: "16u", 3: "32u", 8: "8i", 9: "16i", 10: "32i", 16:
     192 + index: ("8unorm", "16unorm", "8snorm", "16snorm")[index // 3] for index in range(12)
 }
 _CHANNEL_NAMES = {1: "r", 2: "rg", 4: "rgba"}
+TEN_BIT_FORMAT = 80  # 10:10:10:2, which ZLUDA keeps as four floats
 
 
 @dataclass(frozen=True)
@@ -38,27 +40,43 @@ class DumpFile:
 
     @property
     def pixel_format(self) -> str | None:
+        if self.format == TEN_BIT_FORMAT:
+            return "rgba32f"
         channels = _CHANNEL_NAMES.get(self.shape[2])
         channel_type = _CHANNEL_TYPES.get(self.format)
         return channels + channel_type if channels and channel_type else None
 
     @property
+    def is_packed(self) -> bool:
+        """Some versions of d4r dump a 10:10:10:2 pixel as CUDA's one word, and others as ZLUDA's four floats."""
+        return self.format == TEN_BIT_FORMAT and self.size == 4 * self.shape[0] * self.shape[1]
+
+    @property
     def damage(self) -> str | None:
         """Why the file cannot be what its name says."""
         pixel = PixelFormat.named(self.pixel_format or "")
-        if pixel and self.size != (size := self.shape[0] * self.shape[1] * pixel.size):
+        if pixel and not self.is_packed and self.size != (size := self.shape[0] * self.shape[1] * pixel.size):
             return f"{self.path} holds {self.size:,} bytes, but an image of that shape takes {size:,}"
         if self.size == 0 or self.offset > self.size:
             return f"{self.path} is cut off at {self.size:,} bytes"
         return None
 
 
+def format_code(image: Image) -> int:
+    """The number that a dump's name has for an image."""
+    pixel = image.pixel
+    if image.cuda_format == TEN_BIT_FORMAT and image.format == "rgba32f":
+        return TEN_BIT_FORMAT
+    codes = {channel_type: code for code, channel_type in _CHANNEL_TYPES.items()}
+    return pixel.cuda_format or codes[f"{pixel.bits}{pixel.kind}"]
+
+
 def binary_files(folder: Path) -> dict[Path, int]:
     """The `.bin` files in a folder, with their sizes."""
+    paths = [path for path in list_folder(folder) if path.suffix == ".bin"]
+    limits.DUMP_FILES.check(len(paths), of=str(folder))
     try:
-        paths = [path for path in folder.iterdir() if path.suffix == ".bin"]
-        limits.DUMP_FILES.check(len(paths), of=str(folder))
-        return {path: path.stat().st_size for path in sorted(paths) if not path.is_dir()}
+        return {path: path.stat().st_size for path in paths if not path.is_dir()}
     except (OSError, ValueError) as error:
         place = getattr(error, "filename", None) or folder
         reason = getattr(error, "strerror", None) or error

@@ -117,6 +117,11 @@ class Image:
 
 
 @dataclass(frozen=True)
+class TenBitImage(Image):
+    """An rgba32f image whose `file` has each pixel as one word of 10:10:10:2, as some versions of d4r dump it."""
+
+
+@dataclass(frozen=True)
 class Scalar:
     type: str
     value: float

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from math import prod
 
-from splicer.launch import Launch, Pointer, Scalar, Surface, Texture
+from splicer.launch import Field, Launch, Pointer, Scalar, Surface, Texture
 from splicer.launch.model import Launchable, field_size
 from splicer.ptx import Function, Module
 from splicer.support import limits
@@ -48,11 +48,18 @@ def check_fields(entry: Launchable, launch: Launch, header: Sequence[tuple[Span,
                 raise SpliceError(message, launch.spans.get(f"params.{index}.{offset}"), hint=hint, related=header)
 
 
+def argument_fields(entry: Launchable, launch: Launch) -> dict[int, Field]:
+    """Every field by its offset in the parameter block, in that order."""
+    placed: dict[int, Field] = {}
+    for fields, start in zip(launch.params, entry.parameter_offsets.values(), strict=True):
+        placed |= {start + offset: fields[offset] for offset in sorted(fields)}
+    return placed
+
+
 def parameter_block(entry: Launchable, launch: Launch, value_of: Callable[[Pointer | Texture | Surface], int]) -> bytes:
     offsets = entry.parameter_offsets
     block = bytearray(max((start + parameter.size for parameter, start in offsets.items()), default=0))
-    for fields, start in zip(launch.params, offsets.values(), strict=True):
-        for offset, field in fields.items():
-            data = field.data if isinstance(field, Scalar) else value_of(field).to_bytes(8, "little")
-            block[start + offset : start + offset + len(data)] = data
+    for offset, field in argument_fields(entry, launch).items():
+        data = field.data if isinstance(field, Scalar) else value_of(field).to_bytes(8, "little")
+        block[offset : offset + len(data)] = data
     return bytes(block)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import IntEnum
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from splicer.support.source import Span
 
@@ -72,6 +72,12 @@ class SpliceError(Exception):
         super().__init__(message)
         self.diagnostics = [Diagnostic(code or self.default_code, message, span, hint, tuple(related))]
 
+    @classmethod
+    def because(cls, problems: Sequence[Diagnostic]) -> Self:
+        error = cls(problems[0].message)
+        error.diagnostics = list(problems)
+        return error
+
     @property
     def diagnostic(self) -> Diagnostic:
         return self.diagnostics[0]
@@ -89,12 +95,6 @@ class Refused(SpliceError):
 
     exit_code = Exit.FAILED
     default_code = "refused"
-
-    @classmethod
-    def because(cls, problems: Sequence[Diagnostic]) -> "Refused":
-        error = cls(problems[0].message)
-        error.diagnostics = list(problems)
-        return error
 
 
 class Inconclusive(SpliceError):

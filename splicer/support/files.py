@@ -40,6 +40,15 @@ def read_source(path: Path, *, named_at: Span | None = None) -> Source:
     return Source(text.rstrip("\0"), str(path), path)
 
 
+def list_folder(folder: Path) -> list[Path]:
+    reads.note_listing(folder)
+    try:
+        return sorted(folder.iterdir())
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise SpliceError(f"cannot read {folder}: {reason}", code="unreadable", hint="check the path") from None
+
+
 def encode(content: str | bytes) -> bytes:
     return content if isinstance(content, bytes) else content.encode("utf-8", "surrogateescape")
 

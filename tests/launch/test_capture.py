@@ -85,10 +85,9 @@ def test_arguments_are_divided_among_several_parameters(tmp_path):
 
 
 def test_a_capture_with_images_asks_for_them(capture, module):
-    with pytest.raises(SpliceError, match="--images"):
+    capture.images.rename(capture.images.with_name("elsewhere"))
+    with pytest.raises(SpliceError, match=r"D4R_CUDA_LAUNCH_DUMP_DIR.*--images"):
         load_launch(capture.folder, module)
-    with pytest.raises(SpliceError, match="replay-000012"):
-        load_launch(capture.folder.parent, module)
 
 
 @pytest.mark.parametrize(
