@@ -48,14 +48,32 @@ class Uniformity:
         unavoidable = chain(cut.flow.post_dominator, cut.flow.entry)
         if any(i.form.opcode in _ALIGNED for block in unavoidable for i in block.instructions):
             return None
+        if self._is_idle_without_matrices(cut):
+            return None
         if not self.is_convergent(first):
             return "the call may be made under divergence"
         block = flow.block_at(first)
         if block in flow.reachable and not self._aligned.isdisjoint(chain(flow.dominator, block)):
             return None
         if self.shape is None:
-            return "the block's size is unknown, so a warp may be partial; name a launch file in the recipe"
+            return "the block's size is unknown, so a warp may be partial"
         return None if prod(self.shape) % WARP_LANES == 0 else f"a block of {prod(self.shape)} has a partial warp"
+
+    def _is_idle_without_matrices(self, cut: Range) -> bool:
+        """Whether a warp that meets no aligned instruction does nothing, as when a block beyond the edge returns.
+
+        Only such a warp can be partial. Its ids are then wrong, so they must not choose its way.
+        """
+        flow = cut.flow
+        plain = {block for block in flow.blocks if all(i.form.opcode not in _ALIGNED for i in block.instructions)}
+        from_entry = reach([flow.entry], lambda block: [after for after in block.successors if after in plain])
+        to_exit = reach([flow.exit], lambda block: [before for before in block.predecessors if before in plain])
+        for block in from_entry & to_exit:
+            if not all(map(_is_idle, block.instructions)):
+                return False
+            if block.jump and not all(map(self.is_uniform, block.jump.reads)):
+                return False
+        return not cut.live_out
 
     def _varies(self, asked: _Asked) -> bool:
         """Go back to the sources and to what is settled, then settle all that was passed on the way."""
@@ -144,6 +162,14 @@ class Uniformity:
             return False
         source = self.kernel.definitions.only(register, instruction.position)
         return source is not None and source.is_copy and source.atoms[1] == Special("%tid.x")
+
+
+def _is_idle(instruction: Instruction) -> bool:
+    """Whether it only computes, jumps or reads a parameter that it names."""
+    form = instruction.form
+    if form.opcode == "ld" and form.space == "param":
+        return all(register is instruction.guard for register in instruction.reads)
+    return not form.effects & ~(Effect.BRANCH | Effect.EXIT | Effect.CARRY_IN | Effect.CARRY_OUT)
 
 
 def _is_broadcast(instruction: Instruction) -> bool:

@@ -14,6 +14,7 @@ from splicer.emit.sources import BodySource, SourceOptions, body_sources
 from splicer.emit.spliced import Spliced, splice_module
 from splicer.install.builds import as_json, write_build
 from splicer.install.manifest import fnv1a
+from splicer.launch.capture import LaunchSource
 from splicer.link.code_objects import finish, generate
 from splicer.link.linked import Linked, link
 from splicer.link.rocm import Libraries
@@ -32,10 +33,15 @@ NO_COST = dict.fromkeys(MachineCode("").cost())
 
 
 def build(
-    recipe: PathLike, output: PathLike | None = None, options: BuildOptions | None = None, *, entry: str | None = None
+    recipe: PathLike,
+    output: PathLike | None = None,
+    options: BuildOptions | None = None,
+    *,
+    entry: str | None = None,
+    launch: LaunchSource | None = None,
 ) -> "Build":
-    """Build a recipe into the folder `output`, by default build/RECIPE."""
-    made = prepare(load_plan(recipe, entry=entry), options or BuildOptions())
+    """Build a recipe into the folder `output`, by default build/RECIPE. `launch` gives the block's shape."""
+    made = prepare(load_plan(recipe, entry=entry, launch=launch), options or BuildOptions())
     made.write(Path(output) if output else default_folder(made.plan))
     return made
 
@@ -151,6 +157,7 @@ class Build:
             "fp8": self.options.gpu.fp8,
             "accuracy": self.options.accuracy,
             "max_threads": WARP_LANES * waves if waves else thread_bound(plan),
+            "block": plan.block and list(plan.block),
             "cuts": [self._describe(cut) for cut in plan.cuts],
             "final": self.translated.cost() if self.translated else None,
             "rewrites": [rewrite.to_json() for rewrite in plan.rewrites],

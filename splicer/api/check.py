@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from splicer.analysis.traffic import side_effects
 from splicer.api.options import BuildOptions
 from splicer.launch.capture import LaunchSource, load_launch
+from splicer.lift.renaming import LaneChoice, choose_lanes
 from splicer.plan import Cut, Plan, ZludaSetup, for_zluda, make_plan
+from splicer.plan.block_shape import check_given_launch
 from splicer.ptx import read_module
 from splicer.recipe import Recipe, find_kernel, find_recipe, read_recipe
+from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike
 
 
@@ -20,20 +24,43 @@ class Checked:
     def ok(self) -> bool:
         return not self.plan.problems
 
+    @cached_property
+    def lanes(self) -> dict[str, LaneChoice]:
+        """Of each generated cut, by name."""
+        return {cut.name: choose_lanes(cut) for cut in self.plan.cuts if cut.spec.is_generated and self.ok}
+
+    @property
+    def warnings(self) -> list[Diagnostic]:
+        warnings = list(self.plan.warnings)
+        for choice in self.lanes.values():
+            warnings += choice.notes
+        return warnings
+
     def to_json(self) -> dict[str, object]:
         return {
             "ok": self.ok,
             "kernel": self.plan.origin.to_json(),
-            "cuts": [describe_cut(cut) for cut in self.plan.cuts],
+            "block": self.plan.block and list(self.plan.block),
+            "cuts": [self._describe(cut) for cut in self.plan.cuts],
             "rewrites": [rewrite.to_json() for rewrite in self.plan.rewrites],
             "problems": [problem.to_json() for problem in self.plan.problems],
-            "warnings": [warning.to_json() for warning in self.plan.warnings],
+            "warnings": [warning.to_json() for warning in self.warnings],
         }
 
+    def _describe(self, cut: Cut) -> dict[str, object]:
+        choice = self.lanes.get(cut.name)
+        return {**describe_cut(cut), "lanes": choice and choice.name}
 
-def check(recipe: PathLike, options: BuildOptions | None = None, *, entry: str | None = None) -> Checked:
+
+def check(
+    recipe: PathLike,
+    options: BuildOptions | None = None,
+    *,
+    entry: str | None = None,
+    launch: LaunchSource | None = None,
+) -> Checked:
     """Check a recipe, given by path or by its layer's name. Unsafe cuts are reported in the result, not raised."""
-    return Checked(plan_to_build(load_plan(recipe, entry=entry), options or BuildOptions()))
+    return Checked(plan_to_build(load_plan(recipe, entry=entry, launch=launch), options or BuildOptions()))
 
 
 def plan_to_build(plan: Plan, options: BuildOptions) -> Plan:
@@ -53,6 +80,8 @@ def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: La
     loaded = load_launch(source, module) if source else None
     if loaded and fnmatchcase(loaded.entry, recipe.entry):  # one launch serves every variant
         loaded = replace(loaded, entry=origin.entry)
+    if launch and loaded:
+        check_given_launch(module.entry(origin.entry), recipe, loaded)
     return make_plan(recipe, origin, module, loaded)
 
 

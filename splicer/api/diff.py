@@ -6,6 +6,7 @@ from pathlib import Path
 from splicer.api.check import load_plan
 from splicer.diff import Diff, Ignore, compare_edited, compare_modules, unified_patch
 from splicer.emit.spliced import Spliced, splice_module
+from splicer.launch.capture import LaunchSource
 from splicer.plan import Plan
 from splicer.ptx import parse_module, read_module
 from splicer.recipe import KernelFile
@@ -40,12 +41,13 @@ def diff(
     ignore_comments: bool = False,
     ignore_renumbering: bool = False,
     fold: bool = True,
+    launch: LaunchSource | None = None,
 ) -> Diffed:
     """Compare by statement two PTX files, or a recipe's kernel with what the recipe makes of it."""
     ignore = Ignore(ignore_comments, ignore_renumbering)
     if second is not None:
         return Diffed(compare_modules(read_module(Path(first)), read_module(Path(second)), ignore, fold=fold))
-    plan = _safe_plan(first, entry)
+    plan = _safe_plan(first, entry, launch)
     return Diffed(diff_spliced(plan, splice_module(plan), ignore, fold=fold), plan.origin)
 
 
@@ -55,10 +57,17 @@ def diff_spliced(plan: Plan, spliced: Spliced, ignore: Ignore | None = None, *, 
     return compare_edited(plan.kernel.module, after, spliced.edits, cuts, ignore or Ignore(), fold=fold)
 
 
-def patch(first: PathLike, second: PathLike | None = None, *, entry: str | None = None, context: int = 3) -> Patch:
+def patch(
+    first: PathLike,
+    second: PathLike | None = None,
+    *,
+    entry: str | None = None,
+    context: int = 3,
+    launch: LaunchSource | None = None,
+) -> Patch:
     """A unified diff that turns the first file's bytes into the second's, or a recipe's kernel into its spliced.ptx."""
     if second is None:
-        plan = _safe_plan(first, entry)
+        plan = _safe_plan(first, entry, launch)
         before = plan.origin.path
         after = encode(splice_module(plan).text)
         name = SPLICED_FILE
@@ -71,7 +80,7 @@ def patch(first: PathLike, second: PathLike | None = None, *, entry: str | None 
     return Patch(unified_patch(read_bytes(before), after, (str(before), name), context))
 
 
-def _safe_plan(recipe: PathLike, entry: str | None) -> Plan:
+def _safe_plan(recipe: PathLike, entry: str | None, launch: LaunchSource | None) -> Plan:
     if Path(recipe).suffix.lower() == ".ptx":
         raise SpliceError(f"{recipe} needs a second file to be compared with", code="usage", hint="or name a recipe")
-    return load_plan(recipe, entry=entry).require_safe()
+    return load_plan(recipe, entry=entry, launch=launch).require_safe()

@@ -32,6 +32,7 @@ class Installed:
                 "hash": build.module_hash,
                 "sample": build.is_sample,
                 "verdict": build.verdict,
+                "block": build.block,
             }
             for build, file in zip(self.builds, self.files, strict=True)
         ]

@@ -38,7 +38,7 @@ Message = tuple[str, str]  # a severity, and a diagnostic as text
 
 @dataclass(frozen=True)
 class BuildJob:
-    """With `verify` the build is verified too, and `launch` replaces the recipe's."""
+    """With `verify` the build is verified too. `launch` replaces the recipe's."""
 
     recipe: Path
     kernel: KernelFile
@@ -129,7 +129,7 @@ def _cpu_seconds() -> float:
 
 def _build(job: BuildJob) -> Worked:
     build = resolve_name("splicer.api.shaders:build_shader" if _is_shader(job) else "splicer.api.build:build")
-    made = build(job.recipe, job.folder, job.options, entry=job.kernel.entry)
+    made = build(job.recipe, job.folder, job.options, entry=job.kernel.entry, launch=job.launch)
     if job.html:
         from splicer.api.report import write_report
 

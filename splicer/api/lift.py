@@ -9,6 +9,7 @@ from splicer.api.options import BuildOptions
 from splicer.emit.lifted import lifted_files
 from splicer.emit.sources import SourceOptions
 from splicer.install.builds import listed_files
+from splicer.launch.capture import LaunchSource
 from splicer.lift.pipeline import STEP_NAMES, dump
 from splicer.recipe import KernelFile
 from splicer.support.errors import Diagnostic, SpliceError
@@ -47,6 +48,7 @@ def lift(
     entry: str | None = None,
     force: bool = False,
     dump_after: str | None = None,
+    launch: LaunchSource | None = None,
 ) -> LiftedSources:
     """Write NAME.hip for each cut, and a recipe that names them. An edited one needs `force`, and gets a backup.
 
@@ -55,7 +57,7 @@ def lift(
     dump_after = dump_after and dump_after.strip().lower()
     if dump_after not in (None, *STEP_NAMES):
         raise SpliceError(f"the lifter has no pass `{dump_after}`", hint="the passes are " + ", ".join(STEP_NAMES))
-    plan = load_plan(recipe, entry=entry)
+    plan = load_plan(recipe, entry=entry, launch=launch)
     folder = Path(output)
     if not plan.recipe.cuts:
         raise plan.recipe.table.error(None, "the recipe has no cut to lift")

@@ -1,18 +1,27 @@
 """`splice new`: write a recipe for a range of a kernel."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import prod
 from pathlib import Path
 
 from splicer.analysis.kernel import Kernel
+from splicer.analysis.ranges import Range
+from splicer.analysis.uniformity import BlockShape
 from splicer.api.check import Checked, check
-from splicer.launch import read_launch
+from splicer.launch import Launch, read_launch
+from splicer.lift.best_range import best_range
+from splicer.lift.renaming import lasting_doubt
+from splicer.plan.block_shape import CONFLICT, require_launchable, required_block, spelled
+from splicer.plan.cut import Facts
 from splicer.plan.resolve import resolve_range
 from splicer.ptx import Function, Module, read_module
-from splicer.recipe.bodies import BODIES_BY_WORD
+from splicer.recipe.bodies import BODIES_BY_WORD, Generated
 from splicer.recipe.model import FORMAT
 from splicer.recipe.names import name_problem
 from splicer.recipe.registers import as_runs
+from splicer.support import limits
 from splicer.support.errors import Diagnostic, Refused, SpliceError, suggest
 from splicer.support.files import PathLike, relative
 from splicer.support.outputs import Inputs, told_on_failure, write_output
@@ -25,9 +34,10 @@ class Written:
     path: Path
     checked: Checked
     backups: list[Diagnostic] = field(default_factory=list)
+    notes: list[Diagnostic] = field(default_factory=list)  # on the choice of its range
 
     def to_json(self) -> dict[str, object]:
-        warnings = [warning.to_json() for warning in (*self.checked.plan.warnings, *self.backups)]
+        warnings = [warning.to_json() for warning in (*self.checked.warnings, *self.notes, *self.backups)]
         return {"recipe": str(self.path), **self.checked.to_json(), "warnings": warnings}
 
 
@@ -42,12 +52,16 @@ def new(
     body: str = "auto",
     launch: PathLike | None = None,
     name: str = "body",
+    block: Sequence[int] | None = None,
 ) -> Written:
-    """Write a recipe with one cut: `lines`, `phases` (a pair or "all") or `whole`. An unsafe range writes nothing."""
+    """Write a recipe with one cut: `lines`, `phases` (a pair or "all") or `whole`. An unsafe range writes nothing.
+
+    With none of them, it is the cheapest that can be lifted.
+    """
     ptx = Path(ptx)
     output = Path(output)
-    if sum(map(bool, (lines, phases, whole))) != 1:
-        raise SpliceError("give exactly one of --lines, --phases and --whole", code="usage")
+    if sum(map(bool, (lines, phases, whole))) > 1:
+        raise SpliceError("give at most one of --lines, --phases and --whole", code="usage")
     if problem := name_problem(name):
         raise SpliceError(problem, code="usage", hint="choose another --name")
     if body not in BODIES_BY_WORD:
@@ -56,6 +70,11 @@ def new(
     loaded = read_launch(Path(launch)) if launch else None
     launched = loaded.entry if loaded else None
     kernel = Kernel(module.entry(entry or launched or "") if entry or launched else _only_entry(module))
+    stated = None if block is None else _stated_block(kernel, block, loaded)
+    notes: list[Diagnostic] = []
+    if not (lines or phases or whole):
+        shape = required_block(kernel.function) or stated or (loaded.block if loaded else None)
+        lines, notes = _choose_lines(Facts(kernel, shape), body)
     bounds = (1, max(1, len(kernel.phases))) if isinstance(phases, str) else phases
     resolved = resolve_range(kernel, bounds, lines, None)
     if problems := resolved.problems or (unliftable(resolved.range) if BODIES_BY_WORD[body].is_generated else []):
@@ -66,6 +85,7 @@ def new(
         launch=launch and relative(Path(launch), output.parent),
         file=relative(ptx, output.parent),
         kernel=kernel,
+        block=stated,
         name=name,
         phases=bounds,
         lines=lines,
@@ -76,7 +96,35 @@ def new(
     )
     backups = write_output(output, text, Inputs([ptx, *(loaded.files if loaded else ())]))
     with told_on_failure(backups):
-        return Written(output, check(output), backups)
+        return Written(output, check(output), backups, notes)
+
+
+def _stated_block(kernel: Kernel, sizes: Sequence[int], launch: Launch | None) -> BlockShape:
+    if not 1 <= len(sizes) <= 3 or min(sizes) < 1:
+        raise SpliceError("a block is one to three positive numbers", code="usage", hint="write `--block X,Y,Z`")
+    limits.BLOCK_THREADS.check(prod(sizes), None)
+    x, y, z = (*sizes, 1, 1)[:3]
+    require_launchable(kernel.function, (x, y, z), None, "`--block`")
+    if launch and launch.block != (x, y, z):
+        message = f"`--block` is {spelled((x, y, z))}, and the launch has {spelled(launch.block)}"
+        raise SpliceError(message, launch.spans.get("block"), code=CONFLICT, hint="leave out `--block`")
+    return x, y, z
+
+
+def _choose_lines(facts: Facts, word: str) -> tuple[tuple[int, int] | None, list[Diagnostic]]:
+    """None for the whole entry. Any other choice comes with its reason."""
+    body = BODIES_BY_WORD[word]
+    whole = Range.whole(facts.kernel)
+    best = best_range(facts, is_generated=body.is_generated, wants_renaming=body == Generated())
+    if best == whole:
+        return None, []
+    message = f"the cut holds {best.mma_count} of the entry's {whole.mma_count} mma. The whole entry "
+    hint = "ZLUDA translates the rest, so a code object needs `--zluda`"
+    if obstacles := facts.obstacles(whole, is_generated=body.is_generated):
+        message += f"is refused: {obstacles[0].message}"
+        return best.lines, [Diagnostic("partial-cut", message, obstacles[0].span, hint)]
+    message += f"would gather fragments on every trip of a loop: {lasting_doubt(whole, facts)}"
+    return best.lines, [Diagnostic("partial-cut", message, hint=f"{hint}; `--whole` needs none")]
 
 
 def _only_entry(module: Module) -> Function:

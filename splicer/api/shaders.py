@@ -112,10 +112,15 @@ class VerifiedShader:
 
 
 def build_shader(
-    recipe: PathLike, output: PathLike | None = None, options: BuildOptions | None = None, *, entry: str | None = None
+    recipe: PathLike,
+    output: PathLike | None = None,
+    options: BuildOptions | None = None,
+    *,
+    entry: str | None = None,
+    launch: LaunchSource | None = None,
 ) -> ShaderBuild:
     """Build a recipe with `language = "glsl"` into the folder `output`, by default build/RECIPE."""
-    made = _prepare(load_plan(recipe, entry=entry), options or BuildOptions())
+    made = _prepare(load_plan(recipe, entry=entry, launch=launch), options or BuildOptions())
     made.write(Path(output) if output else default_folder(made.plan))
     return made
 

@@ -75,6 +75,7 @@ class Verified:
             "recipe": str(plan.recipe.path),
             "kernel": plan.origin.to_json(),
             "launch": str(plan.launch.path) if plan.launch and plan.launch.path else None,
+            "block": plan.block and list(plan.block),
             "target": gpu.name,
             "fp8": gpu.fp8,
             "accuracy": self.build.options.accuracy,

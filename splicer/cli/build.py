@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 from splicer.cli import batch
 from splicer.cli.batch import All, EntryVariant, Output, Recipes, Targets, WatchFlag, Workers
 from splicer.cli.check import show_rewrites
-from splicer.cli.options import Accuracy, Arithmetic, Fp8, Html, Zluda
+from splicer.cli.options import Accuracy, Arithmetic, Fp8, Html, LaunchPath, Zluda
 from splicer.cli.output import Json, console, say, table
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ def build(
     arithmetic: Arithmetic = None,
     zluda: Zluda = None,
     entry: EntryVariant = None,
+    launch: LaunchPath = None,
     output: Output = None,
     html: Html = None,
     workers: Workers = None,
@@ -48,6 +49,7 @@ def build(
         all_recipes=all_recipes,
         entry=entry,
         output=output,
+        launch=launch,
         html=html,
         workers=workers,
     )
@@ -72,7 +74,8 @@ def _show(job: "BuildJob", done: "Done") -> None:
         rows.add_row("final object", "-", *(f"{final[key]:,}" if key in final else "-" for key in _COLUMNS))
     if rows.row_count:
         console().print(rows)
-        say(f"static counts for {report['target']}, FP8 {report['fp8']}")
+        block = ", in blocks of {} x {} x {}".format(*report["block"]) if report["block"] else ""
+        say(f"static counts for {report['target']}, FP8 {report['fp8']}{block}")
     say(written)
     if not report["hsaco"] and not any(warning["code"] == "missing-library" for warning in report["warnings"]):
         say("no .hsaco: that needs --zluda, or a cut of the whole entry")

@@ -1,7 +1,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from splicer.cli.options import Accuracy, Entry, RecipeName, Zluda
+from splicer.cli.options import Accuracy, Entry, LaunchPath, RecipeName, Zluda
 from splicer.cli.output import Json, finish, say, show_diagnostics
 from splicer.support.errors import Exit
 
@@ -14,13 +14,18 @@ _MOST_LEFT = 8
 
 
 def check(
-    recipe: RecipeName, entry: Entry = None, accuracy: Accuracy = False, zluda: Zluda = None, as_json: Json = False
+    recipe: RecipeName,
+    entry: Entry = None,
+    accuracy: Accuracy = False,
+    zluda: Zluda = None,
+    launch: LaunchPath = None,
+    as_json: Json = False,
 ) -> None:
     """Check that a recipe's cuts are safe, and show what crosses them."""
     from splicer.api import check as api
     from splicer.api.options import BuildOptions
 
-    checked = api.check(recipe, BuildOptions(accuracy=accuracy, zluda=zluda), entry=entry)
+    checked = api.check(recipe, BuildOptions(accuracy=accuracy, zluda=zluda), entry=entry, launch=launch)
     finish(checked, as_json, show_checked, Exit.DONE if checked.ok else Exit.FAILED)
 
 
@@ -30,7 +35,7 @@ def show_checked(checked: "Checked") -> None:
     for cut in plan.cuts:
         _show_cut(cut)
     show_rewrites(rewrite.to_json() for rewrite in plan.rewrites)
-    show_diagnostics(plan.warnings, "warning")
+    show_diagnostics(checked.warnings, "warning")
     show_diagnostics(plan.problems[:_MOST_PROBLEMS], "error")
     if checked.ok:
         say("safe", "bold green")

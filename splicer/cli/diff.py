@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Entry
+from splicer.cli.options import Entry, LaunchPath
 from splicer.cli.output import Json, console, finish
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ def diff(
     first: Annotated[str, typer.Argument(metavar="RECIPE|A.ptx", help="A recipe, or the first of two PTX files.")],
     second: Annotated[Path | None, typer.Argument(metavar="[B.ptx]", help="The second PTX file.")] = None,
     entry: Entry = None,
+    launch: LaunchPath = None,
     ignore_comments: Annotated[bool, typer.Option("--ignore-comments", help="Leave comments out.")] = False,
     ignore_renumbering: Annotated[
         bool,
@@ -39,10 +40,12 @@ def diff(
         raise typer.BadParameter(
             "it chooses among a recipe's variants; two files are compared whole", None, None, "--entry"
         )
+    if launch and second:
+        raise typer.BadParameter("it goes with a recipe; two files are compared as they are", param_hint="--launch")
     if patch and (ignore_comments or ignore_renumbering):
         raise typer.BadParameter("a patch is exact, so it can ignore nothing", param_hint="--patch")
     if patch:
-        finish(api.patch(first, second, entry=entry, context=context), as_json, _write_patch)
+        finish(api.patch(first, second, entry=entry, context=context, launch=launch), as_json, _write_patch)
     diffed = api.diff(
         first,
         second,
@@ -50,6 +53,7 @@ def diff(
         ignore_comments=ignore_comments,
         ignore_renumbering=ignore_renumbering,
         fold=not full,
+        launch=launch,
     )
     finish(diffed, as_json, lambda diffed: _show(diffed, context))
 

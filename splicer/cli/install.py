@@ -32,9 +32,10 @@ def install(
 
 def _show(installed: "Installed") -> None:
     show_diagnostics(installed.warnings, "warning")
-    rows = table("installed", "for module", "verdict")
+    rows = table("installed", "for module", "in blocks of", "verdict")
     for build, file in zip(installed.builds, installed.files, strict=True):
-        rows.add_row(str(file), build.module_hash, build.verdict)
+        block = " x ".join(map(str, build.block)) if build.block else "-"
+        rows.add_row(str(file), build.module_hash, block, build.verdict)
     console().print(rows)
 
 

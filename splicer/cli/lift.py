@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.options import Accuracy, Arithmetic, Entry, Fp8, RecipeName, TargetGpu, Zluda
+from splicer.cli.options import Accuracy, Arithmetic, Entry, Fp8, LaunchPath, RecipeName, TargetGpu, Zluda
 from splicer.cli.output import Json, finish, say, show_diagnostics, working
 from splicer.support.gpus import DEFAULT_GPU
 
@@ -20,6 +20,7 @@ def lift(
     arithmetic: Arithmetic = None,
     zluda: Zluda = None,
     entry: Entry = None,
+    launch: LaunchPath = None,
     force: Annotated[bool, typer.Option("--force", help="Replace edited sources, keeping backups.")] = False,
     dump_after: Annotated[
         str | None,
@@ -33,7 +34,7 @@ def lift(
 
     with working(f"lifting {recipe}"):
         options = BuildOptions(target, fp8, accuracy, zluda, arithmetic)
-        lifted = api.lift(recipe, output, options, entry=entry, force=force, dump_after=dump_after)
+        lifted = api.lift(recipe, output, options, entry=entry, force=force, dump_after=dump_after, launch=launch)
     finish(lifted, as_json, _show)
 
 

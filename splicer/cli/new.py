@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from splicer.cli.check import show_checked
-from splicer.cli.options import Entry, PtxFile, keyword, parse_bounds
+from splicer.cli.options import Entry, PtxFile, keyword, parse_block, parse_bounds
 from splicer.cli.output import Json, finish, say, show_diagnostics
 
 if TYPE_CHECKING:
@@ -22,10 +22,11 @@ def new(
     whole: Annotated[bool, typer.Option("--whole", help="Cut the whole entry.")] = False,
     body: Annotated[str, typer.Option(callback=keyword, help="auto, gather or ptx.")] = "auto",
     launch: Annotated[Path | None, typer.Option(help="The launch file for verify and oracle.")] = None,
+    block: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="The block's shape, if known.")] = None,
     name: Annotated[str, typer.Option(help="The cut's name.")] = "body",
     as_json: Json = False,
 ) -> None:
-    """Write a recipe that cuts a range out of a kernel."""
+    """Write a recipe that cuts a range out of a kernel: by default the cheapest that can be lifted."""
     from splicer.api import new as api
 
     phases = phases and keyword(phases)
@@ -39,11 +40,12 @@ def new(
         body=body,
         launch=launch,
         name=name,
+        block=None if block is None else parse_block(block),
     )
     finish(written, as_json, _show)
 
 
 def _show(written: "Written") -> None:
     show_checked(written.checked)
-    show_diagnostics(written.backups, "warning")
+    show_diagnostics([*written.notes, *written.backups], "warning")
     say(f"wrote {written.path}")

@@ -48,6 +48,13 @@ Blocks = Annotated[str | None, typer.Option("--blocks", help="Only these blocks,
 Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write a self-contained report page.")]
 
 
+def parse_block(text: str) -> list[int]:
+    sizes = re.split(r"\s*[,x\u00d7]\s*|\s+", text.strip().strip("[]()").strip().lower())
+    if not all(re.fullmatch(r"[0-9]{1,9}", size) for size in sizes):
+        raise typer.BadParameter(f"write X, X,Y or X,Y,Z, not {text!r}", param_hint="--block")
+    return list(map(int, sizes))
+
+
 def parse_bounds(text: str, option: str) -> tuple[int, int]:
     found = re.fullmatch(r"(\d{1,12})(?:\s*(?::|-|\u2013|\.\.)\s*(\d{1,12}))?", text.strip())
     first, last = (int(found[1]), int(found[2] or found[1])) if found else (0, 0)

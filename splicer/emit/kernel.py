@@ -1,5 +1,6 @@
 """A kernel round one body. For a whole entry it is what ships; for any other cut it is where the cost is measured."""
 
+from splicer.analysis.uniformity import BlockShape
 from splicer.plan import Cut
 from splicer.ptx import TYPE_BITS, Immediate, Register, Variable, initial_values
 from splicer.support import limits
@@ -10,9 +11,18 @@ _SIZE_LIMITS = {"const": limits.CONSTANT_BYTES, "global": limits.VARIABLE_BYTES,
 
 
 def calling_kernel(
-    cut: Cut, threads: int, *, is_strict: bool = False, all_uniform: bool = False, flushes_f32: bool = False
+    cut: Cut,
+    threads: int,
+    *,
+    is_strict: bool = False,
+    all_uniform: bool = False,
+    flushes_f32: bool = False,
+    block: BlockShape | None = None,
 ) -> str:
-    """LLVM IR. `threads` bounds the block's size, which decides how many registers the body may use."""
+    """LLVM IR. `threads` bounds the block's size, which decides how many registers the body may use.
+
+    `block` is the only shape that it may be launched in, which the code object then records.
+    """
     signature = cut.signature
     kernel = cut.range.kernel
     for variable in signature.environment:
@@ -28,6 +38,7 @@ def calling_kernel(
         uniform={register for register in registers if all_uniform or cut.is_uniform(register)},
         initializers={v: _initializer(v, cut) for v in signature.environment if v.space in ("global", "const")},
         threads=threads,
+        block=block,
         is_strict=is_strict,
         flushes_f32=flushes_f32,
     )

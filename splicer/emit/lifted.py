@@ -6,6 +6,7 @@ from pathlib import Path
 from splicer.emit.sources import SourceOptions, cut_header
 from splicer.lift.pipeline import lift
 from splicer.plan import Plan
+from splicer.plan.block_shape import required_block
 from splicer.recipe.bodies import HandWritten
 from splicer.recipe.editing import as_text, editable
 from splicer.support.errors import Diagnostic
@@ -20,6 +21,8 @@ def lifted_files(plan: Plan, options: SourceOptions, folder: Path) -> tuple[dict
     notes: list[Diagnostic] = []
     document = editable(plan.recipe, folder)
     document.pop("tolerance", None)  # a hand-written body has none
+    if plan.facts.shape and not required_block(plan.kernel.function):  # the source is written for this shape alone
+        document["kernel"]["block"] = list(plan.facts.shape)
     for cut, table in zip(plan.cuts, document["cut"], strict=True):
         if cut.spec.scalars:
             raise cut.spec.table.error("convention", "a lifted body takes arrays of words", "remove `convention`")

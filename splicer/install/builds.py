@@ -44,6 +44,7 @@ class FinishedBuild:
     code_object: bytes
     verdict: str
     warnings: list[Diagnostic]
+    block: list[int] | None = None  # the only shape that it may be launched in
 
 
 def as_json(value: Mapping[str, Any]) -> str:
@@ -129,8 +130,9 @@ def _read(folder: Path, report: dict[str, Any]) -> FinishedBuild:
         warnings.append(Diagnostic("unverified-code", message, hint=hint))
     gpu = Gpu.named(report["target"], report["fp8"])
     accuracy = bool(report["accuracy"])
+    block = list(report["block"]) if report.get("block") else None
     return FinishedBuild(
-        folder, kernel["entry"], kernel["fnv1a"], kernel["sample"], gpu, accuracy, files[name], verdict, warnings
+        folder, kernel["entry"], kernel["fnv1a"], kernel["sample"], gpu, accuracy, files[name], verdict, warnings, block
     )
 
 
@@ -170,7 +172,8 @@ def verdict_on(folder: Path, report: dict[str, Any], shipped: Sequence[str], cod
         hint = "fix the splice until `splice verify` says identical"
         raise Refused(f"{path} says that this build is different from the original", code="different", hint=hint)
     is_current = ran == built and all(verdict.get(key) == report[key] for key in ("target", "fp8", "accuracy"))
-    return str(verdict["verdict"]) if is_current else "stale"
+    is_of_its_block = report.get("block") in (None, verdict.get("block"))
+    return str(verdict["verdict"]) if is_current and is_of_its_block else "stale"
 
 
 def _is_of_other_code(verdict: dict[str, Any], name: str, code_object: bytes | None) -> bool:

@@ -41,8 +41,8 @@ def read_launch(path: Path, *, named_at: Span | None = None) -> Launch:
     if table.get("format", int, 1) != 1:
         raise table.error("format", "this launch format is not known", "this version reads `format = 1`")
     entry = table.require("entry", str)
-    grid = _extent(table, "grid", limits.GRID_BLOCKS)
-    block = _extent(table, "block", limits.BLOCK_THREADS)
+    grid = table.extent("grid", limits.GRID_BLOCKS)
+    block = table.extent("block", limits.BLOCK_THREADS)
     shared = _whole(table, "shared", 0, default=0)
     limits.SHARED_BYTES.check(shared, table.span("shared"))
 
@@ -65,15 +65,6 @@ def _whole(table: Table, key: str, least: int, default: int | None = None) -> in
     if value < least:
         raise table.error(key, f"`{key}` is {value}", f"it must be at least {least}")
     return value
-
-
-def _extent(table: Table, key: str, limit: limits.Limit) -> tuple[int, int, int]:
-    sizes = table.list_of(key, int)
-    if not 1 <= len(sizes) <= 3 or min(sizes) < 1:
-        raise table.error(key, f"`{key}` must hold one to three positive numbers", f"write `{key} = [x, y, z]`")
-    limit.check(math.prod(sizes), table.span(key))
-    x, y, z = (*sizes, 1, 1)[:3]
-    return x, y, z
 
 
 def _named(group: Table, taken: set[str]) -> list[tuple[str, Table]]:

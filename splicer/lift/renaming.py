@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
-from splicer.plan import Cut
+from splicer.analysis.ranges import Range
+from splicer.analysis.uniformity import Uniformity
+from splicer.plan.cut import Cut, Facts
 from splicer.ptx import Effect, Instruction, is_float
 from splicer.recipe.bodies import Generated
 from splicer.support.errors import Diagnostic
+
+_WHOLE_WARPS = (64, 2, 2)  # stands for any block whose rows are whole warps
 
 
 @dataclass(frozen=True)
@@ -21,31 +25,47 @@ def choose_lanes(cut: Cut) -> LaneChoice:
         return LaneChoice("unchanged")
     if cut.spec.body == Generated(gathers=True):
         return LaneChoice("gathered")
-    doubt = cut.facts.uniformity.doubt_about_full_warps(cut.range)
-    doubt = doubt or _shared_locals(cut) or _ordered_atomics(cut) or _ids_in_callees(cut)
+    doubt = _doubt(cut.range, cut.facts.uniformity)
     if doubt is None:
         return LaneChoice("renamed")
-    message = f"`{cut.name}` falls back to gathering fragments for each mma, which is slower: {doubt}"
-    return LaneChoice("gathered", (Diagnostic("gathered", message, cut.range.instructions[0].span),))
+    message = f"`{cut.name}` falls back to gathering fragments for each mma, which is slower"
+    span = cut.range.instructions[0].span
+    if lasting := lasting_doubt(cut.range, cut.facts):
+        return LaneChoice("gathered", (Diagnostic("gathered", f"{message}: {lasting}", span),))
+    message += ", only because the block's shape is unknown, so that a warp may be partial"
+    hint = "write `block = [x, y, z]` under [kernel], or give `--launch`"
+    return LaneChoice("gathered", (Diagnostic("gathered", message, span, hint),))
 
 
-def _ids_in_callees(cut: Cut) -> str | None:
+def lasting_doubt(cut: Range, facts: Facts) -> str | None:
+    """Why lanes cannot be renamed, leaving aside what would pass if the block's shape were known."""
+    doubt = _doubt(cut, facts.uniformity)
+    if doubt and facts.shape is None:
+        return _doubt(cut, Uniformity(facts.kernel, _WHOLE_WARPS))
+    return doubt
+
+
+def _doubt(cut: Range, uniformity: Uniformity) -> str | None:
+    doubt = uniformity.doubt_about_full_warps(cut)
+    return doubt or _shared_locals(cut) or _ordered_atomics(cut, uniformity) or _ids_in_callees(cut)
+
+
+def _ids_in_callees(cut: Range) -> str | None:
     """A renamed lane gets its thread's id from another lane, which a call under divergence may lack."""
-    for function in cut.range.functions:
+    for function in cut.functions:
         for instruction in function.body.instructions:
             if any(str(atom).startswith("%tid") for atom in instruction.atoms):
                 return f"it calls `{function.name}`, which reads %tid"
     return None
 
 
-def _shared_locals(cut: Cut) -> str | None:
+def _shared_locals(cut: Range) -> str | None:
     """Local memory stays with the hardware lane, whichever thread that plays."""
-    span = cut.range
-    kernel = span.kernel
+    kernel = cut.kernel
     arrays = {variable for variable in kernel.body.variables if variable.space == "local"}
-    if not arrays or not any(map(_may_touch_locals, span.instructions)):
+    if not arrays or not any(map(_may_touch_locals, cut.instructions)):
         return None
-    outside = (instruction for instruction in kernel.body.instructions if instruction.position not in span)
+    outside = (instruction for instruction in kernel.body.instructions if instruction.position not in cut)
     is_shared = any(map(_may_touch_locals, outside))
     return "it shares local memory with the code that survives" if is_shared else None
 
@@ -56,14 +76,14 @@ def _may_touch_locals(instruction: Instruction) -> bool:
     return is_access or bool(form.effects & Effect.CALL)
 
 
-def _ordered_atomics(cut: Cut) -> str | None:
+def _ordered_atomics(cut: Range, uniformity: Uniformity) -> str | None:
     """PTX leaves the lanes' order open, but a result that depends on it could no longer be shown unchanged."""
-    for instruction in cut.range.instructions:
+    for instruction in cut.instructions:
         form = instruction.form
         if form.opcode not in ("atom", "red") or instruction.guard:
             continue
-        is_read = any(cut.range.kernel.definitions.next_read(r, instruction.position + 1) for r in instruction.writes)
+        is_read = any(cut.kernel.definitions.next_read(r, instruction.position + 1) for r in instruction.writes)
         is_telling = is_read or any(map(is_float, form.types)) or form.pick("exch", "cas")
-        if is_telling and cut.facts.uniformity.is_convergent(instruction.position):
+        if is_telling and uniformity.is_convergent(instruction.position):
             return f"the atomic on line {instruction.line} can tell the lanes' order"
     return None

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from splicer.analysis.uniformity import BlockShape
 from splicer.link import d4r_emit, zoc
 from splicer.link.bodies import undefined_in
 from splicer.link.kernels import generate_callers, generate_kernels
 from splicer.link.linked import Linked
 from splicer.link.rocm import Libraries, libraries_for
+from splicer.plan import Plan
 from splicer.plan.traps import thread_bound
 from splicer.support.errors import Refused
 from splicer.toolchain.codegen import MachineCode, code_object
@@ -45,8 +47,15 @@ def generate(linked: Linked) -> GeneratedCode:
             threads,
             is_strict=linked.is_strict,
             flushes_f32=linked.flushes_f32,
+            block=_only_block(plan),
         )
     return GeneratedCode(cuts, libraries_for(undefined_in(linked.bitcode), linked.gpu))
+
+
+def _only_block(plan: Plan) -> BlockShape | None:
+    """Of a whole entry. A hand-written one may serve many shapes, unless its recipe names one."""
+    is_bound = any(cut.spec.whole and (cut.spec.is_generated or plan.recipe.block) for cut in plan.cuts)
+    return plan.block if is_bound else None
 
 
 def finish(linked: Linked, code: GeneratedCode, zluda: Path | None) -> FinalCode:

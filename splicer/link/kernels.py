@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from splicer.analysis.uniformity import BlockShape
 from splicer.emit.kernel import calling_kernel
 from splicer.emit.sources import BodySource
 from splicer.link.bodies import compile_kernels, link_modules, undefined_in
@@ -51,10 +52,13 @@ def generate_callers(
     is_strict: bool,
     all_uniform: bool = False,
     flushes_f32: bool = False,
+    block: BlockShape | None = None,
 ) -> dict[str, MachineCode]:
     """For each cut, a kernel that calls its body, with `threads` in a block at most."""
     kernels = {
-        cut.name: calling_kernel(cut, threads, is_strict=is_strict, all_uniform=all_uniform, flushes_f32=flushes_f32)
+        cut.name: calling_kernel(
+            cut, threads, is_strict=is_strict, all_uniform=all_uniform, flushes_f32=flushes_f32, block=block
+        )
         for cut in cuts
     }
     libraries = libraries_for(undefined_in(bitcode), gpu).bitcodes

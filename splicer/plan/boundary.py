@@ -24,9 +24,13 @@ def boundary_warnings(cut: Cut) -> Iterator[Diagnostic]:
         f"the boundary of `{cut.name}` may cost more than the cut saves: {crossing} words change lanes at each call, "
         f"and only {kept} fragment words stay inside"
     )
-    better = next((text for text, wider in _wider_ranges(cut.range) if _pays(cut.facts, wider)), None)
+    better = next((text for text, wider in _wider_ranges(cut.range) if _is_better(cut, wider)), None)
     key = "phases" if cut.spec.phases else "lines"
     yield Diagnostic("costly-boundary", message, cut.spec.table.span(key), better and f"a better range is {better}")
+
+
+def _is_better(cut: Cut, wider: Range) -> bool:
+    return _pays(cut.facts, wider) and not cut.facts.obstacles(wider, is_generated=cut.spec.is_generated)
 
 
 def _pays(facts: Facts, cut: Range) -> bool:

@@ -8,6 +8,7 @@ from splicer.analysis.addresses import Addresses
 from splicer.analysis.invariants import Invariant, Invariants
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
+from splicer.analysis.safety import unknown_instructions
 from splicer.analysis.uniformity import BlockShape, Uniformity
 from splicer.analysis.windows import implied_variables
 from splicer.plan.probes.records import SLOT, Record
@@ -39,6 +40,11 @@ class Facts:
     @cached_property
     def addresses(self) -> Addresses:
         return Addresses(self.kernel)
+
+    def obstacles(self, cut: Range, *, is_generated: bool) -> list[Diagnostic]:
+        """What keeps a safe range from being cut."""
+        unknown = unknown_instructions(cut)
+        return unknown if unknown or not is_generated else lifting_problems(cut, lambda: self.uniformity)
 
 
 @dataclass(eq=False)

@@ -6,6 +6,7 @@ from math import prod
 from pathlib import Path
 
 from splicer.analysis.kernel import Kernel
+from splicer.analysis.uniformity import BlockShape
 from splicer.launch import Launch
 from splicer.plan.cut import Cut, Facts
 from splicer.plan.probes.stages import Stage, stages_of
@@ -83,6 +84,12 @@ class Plan:
         tuning = self.kernel.function.header.tuning
         bounds = tuning.get("reqntid") or tuning.get("maxntid")
         return prod(bounds) if bounds else None
+
+    @property
+    def block(self) -> BlockShape | None:
+        """The shape that its native bodies are built for. A template is launched in a shape of its own."""
+        has_bodies = any(cut.spec.body.is_native for cut in self.cuts) and not self.recipe.template
+        return self.facts.shape if has_bodies else None
 
     def require_safe(self) -> "Plan":
         if self.problems:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from splicer.analysis.kernel import Kernel
-from splicer.analysis.uniformity import BlockShape
 from splicer.launch import Launch
+from splicer.plan.block_shape import block_shape
 from splicer.plan.boundary import boundary_warnings
 from splicer.plan.cut import Cut, Facts
 from splicer.plan.declared import list_problems, list_warnings, registers_named, variables_named
@@ -30,7 +30,7 @@ _BY_COMPILER = ("still-refused", "still-mistranslated", "strict-fp")
 
 def make_plan(recipe: Recipe, origin: KernelFile, module: Module, launch: Launch | None) -> Plan:
     kernel = Kernel(module.entry(origin.entry))
-    plan = Plan(recipe, origin, Facts(kernel, _block_shape(kernel, launch)), launch)
+    plan = Plan(recipe, origin, Facts(kernel, block_shape(kernel.function, recipe, launch)), launch)
     plan.problems += _wrong_kernel(plan)
     if plan.problems:  # its lines and phases are about other code
         return plan
@@ -122,13 +122,6 @@ def _add_cut(plan: Plan, spec: CutSpec) -> None:
     plan.problems += list_problems(span, spec, live_in, live_out)
     plan.warnings += list_warnings(span, spec, live_in, live_out)
     plan.cuts.append(cut)
-
-
-def _block_shape(kernel: Kernel, launch: Launch | None) -> BlockShape | None:
-    if required := kernel.function.header.tuning.get("reqntid"):
-        x, y, z = (*required, 1, 1)[:3]
-        return x, y, z
-    return launch.block if launch else None
 
 
 def _borrowed_launch(plan: Plan) -> Iterator[Diagnostic]:

@@ -98,6 +98,8 @@ class Recipe:
     stages: tuple[StageSpec, ...]
     probe: ProbeSpec | None = None
     tolerance: Tolerance | None = None
+    block: tuple[int, int, int] | None = None
+    is_for_any_block: bool = False  # a launch then says nothing of the shape
 
     @property
     def name(self) -> str:

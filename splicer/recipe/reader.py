@@ -40,7 +40,7 @@ def recipe_of(table: Table, path: Path) -> Recipe:
     table.require("kernel", dict)
     kernel = table.table("kernel")
     expect = table.table("expect")
-    kernel.allow(["entry", "file", "sha256", "max_threads"])
+    kernel.allow(["entry", "file", "sha256", "max_threads", "block"])
     expect.allow(["phases", "mma"])
     cuts = tuple(map(_cut, table.tables("cut")))
     recipe = Recipe(
@@ -57,6 +57,8 @@ def recipe_of(table: Table, path: Path) -> Recipe:
         stages=tuple(map(_stage, table.tables("stage"))),
         probe=_probe(table.table("probe")) if "probe" in table else None,
         tolerance=read_tolerance(table, may_differ=any(cut.template or cut.is_generated for cut in cuts)),
+        block=_block(kernel),
+        is_for_any_block=isinstance(kernel.values.get("block"), str),
     )
     if not recipe.cuts and not recipe.rewrites:
         raise table.error(None, "the recipe changes nothing", "add a [[cut]] or a [[rewrite]]; `splice new` writes one")
@@ -174,6 +176,15 @@ def _defines(table: Table) -> dict[str, str]:
         if not IDENTIFIER.fullmatch(name) or isinstance(value, dict | list) or not str(value).isprintable():
             raise table.error(name, "a define is an identifier with a number, a boolean or one line of text")
     return {name: str(int(value) if isinstance(value, bool) else value) for name, value in table.values.items()}
+
+
+def _block(kernel: Table) -> tuple[int, int, int] | None:
+    written = kernel.values.get("block", "any")
+    if isinstance(written, list):
+        return kernel.extent("block", limits.BLOCK_THREADS)
+    if str(written).strip().lower() != "any":
+        raise kernel.error("block", f"`block` is {written!r:.60}", 'write `block = [x, y, z]`, or "any"')
+    return None
 
 
 def _max_threads(kernel: Table) -> int | None:

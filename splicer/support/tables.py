@@ -5,11 +5,13 @@ import tomllib
 import unicodedata
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
 
 from splicer.support.errors import SpliceError, suggest
 from splicer.support.files import read_source, resolve
+from splicer.support.limits import Limit
 from splicer.support.source import Source, Span
 
 T = TypeVar("T")
@@ -73,6 +75,15 @@ class Table:
 
     def list_of(self, key: str, kind: type[T]) -> list[T]:
         return [self._checked(key, item, kind, f"each item of `{key}`") for item in self.require(key, list)]
+
+    def extent(self, key: str, limit: Limit) -> tuple[int, int, int]:
+        """The size of a grid or a block."""
+        sizes = self.list_of(key, int)
+        if not 1 <= len(sizes) <= 3 or min(sizes) < 1:
+            raise self.error(key, f"`{key}` must hold one to three positive numbers", f"write `{key} = [x, y, z]`")
+        limit.check(prod(sizes), self.span(key))
+        x, y, z = (*sizes, 1, 1)[:3]
+        return x, y, z
 
     def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
         value = self.require(key, str) if default is None else self.get(key, str, default)

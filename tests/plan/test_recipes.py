@@ -28,7 +28,7 @@ def test_new_refuses_an_unsafe_range_and_writes_nothing(splice, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [[], ["--lines", "9:3"], ["--lines", "1:2"], ["--phases", "1:9"], ["--phases", "1", "--whole"]]
+    "options", [["--lines", "9:3"], ["--lines", "1:2"], ["--phases", "1:9"], ["--phases", "1", "--whole"]]
 )
 def test_new_calls_a_meaningless_range_bad_input(splice, options):
     assert splice("new", CHAIN, *options, "-o", "r.toml").code == 2
