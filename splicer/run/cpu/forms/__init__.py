@@ -11,6 +11,7 @@ from splicer.run.cpu.forms import (  # noqa: F401
     integers,
     matrix,
     moves,
+    sparse,
     video,
     warp,
     wmma,

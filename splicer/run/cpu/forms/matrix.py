@@ -1,5 +1,6 @@
 """`mma`, and AMD's WMMA. The routines are in splicer/run/cpu/runtime/matrix.c."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from splicer.ptx import TYPE_BITS, Form, Instruction, Operand
@@ -73,26 +74,43 @@ def settings(product: MatrixForm, a_words: int, numerics: str, gpu: Gpu, saturat
     return [*(Element[name.upper()] for name in (product.a, product.b, product.c, product.d)), a_words, flags]
 
 
+def emit_product(
+    builder: Builder,
+    product: MatrixForm,
+    modifiers: Form,
+    d: Sequence[int],
+    a: Sequence[int],
+    b: Sequence[int],
+    c: Sequence[int],
+) -> None:
+    """One dense mma, from the slots of its matrices. `modifiers` says how it saturates, rounds or counts bits."""
+    if product.a == "b1" or modifiers.rounding not in (None, "rn"):
+        raise Unsupported
+    if product.a == "f64":
+        builder.emit(_MMA_F64, [*d, *a, *b, *c], kind=OpKind.ALIGNED)
+        return
+    copies = 16 // product.m  # eight rows are run as sixteen, whose lower half is dropped
+    slots = [*d, *[builder.discard] * len(d) * (copies - 1), *[*a] * copies, *b, *[*c] * copies]
+    head = settings(product, len(a) * copies, builder.numerics, builder.gpu, "satfinite" in modifiers)
+    builder.emit(MMA, head + slots, kind=OpKind.ALIGNED)
+
+
 @handles("mma", f"{_COMMON} e4m3 e5m2 f16 bf16 tf32 f32")
 @handles("mma", f"{_COMMON} s8 u8 s4 u4 s32 satfinite")
-def _mma(form: Form, numerics: str) -> Emit:
+def _mma(form: Form, _: str) -> Emit:
     product = product_of(form)
-    copies = 16 // product.m  # eight rows are run as sixteen, whose lower half is dropped
     is_known = {product.c, product.d} <= {"f16", "f32", "s32"} and not {product.a, product.b} & {"f32", "s32"}
     if not is_known or TYPE_BITS[product.a] != TYPE_BITS[product.b] or ".row.col" not in form.text:
         raise Unsupported
-    if product.a_words * copies not in (2, 4):
+    if product.a_words * 16 // product.m not in (2, 4):
         raise Unsupported
 
     def emit(builder: Builder, instruction: Instruction) -> None:
         d, a, b, c = operands_of(instruction, 4)
-        slots = destinations(builder, d, product.d_words)
-        slots += [builder.discard] * product.d_words * (copies - 1)
-        slots += sources(builder, a, product.a_words) * copies
-        slots += sources(builder, b, product.b_words)
-        slots += sources(builder, c, product.c_words, "f32" if product.c == "f32" else "b32") * copies
-        head = settings(product, product.a_words * copies, numerics, builder.gpu, "satfinite" in form)
-        builder.emit(MMA, head + slots, kind=OpKind.ALIGNED)
+        results = destinations(builder, d, product.d_words)
+        factors = sources(builder, a, product.a_words), sources(builder, b, product.b_words)
+        addend = sources(builder, c, product.c_words, "f32" if product.c == "f32" else "b32")
+        emit_product(builder, product, form, results, *factors, addend)
 
     return emit
 
