@@ -18,18 +18,22 @@ _MOST_ROWS = 20
 
 
 def extract(
-    binary: Annotated[Path, typer.Argument(help="A DLL, an ELF library, a fatbin or a wheel.")],
+    binaries: Annotated[
+        list[Path],
+        typer.Argument(metavar="BINARY...", help="DLLs, ELF libraries, fatbins, wheels, or folders of them."),
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")] = Path("extracted"),
     member: Annotated[
-        str | None, typer.Option(help="In a wheel, read only the files whose paths hold this text or pattern.")
+        str | None,
+        typer.Option(help="In a wheel or folder, read only the files whose paths hold this text or pattern."),
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Write a binary's PTX modules to a folder, with an index."""
     from splicer.api.extract import extract
 
-    with _progress_bar(binary.name) as progress:
-        result = extract(binary, output, member=member, progress=progress)
+    with _progress_bar(binaries[0].name) as progress:
+        result = extract(binaries, output, member=member, progress=progress)
     finish(result, as_json, _show)
 
 
@@ -60,10 +64,13 @@ def _show(result: "Extracted") -> None:
         console().print(rows)
     if len(with_mma) > _MOST_ROWS:
         say(f"and {len(with_mma) - _MOST_ROWS:,} more modules with mma", "dim")
+    origins = []
     for member, group in groupby(modules, key=lambda module: module.member):
         numbers = [module.number for module in group]
         if member:
-            say(f"modules {numbers[0]} to {numbers[-1]} are from {member}")
+            origins.append(f"modules {numbers[0]} to {numbers[-1]} are from {member}")
+    for origin in origins if len(origins) <= _MOST_ROWS else [f"the modules are from {len(origins):,} files"]:
+        say(origin)
     entries = sum(len(module.entries) for module in modules)
     size = sum(module.bytes for module in modules)
     say(f"modules: {len(modules):,} ({size / 1e6:.1f} MB), entries: {entries:,}, modules with mma: {len(with_mma):,}")

@@ -36,7 +36,9 @@ def staging(folder: Path) -> Iterator[Path]:
                 path.rmdir()
 
 
-def publish(staged: Path, folder: Path, source: Path, modules: Sequence[IndexedModule]) -> list[Diagnostic]:
+def publish(
+    staged: Path, folder: Path, source: str, read: Sequence[Path], modules: Sequence[IndexedModule]
+) -> list[Diagnostic]:
     """Replace the folder's earlier extraction. The index goes last, so it never lists what is not there yet."""
     index = folder / INDEX_NAME
     earlier = {module.file: module.sha256 for module in read_index(folder) or ()}
@@ -50,15 +52,15 @@ def publish(staged: Path, folder: Path, source: Path, modules: Sequence[IndexedM
             outdated.append(path)
         elif _LIKE_A_MODULE.match(path.name):
             hint = "recipes can still find its entries, so move it away if it is from another version"
-            warnings.append(Diagnostic("foreign-module", f"{path} is not from {source.name}", hint=hint))
+            warnings.append(Diagnostic("foreign-module", f"{path} is not from {source}", hint=hint))
     removed = sum(1 for path in outdated if sha256_of(path) == earlier[path.name])
 
     def is_ours(path: Path, digest: str) -> bool:
         return _is_plain_index(path) if path == index else earlier.get(path.name) == digest
 
     steps: list[tuple[Path, Content]] = [(folder / module.file, staged / module.file) for module in modules]
-    steps.append((index, _index_text(source.name, modules)))
-    backups = replace_files(steps, is_ours, Inputs([source]), removing=outdated, suffix=".edited")
+    steps.append((index, _index_text(source, modules)))
+    backups = replace_files(steps, is_ours, Inputs(read), removing=outdated, suffix=".edited")
     warnings += [replace(backup, code="edited-module") for backup in backups]
     if removed:
         message = f"removed {removed:,} of the modules that an earlier extraction had put in {folder}"
