@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from splicer.launch.capture_folder import DUMP_FOLDER, TO_CAPTURE_IMAGES, replay_folders
+from splicer.launch.dump_files import binary_files
 from splicer.oracle.dumps import Compared, compare_dumps
 from splicer.oracle.probe_file import SIDES
 from splicer.support.errors import SpliceError
@@ -15,9 +17,10 @@ def compare(
 ) -> Compared:
     """Compare two files, two folders of `splice run` or of d4r's launch dumps, or the two builds of an oracle.
 
+    A folder of `splice run` may also meet a launch dump, and a capture stands for its dump.
     With `oracle`, the folder of the builds that made the dumps, the original's dump comes first.
     """
-    paths = Path(first), Path(second)
+    paths = _dump_in(Path(first)), _dump_in(Path(second))
     builds = None if oracle is None else Path(oracle)
     _check_paths(paths)
     compared = compare_dumps(paths, builds, kernel)
@@ -26,6 +29,17 @@ def compare(
             raise SpliceError("`--npz` exports stages, and there are none", hint="name the builds with `--oracle`")
         compared.verdict.warnings += write_output(Path(npz), compared.stages.npz(), _inputs(compared, paths, builds))
     return compared
+
+
+def _dump_in(path: Path) -> Path:
+    if not path.is_dir() or binary_files(path):
+        return path
+    if (path / DUMP_FOLDER).is_dir():
+        return path / DUMP_FOLDER
+    if replay_folders(path):
+        message = f"{path} has memory from before each launch, and no dump/ of what it became"
+        raise SpliceError(message, code="bad-capture", hint=TO_CAPTURE_IMAGES)
+    return path
 
 
 def _check_paths(paths: tuple[Path, Path]) -> None:

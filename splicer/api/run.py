@@ -1,16 +1,17 @@
 """`splice run`: one launch of a PTX module or an AMD code object, with the final bytes of its buffers and images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions, load_launch
-from splicer.ptx import read_module
+from splicer.ptx import Module, read_module
 from splicer.run import CodeObject, Options, Outcome, device_named, execute, read_code_object
 from splicer.run.interface import DEFAULT_STEP_LIMIT
 from splicer.run.rdna.code_object import is_code_object
+from splicer.run.record import RUN_FILE, RunRecord, record_run
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.files import PathLike
 from splicer.support.gpus import DEFAULT_GPU, Gpu
@@ -96,9 +97,19 @@ def run(
             raise SpliceError(message, code="usage", hint="leave out `--numerics`")
     options = Options(numerics, device, checks, blocks, step_limit, threads=threads, gpu=gpu)
     outcome = execute(module, loaded, options)
+    ran = Ran(loaded, options, outcome, {})
     if output is None:
-        return Ran(loaded, options, outcome, {})
+        return ran
     files = {name: Path(output, f"{name}.bin") for name in outcome.memory}
-    data = {files[name].name: array.tobytes() for name, array in outcome.memory.items()}
+    data: dict[str, str | bytes] = {files[name].name: array.tobytes() for name, array in outcome.memory.items()}
+    data[RUN_FILE] = _record(module, ran).to_text()
     backups = write_outputs(Path(output), data, Inputs([Path(ptx), *loaded.files]))
-    return Ran(loaded, options, outcome, files, backups)
+    return replace(ran, files=files, backups=backups)
+
+
+def _record(module: Module | CodeObject, ran: Ran) -> RunRecord:
+    assumptions = list(ran.assumptions)
+    if ran.gpu:
+        assumptions.append(f"the GPU rounds as {ran.gpu.name} does, with FP8 {ran.gpu.fp8}")
+    kernel = module.entry(ran.launch.entry)
+    return record_run(kernel, ran.launch, ran.outcome, assumptions, is_partial=ran.options.blocks is not None)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def compare(
-    first: Annotated[Path, typer.Argument(metavar="A", help="The reference: a dump folder, or a file.")],
+    first: Annotated[Path, typer.Argument(metavar="A", help="The reference: a run, a dump, a capture, or a file.")],
     second: Annotated[Path, typer.Argument(metavar="B", help="What is compared with it.")],
     oracle: Annotated[
         Path | None, typer.Option("--oracle", metavar="DIR", help="The probed builds that made A and B, in that order.")
@@ -20,7 +20,7 @@ def compare(
     npz: Npz = None,
     as_json: Json = False,
 ) -> None:
-    """Compare two dumps: of `splice run`, of an oracle's builds, or d4r's launch dumps."""
+    """Compare two dumps: of `splice run`, of an oracle's builds, or d4r's; or a run with d4r's dump."""
     from splicer.api import compare as api
 
     with working("comparing"):

@@ -47,16 +47,22 @@ class DumpFile:
         return channels + channel_type if channels and channel_type else None
 
     @property
+    def pixels(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
     def is_packed(self) -> bool:
         """Some versions of d4r dump a 10:10:10:2 pixel as CUDA's one word, and others as ZLUDA's four floats."""
-        return self.format == TEN_BIT_FORMAT and self.size == 4 * self.shape[0] * self.shape[1]
+        return self.format == TEN_BIT_FORMAT and self.size == 4 * self.pixels
 
     @property
     def damage(self) -> str | None:
         """Why the file cannot be what its name says."""
         pixel = PixelFormat.named(self.pixel_format or "")
-        if pixel and not self.is_packed and self.size != (size := self.shape[0] * self.shape[1] * pixel.size):
+        if pixel and not self.is_packed and self.size != (size := self.pixels * pixel.size):
             return f"{self.path} holds {self.size:,} bytes, but an image of that shape takes {size:,}"
+        if self.kind != "buffer" and (not self.pixels or self.size % self.pixels):
+            return f"{self.path} holds {self.size:,} bytes, which make no image of that shape"
         if self.size == 0 or self.offset > self.size:
             return f"{self.path} is cut off at {self.size:,} bytes"
         return None

@@ -1,6 +1,6 @@
 """Comparing paired files byte for byte, a piece at a time, since a few frames take gigabytes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +63,9 @@ def compare_files(verdict: Verdict, pairing: Pairing, skipped: range = range(0))
         count += int(np.count_nonzero(differs))
         offset = start + int(differs.argmax()) if count and offset is None else offset
     if offset is not None:
-        verdict.differences.append(_difference(pairing, (first, second), offset, count))
+        element = element_at(pairing, offset)
+        values = [read_part(path, element.start, len(element)) for path in (first, second)]
+        verdict.differences.append(difference_in(pairing, values, offset, count))
     return FileComparison(name, pairing.paths, DIFFERENT if count else IDENTICAL, count, offset)
 
 
@@ -89,10 +91,19 @@ def _pieces(size: int, skipped: range) -> Iterator[tuple[int, int]]:
         yield from ((at, min(_PIECE, end - at)) for at in range(start, end, _PIECE))
 
 
-def _difference(pairing: Pairing, paths: tuple[Path, Path], offset: int, count: int) -> Difference:
-    bits = FORMATS[pairing.type].bits if pairing.type else 8
-    start = offset - offset % (bits // 8)
-    expected, found = (int.from_bytes(read_part(path, start, bits // 8).tobytes(), "little") for path in paths)
+def element_at(pairing: Pairing, offset: int) -> range:
+    """The bytes of the value that holds this one."""
+    size = FORMATS[pairing.type].bits // 8 if pairing.type else 1
+    start = offset - offset % size
+    return range(start, start + size)
+
+
+def difference_in(pairing: Pairing, values: Sequence[NDArray[np.uint8]], offset: int, count: int) -> Difference:
+    """`values` are each side's bytes of the element at `offset`."""
+    element = element_at(pairing, offset)
+    start = element.start
+    bits = 8 * len(element)
+    expected, found = (int.from_bytes(value.tobytes(), "little") for value in values)
     return Difference(
         "memory",
         f"`{pairing.name}` holds {contrast(expected, found, bits, pairing.type)}, at byte {start:,}; "

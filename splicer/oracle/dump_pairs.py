@@ -37,6 +37,10 @@ class Dump:
         others = {path.stem: path for path, size in files.items() if not dump_file(path, size)}
         return cls(folder, launches, {} if kernel else others)
 
+    @property
+    def is_run(self) -> bool:
+        return bool(self.others) and not self.launches
+
     def of_entry(self, entry: str) -> "Dump":
         return (
             Dump(self.path, {entry: self.launches[entry]}, {})
@@ -54,7 +58,7 @@ class Dump:
 def pair_files(first: Dump, second: Dump) -> list[Pairing]:
     """In the order of the launches. Their numbers shift between runs, so a kernel's nth launch meets its nth."""
     for dump, other in ((first, second), (second, first)):
-        if dump.launches and other.others and not other.launches:
+        if dump.launches and other.is_run:
             message = f"{dump.path} is a launch dump and {other.path} is not, so their files cannot be paired"
             raise SpliceError(message, hint="compare two folders of one kind, or two files")
     timed = []
@@ -64,6 +68,10 @@ def pair_files(first: Dump, second: Dump) -> list[Pairing]:
             timed += [((left or right)[0].launch, _pairing(index, *pair)) for pair in _pair_launch(left, right)]
     plain = (Pairing(name, (first.others.get(name), second.others.get(name))) for name in first.others | second.others)
     return [*(pairing for _, pairing in sorted(timed, key=lambda item: item[0])), *plain]
+
+
+def float_type(file: DumpFile) -> str | None:
+    return {16: "f16", 32: "f32"}.get(file.format)
 
 
 def _pair_launch(left: list[DumpFile], right: list[DumpFile]) -> Iterator[tuple[DumpFile | None, DumpFile | None]]:
@@ -95,7 +103,7 @@ def _pairing(index: int, left: DumpFile | None, right: DumpFile | None) -> Pairi
         f"{file.kernel} #{index} {arguments} {file.kind}",
         (left.path if left else None, right.path if right else None),
         index,
-        {16: "f16", 32: "f32"}.get(file.format),
+        float_type(file),
         next((file.damage for file in files if file.damage), None),
     )
 

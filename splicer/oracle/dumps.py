@@ -9,6 +9,7 @@ from splicer.oracle.dump_bytes import FileComparison, compare_files, read_part
 from splicer.oracle.dump_pairs import Dump, Pairing, pair_files
 from splicer.oracle.probe_file import ProbeFile, read_probe_file
 from splicer.oracle.report import StageReport, compare_payloads
+from splicer.oracle.run_against_dump import compare_run
 from splicer.support.errors import Diagnostic
 from splicer.support.file_names import PAYLOAD_FILE, PROBE_FILE
 from splicer.verify.verdict import Verdict
@@ -48,6 +49,12 @@ def _compare_plain(compared: Compared, paths: tuple[Path, Path], kernel: str) ->
     if paths[0].is_file():
         pairings = [Pairing(paths[0].name, paths)]
     else:
+        first, second = (Dump.read(path) for path in paths)
+        for run, dump in ((first, second), (second, first)):
+            if run.is_run and dump.launches:
+                with compared.verdict.doubting_if_inconclusive():
+                    compared.files = compare_run(compared.verdict, run, dump, kernel, is_run_first=run is first)
+                return
         pairings = pair_files(Dump.read(paths[0], kernel), Dump.read(paths[1], kernel))
     compared.files = [compare_files(compared.verdict, pairing) for pairing in pairings]
 
