@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from splicer.api.jobs import BuildJob, Done, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
 from splicer.api.pool import run_jobs
+from splicer.launch.catalogue import NOT_CAPTURED
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
 from splicer.support import bundled
 from splicer.support.cache import digest
@@ -50,6 +51,11 @@ class BatchRow:
     job: BuildJob | None
     done: Done | None = None
     is_skipped: bool = False
+    is_named: bool = True  # and not merely one of `--all`
+
+    @property
+    def lacks_launch(self) -> bool:
+        return self.done is not None and self.done.result.get("error", {}).get("code") == NOT_CAPTURED
 
     @property
     def status(self) -> str:
@@ -117,6 +123,7 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
             row, _ = pending[index]
             row.done = done
             progress(batch)
+    _skip_uncaptured(batch.rows)
     if request.html and not batch.is_single:
         from splicer.api.report import write_index
 
@@ -139,7 +146,8 @@ def plan_batch(request: Request) -> Batch:
             path = find_recipe(written)
             if path.resolve() not in names:
                 names[path.resolve()] = name = _unused(path.stem, names.values())
-                rows += _rows(request, name, path, targets)
+                is_named = written in map(str, request.recipes)
+                rows += [replace(row, is_named=is_named) for row in _rows(request, name, path, targets)]
         except SpliceError as error:
             is_absent = error.diagnostic.code == "no-kernel" and written not in map(str, request.recipes)
             rows.append(
@@ -152,6 +160,14 @@ def plan_batch(request: Request) -> Batch:
     if not is_single:
         _protect_inputs([row.job for row in rows if row.job], request)
     return Batch(rows, is_single)
+
+
+def _skip_uncaptured(rows: Sequence[BatchRow]) -> None:
+    """A frame runs one network, and one variant of each layer. A recipe that was named must have had a launch."""
+    launched = {row.job.recipe for row in rows if row.job and not row.lacks_launch}
+    for row in rows:
+        if row.job and row.lacks_launch:
+            row.is_skipped = row.job.recipe in launched if row.is_named else bool(launched)
 
 
 def _protect_inputs(jobs: Sequence[BuildJob], request: Request) -> None:

@@ -77,7 +77,7 @@ def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: La
     origin = find_kernel(recipe, entry)
     module = read_module(origin.path)
     source = launch or recipe.launch
-    loaded = load_launch(source, module) if source else None
+    loaded = load_launch(source, module, origin.entry) if source else None
     if loaded and fnmatchcase(loaded.entry, recipe.entry):  # one launch serves every variant
         loaded = replace(loaded, entry=origin.entry)
     if launch and loaded:

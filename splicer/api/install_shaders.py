@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from splicer.api.pack import packed_file
+from splicer.api.pack import read_weights
 from splicer.install.builds import damaged, read_json, unproven, verdict_on
+from splicer.plan.swin.packed import pack_image
 from splicer.plan.swin.packing import packing_of
 from splicer.recipe.names import IDENTIFIER
 from splicer.recipe.template import TemplateSpec
@@ -91,6 +92,7 @@ def _read(folder: Path, report: dict[str, Any], weights: Path) -> FinishedShader
         message = f"{folder} was built against our sample kernel, so nothing shows that it is NVIDIA's layer"
         warnings.append(Diagnostic("sample-kernel", message, hint="run `splice extract` on your DLL, and verify again"))
     template = TemplateSpec(**report["shader"]["template"])
-    packed = packed_file(weights, packing_of(template, Gpu.named(report["target"], report["fp8"])))
+    packing = packing_of(template, Gpu.named(report["target"], report["fp8"]))
+    packed = pack_image(packing, read_weights(weights, template, packing, report["kernel"]["entry"]).data)
     files = {name: spirv, weights_name(stage): packed}
     return FinishedShader(folder, ModelStage(stage, stage_line(stage, template), files), verdict, warnings)

@@ -10,7 +10,8 @@ from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape
 from splicer.api.check import Checked, check
-from splicer.launch import Launch, read_launch
+from splicer.launch import Launch
+from splicer.launch.capture import load_launch
 from splicer.lift.best_range import best_range
 from splicer.lift.renaming import lasting_doubt
 from splicer.plan.block_shape import CONFLICT, require_launchable, required_block, spelled
@@ -67,7 +68,7 @@ def new(
     if body not in BODIES_BY_WORD:
         raise SpliceError(f"unknown body `{body}`", code="usage", hint=suggest(body, BODIES_BY_WORD))
     module = read_module(ptx)
-    loaded = read_launch(Path(launch)) if launch else None
+    loaded = load_launch(launch, module, entry) if launch else None
     launched = loaded.entry if loaded else None
     kernel = Kernel(module.entry(entry or launched or "") if entry or launched else _only_entry(module))
     stated = None if block is None else _stated_block(kernel, block, loaded)

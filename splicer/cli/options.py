@@ -39,10 +39,10 @@ Zluda = Annotated[
     typer.Option("--zluda", help="The d4r_emit or zoc that makes KERNEL.hsaco. Default: D4R_ZLUDA_EMIT."),
 ]
 LaunchPath = Annotated[
-    Path | None, typer.Option("--launch", help="A launch file or d4r's replay capture, instead of the recipe's.")
+    Path | None, typer.Option("--launch", help="A launch file or d4r's capture, instead of the recipe's.")
 ]
 Images = Annotated[
-    Path | None, typer.Option("--images", metavar="DIR", help="The launch-dump folder that has a capture's images.")
+    Path | None, typer.Option("--images", metavar="DIR", help="A capture's dump, if it is not beside replay/.")
 ]
 Blocks = Annotated[str | None, typer.Option("--blocks", help="Only these blocks, from 0: such as 0,5,20:23.")]
 Html = Annotated[Path | None, typer.Option("--html", metavar="FILE", help="Write a self-contained report page.")]

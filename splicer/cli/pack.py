@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def pack(
     recipe: RecipeName,
-    weights: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="The layer's weight image, as raw bytes.")],
+    weights: Annotated[Path, typer.Argument(metavar="WEIGHTS", help="The layer's raw weights, or its capture.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")],
     target: TargetGpu = DEFAULT_GPU,
     fp8: Fp8 = None,

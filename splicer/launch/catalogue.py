@@ -12,7 +12,7 @@ from splicer.launch.capture_folder import (
     replay_number,
 )
 from splicer.launch.capture_manifest import read_manifest
-from splicer.launch.model import HasEntries, Launch
+from splicer.launch.model import Field, HasEntries, Launch
 from splicer.launch.reader import read_launch
 from splicer.launch.replay import Replay, read_replay
 from splicer.support.errors import Diagnostic, SpliceError, suggest
@@ -44,6 +44,12 @@ class ListedLaunch:
         """Its grid, block and memory, for which no kernel is needed. A captured one has no `params` yet."""
         read = self._usable()
         return read.launch if isinstance(read, Replay) else read
+
+    def first_parameter_field(self, offset: int) -> Field | None:
+        read = self._usable()
+        if isinstance(read, Replay):
+            return read.fields.get(offset)
+        return read.params[0].get(offset) if read.params else None
 
     def load(self, module: HasEntries) -> Launch:
         if self.problem and self.capture:
@@ -108,12 +114,14 @@ class Catalogue:
 
 
 def find_launches(folder: PathLike, images: PathLike | None = None) -> Catalogue:
-    """`folder` is a capture, its `replay/`, one launch of it, or a folder of launch files. `images` is a dump.
+    """`folder` is a capture, its `replay/`, one launch of it, a launch file or a folder of them. `images` is a dump.
 
     Only names are read. A launch is examined when it is asked for, and its data when it runs.
     """
     catalogue = Catalogue(Path(folder))
-    if replays := replay_folders(catalogue.folder):
+    if catalogue.folder.is_file():
+        _add_file(catalogue, catalogue.folder)
+    elif replays := replay_folders(catalogue.folder):
         capture = CaptureFolder.around(replays[0], None if images is None else Path(images))
         for replay in replays:
             _add_replay(catalogue, replay, capture)
