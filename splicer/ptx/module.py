@@ -7,6 +7,7 @@ from functools import cached_property
 from splicer.ptx.body import Body, parse_body
 from splicer.ptx.declarations import Header, read_declaration, read_header
 from splicer.ptx.operands import Operand, Symbol, Variable
+from splicer.ptx.specials import RESERVED_SHARED, RESERVED_SHARED_BYTES
 from splicer.support.errors import SpliceError, suggest
 from splicer.support.files import encode
 from splicer.support.source import Source, Span
@@ -69,6 +70,9 @@ class Module:
         for span in self.declarations:
             for declared in read_declaration(span):
                 found.update({variable.name: variable for variable in declared.variables(span)})
+        if (start := self.source.text.find(RESERVED_SHARED)) >= 0:
+            span = Span(self.source, start, start + len(RESERVED_SHARED))
+            found[RESERVED_SHARED] = Variable(RESERVED_SHARED, "shared", "b8", RESERVED_SHARED_BYTES, 16, span)
         return found
 
     @cached_property

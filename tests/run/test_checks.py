@@ -126,7 +126,7 @@ def test_what_is_unset_reads_as_zero_in_every_block():
     [
         ("frobnicate.b32", "frobnicate.b32 %r0, %r1;"),
         ("add.wibble.s32", "add.wibble.s32 %r0, %r1, %r2;"),
-        ("%clock", "mov.u32 %r0, %clock;"),
+        ("%pm0", "mov.u32 %r0, %pm0;"),
         ("tex.3d", "tex.3d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [base, {%t, %t, %t, %t}];"),
         ("elsewhere", "call elsewhere;"),
     ],

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from splicer.ptx.specials import CLOCK_STEP
+
 SLOT = 128  # bytes in a slot: one word for each lane
 SPARE_SLOTS = 8
 NO_GUARD = 0xFFFFFFFF
@@ -24,6 +26,8 @@ FaultKind = IntEnum(
     "FaultKind",
     "OUT_OF_BOUNDS MISALIGNED READ_ONLY BARRIER_SPLIT BARRIER_STUCK BARRIER_BYPASSED PARTIAL_WARP STEP_LIMIT TRAP "
     "BAD_BRANCH TOO_DEEP WMMA_HALVES BAD_HANDLE OUTSIDE_IMAGE IMAGE_MISALIGNED LOG_FULL NO_MEMORY "
+    "BARRIER_COUNT BARRIER_TWICE NO_MBARRIER MBARRIER_COUNT TOO_MANY_MBARRIERS ARRIVALS_MISSING BYTES_MISSING "
+    "BYTES_UNEXPECTED BULK_SIZE "
     "NOT_WAITED LDS_NOT_WAITED NOT_SIGNALLED BAD_JUMP BAD_DESCRIPTOR BAD_REGISTER",
 )
 WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRANCH GLOBAL_RACE INACTIVE_LANE")
@@ -32,6 +36,7 @@ Mark = IntEnum("Mark", {"BYTES": 15, "ATOMIC": 16, "RACED": 32})  # the bits of 
 Element = IntEnum("Element", "E4M3 E5M2 F16 BF16 TF32 F32 F64 S4 U4 S8 U8 S32")
 BarrierKind = IntEnum("BarrierKind", "SYNC ARRIVE BARE POPC AND OR")  # a bare one orders only what was fenced
 AtomicKind = IntEnum("AtomicKind", "ADD AND OR XOR MIN MAX INC DEC CAS EXCH")
+MbarrierFlag = IntFlag("MbarrierFlag", "RELEASES DROPS COMPLETES")
 AccessFlag = IntFlag("AccessFlag", "WRITE SIGNED GLOBAL ATOMIC TRANSPOSED HOPPER UNALIGNED KEEPS_SUBNORMALS")
 ProductFlag = IntFlag("ProductFlag", "HOPPER SATURATES GFX11 NATIVE_FP8 UPPER")
 PixelKind = IntEnum("PixelKind", "F U I UNORM SNORM")
@@ -53,6 +58,7 @@ _PREFIXES: dict[str, Any] = {
     "": Element,
     "BAR_": BarrierKind,
     "ATOMIC_": AtomicKind,
+    "MBARRIER_": MbarrierFlag,
     "ACCESS_": AccessFlag,
     "PRODUCT_": ProductFlag,
     "PIXEL_": PixelKind,
@@ -66,6 +72,7 @@ _PREFIXES: dict[str, Any] = {
 }
 CONSTANTS: dict[str, int] = {
     "SPARE_SLOTS": SPARE_SLOTS,
+    "CLOCK_STEP": CLOCK_STEP,
     "NO_GUARD": NO_GUARD,
     "REGION_SHIFT": REGION_SHIFT,
     "PARAM_START": PARAM_START,

@@ -18,16 +18,18 @@ from splicer.ptx import (
     Symbol,
     Variable,
 )
+from splicer.ptx.specials import CLOCKS, GPU_NUMBERS
 from splicer.ptx.types import type_words
 from splicer.run.cpu.abi import NO_GUARD, PARAM_START, SLOT, OpKind, Window
 from splicer.run.cpu.callgraph import function_address
 from splicer.run.cpu.layout import VariablePlaces
 from splicer.run.cpu.memory import Memory, window_start
 from splicer.run.cpu.program import OpProgram, OpWriter
-from splicer.run.cpu.routines import COPY, Code, Loop
+from splicer.run.cpu.routines import COPY, Code, Loop, Routine
 from splicer.run.cpu.slots import BLOCK_INDICES, PER_THREAD, Slots
 from splicer.support.gpus import Gpu
 
+_READ_CLOCK = Routine("registers", "read_clock")
 _NOT = Loop((("!a", 1),), ("u32",))
 _SUM = Loop((("a + b", 2),), ("u64", "u64"))
 _SAME_UNSET = Loop((("ua", 1),), ("u32",), tracks_unset=True)
@@ -142,6 +144,10 @@ class Builder(OpWriter[PtxProgram]):
             return slots if len(slots) == words else self._low_words(operand, words)
         if isinstance(operand, Immediate):
             return self.number(operand.bits(type_name), words)
+        if isinstance(operand, Special) and operand.name in CLOCKS:
+            now = self.temporary(2)
+            self.emit(_READ_CLOCK, now)
+            return (*now, self.zero)[CLOCKS[operand.name] :][:words]
         if isinstance(operand, Special):
             return (self._special(operand.name), self.zero)[:words]
         if isinstance(operand, Variable):
@@ -222,6 +228,8 @@ class Builder(OpWriter[PtxProgram]):
     def _special(self, name: str) -> int:
         if name in BLOCK_INDICES:
             return self.program.block_slots + BLOCK_INDICES.index(name) * SLOT
+        if name in GPU_NUMBERS:
+            return self.constant(GPU_NUMBERS[name])
         if name not in PER_THREAD:
             raise Unsupported(f"the special register `{name}`")
         return self.special(name)

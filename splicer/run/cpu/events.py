@@ -15,8 +15,12 @@ from splicer.support import limits
 from splicer.support.errors import Diagnostic
 from splicer.support.source import Span
 
+_MOST_WARPS = 32  # the agents after them are bulk copies
 _ADDRESS_HINT = "check the launch's buffer sizes, parameters and grid"
 _BARRIER_HINT = "every thread that has not exited must reach the barrier"
+_DEADLOCK = "deadlock: every warp waits, and the mbarrier at {place} "
+_COUNT_HINT = "check the count that it was initialised with against the threads that arrive"
+_BYTES_HINT = "check its `expect_tx` against the sizes of the copies"
 _WAIT_HINT = "a wait, or a fence before the barrier, is missing; a GPU would give old values at times"
 _UNSET_HINT = "it reads as zero here, but a GPU gives whatever was left there"
 
@@ -32,6 +36,27 @@ _FAULTS = {
     FaultKind.BARRIER_SPLIT: ("barrier", "the lanes of one warp are at different barriers", _BARRIER_HINT),
     FaultKind.BARRIER_STUCK: ("barrier", "not all threads reach this barrier: only warps {bits} do", _BARRIER_HINT),
     FaultKind.BARRIER_BYPASSED: ("barrier", "not all threads reach this barrier: some go round it", _BARRIER_HINT),
+    FaultKind.BARRIER_COUNT: (
+        "barrier",
+        "this barrier cannot be for {detail} threads",
+        "the count is a multiple of 32, and the same for all that arrive",
+    ),
+    FaultKind.BARRIER_TWICE: (
+        "barrier",
+        "the warp comes to barrier {detail} again before it has completed",
+        "after `bar.arrive`, a warp must learn that the others have passed, as from a second barrier",
+    ),
+    FaultKind.NO_MBARRIER: (
+        "barrier",
+        "there is no mbarrier at {place}",
+        "initialise it in shared memory, with a barrier before other warps use it",
+    ),
+    FaultKind.MBARRIER_COUNT: ("barrier", "the mbarrier at {place} cannot count {detail:,} more arrivals", _COUNT_HINT),
+    FaultKind.TOO_MANY_MBARRIERS: ("limit", "the block has more than {detail:,} mbarriers, the limit", None),
+    FaultKind.ARRIVALS_MISSING: ("barrier", _DEADLOCK + "still lacks {detail:,} of its arrivals", _COUNT_HINT),
+    FaultKind.BYTES_MISSING: ("barrier", _DEADLOCK + "still expects {detail:,} bytes", _BYTES_HINT),
+    FaultKind.BYTES_UNEXPECTED: ("barrier", _DEADLOCK + "got {detail:,} bytes more than it expects", _BYTES_HINT),
+    FaultKind.BULK_SIZE: ("misaligned", "a bulk copy of {detail:,} bytes is not one of a multiple of 16", None),
     FaultKind.PARTIAL_WARP: (
         "partial-warp",
         "only lanes {subject:#010x} reach this instruction, and it needs more",
@@ -66,7 +91,7 @@ _FAULTS = {
     FaultKind.BAD_REGISTER: ("out-of-bounds", "the index {subject} leads past the wave's registers", None),
 }
 _WARNINGS = {
-    WarningKind.RACE: ("shared-race", "this access to {place} races with warp {other}", "put a barrier between them"),
+    WarningKind.RACE: ("shared-race", "this access to {place} races with {other}", "put a barrier between them"),
     WarningKind.GLOBAL_RACE: (
         "global-race",
         "this access to {place} races with another warp, of block {rival}",
@@ -147,12 +172,16 @@ class Reporter:
             code, template, hint = _WARNINGS[WarningKind(event.kind)]
             address = event.subject
             related = []
+            other = f"warp {event.subject >> 32}"
+            if event.kind == WarningKind.RACE and event.subject >> 32 >= _MOST_WARPS:
+                other = "a bulk copy"
+                hint = "wait for the copy first, on its mbarrier or its group"
             if event.kind == WarningKind.RACE:
                 address = Window.SHARED << REGION_SHIFT | event.subject & 0xFFFFFFFF
-                related = [(event.detail, f"warp {event.subject >> 32} is here")]
+                related = [(event.detail, f"{other} is here")]
             subject, place = self._place(address)
             rival = list(self.job.launch.block_at(event.detail))
-            message = template.format(place=place, other=event.subject >> 32, rival=rival, detail=event.detail)
+            message = template.format(place=place, other=other, rival=rival, detail=event.detail)
             message += self._thread(event)
             diagnostic = self._diagnostic(code, message, hint, site, related)
             if (event.kind, subject) not in races:

@@ -15,7 +15,6 @@ from splicer.ptx import Register
 
 Slots = tuple[int, ...]
 
-# Clocks and counters are left out: no run could repeat them.
 BLOCK_INDICES = ("%ctaid.x", "%ctaid.y", "%ctaid.z")
 
 # Those that are the same in every block, from the launch and an array of threads' numbers.

@@ -1,6 +1,7 @@
 """Loads, stores, atomics and asynchronous copies. The routines are in splicer/run/cpu/runtime/memory.c."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from splicer.ptx import (
     TYPE_BITS,
@@ -38,7 +39,7 @@ from splicer.run.cpu.forms.registry import (
 from splicer.run.cpu.program import WORD
 from splicer.run.cpu.routines import ATOMIC, LOAD, NOTHING, STORE, Routine
 
-SPACES = "global shared shared::cta local const param param::entry param::func"
+SPACES = "global shared shared::cta shared::cluster local const param param::entry param::func"
 _ORDERS = "volatile relaxed acquire release acq_rel mmio"
 _SCOPES = "cta cluster gpu sys"
 _HINTS = " ".join(
@@ -49,8 +50,9 @@ _HINTS = " ".join(
     ]
 )
 _PLAIN = f"{SPACES} {_ORDERS} {_SCOPES} {_HINTS} v2 v4 v8 b8 u8 s8 {BITS} b128 {INTEGERS} f32 f64"
-_OPERATIONS = [kind.name.lower() for kind in AtomicKind]
+ATOMIC_OPERATIONS = [kind.name.lower() for kind in AtomicKind]
 
+_WIDE_ATOMIC = Routine("memory", "wide_atomic")
 _FENCE = Routine("memory", "fence")
 _COPY_ASYNC = Routine("memory", "copy_async")
 _MATRICES = {"ldmatrix": Routine("memory", "load_matrix"), "stmatrix": Routine("memory", "store_matrix")}
@@ -109,41 +111,79 @@ def _load_or_store(form: Form, _: str) -> Emit:
     return emit
 
 
-@handles(
-    "atom red", f"{SPACES} {_ORDERS} {_SCOPES} L2::cache_hint noftz {BITS} {INTEGERS} {FLOATS} {' '.join(_OPERATIONS)}"
-)
-def _atomic(form: Form, numerics: str) -> Emit:
+def atomic_settings(form: Form, numerics: str) -> tuple[int, int, int]:
+    """Its access flags, its operation, and its float type or 0."""
     type_name = type_of(form)
-    operation = AtomicKind[choice(form, *_OPERATIONS).upper()]
-    size = TYPE_BITS[type_name] // 8
-    inputs = 2 if operation == AtomicKind.CAS else 1
     flags = flags_where({AccessFlag.SIGNED: is_signed(type_name), AccessFlag.HOPPER: numerics == "hopper"})
-    flags |= AccessFlag.ATOMIC
-    float_type = Element[element_of(type_name)] if is_float(type_name) else 0
+    operation = AtomicKind[choice(form, *ATOMIC_OPERATIONS).upper()]
+    return flags | AccessFlag.ATOMIC, operation, Element[element_of(type_name)] if is_float(type_name) else 0
+
+
+def _atomic_operands(instruction: Instruction) -> tuple[Operand, Address, Sequence[Operand]]:
+    """The result, the address and the sources, without any cache policy."""
+    inputs = 2 if "cas" in instruction.form else 1
+    count = inputs + 2 if instruction.form.has_destination else inputs + 1
+    operands = operands_of(instruction, count, count + 1)
+    result, address, *sources = operands if instruction.form.has_destination else (Sink(), *operands)
+    return result, must_be(address, Address), sources[:inputs]
+
+
+_ATOMIC = f"{SPACES} {_ORDERS} {_SCOPES} L2::cache_hint"
+
+
+@handles("atom red", f"{_ATOMIC} noftz v2 v4 v8 {BITS} {INTEGERS} {FLOATS} {' '.join(ATOMIC_OPERATIONS)}")
+def _atomic(form: Form, numerics: str) -> Emit:
+    """Each element of a vector is an atomic of its own."""
+    type_name = type_of(form)
+    flags, operation, float_type = atomic_settings(form, numerics)
+    size = TYPE_BITS[type_name] // 8
+    words = type_words(type_name)
 
     def emit(builder: Builder, instruction: Instruction) -> None:
-        count = inputs + 2 if form.has_destination else inputs + 1
-        operands = operands_of(instruction, count, count + 1)
-        result, address, *sources = operands if form.has_destination else (Sink(), *operands)
-        slots = [*builder.destination(result, (size + 3) // 4), builder.discard][:2]
-        for source in (*sources[:inputs], Immediate(0))[:2]:
-            slots += (*builder.source(source, type_name), builder.zero)[:2]
-        described = access(builder, address, form.space, flags, size, 1)
-        builder.emit(ATOMIC, [*described, operation, float_type, *slots], kind=OpKind.POLL)
-        builder.program.needs_one_thread |= form.space != "shared"
+        result, address, sources = _atomic_operands(instruction)
+        olds = builder.temporary(words * form.vector)
+        for index in range(form.vector):
+            slots = [*olds[index * words :][:words], builder.discard][:2]
+            given = [items_of(source, form.vector)[index] for source in sources]
+            for source in (*given, Immediate(0))[:2]:
+                slots += (*builder.source(source, type_name), builder.zero)[:2]
+            element = replace(address, offset=address.offset + index * size)
+            described = access(builder, element, form.space, flags, size, 1)
+            builder.emit(ATOMIC, [*described, operation, float_type, *slots])
+        if not isinstance(result, Sink):
+            builder.copy(builder.destinations(items_of(result, form.vector), words), olds)
+        _after_atomic(builder, form)
 
     return emit
 
 
+@handles("atom", f"{_ATOMIC} b128 cas exch")
+def _wide_atomic(form: Form, _: str) -> Emit:
+    compares = choice(form, "cas", "exch") == "cas"
+
+    def emit(builder: Builder, instruction: Instruction) -> None:
+        result, address, sources = _atomic_operands(instruction)
+        slots = [*builder.destination(result, 4), *builder.sources([sources[0], sources[-1]], "b128")]
+        builder.emit(_WIDE_ATOMIC, [*access(builder, address, form.space, AccessFlag.ATOMIC, 4, 4), compares, *slots])
+        _after_atomic(builder, form)
+
+    return emit
+
+
+def _after_atomic(builder: Builder, form: Form) -> None:
+    builder.emit(NOTHING, (), kind=OpKind.POLL)  # the thread may be waiting for another
+    builder.program.needs_one_thread |= form.space != "shared"
+
+
 @handles("cp", "async commit_group wait_group wait_all")
 @handles("prefetch prefetchu applypriority", f"{SPACES} {_HINTS} L1 L2")
-@handles("pmevent griddepcontrol", "mask wait launch_dependents")
+@handles("pmevent griddepcontrol setmaxnreg discard", "mask wait launch_dependents inc dec sync aligned u32 global L2")
 def _no_effect(_form: Form, _: str) -> Emit:
     """Memory is coherent here, and a copy is done as soon as it is issued."""
     return do_nothing
 
 
-@handles("membar fence", f"{_SCOPES} gl sc acq_rel acquire release proxy alias async global shared::cta")
+@handles("membar fence", f"{_SCOPES} gl sc acq_rel acquire release proxy alias async mbarrier_init {SPACES}")
 def _fence(_form: Form, _: str) -> Emit:
     return lambda builder, _instruction: builder.emit(_FENCE, ())
 

@@ -9,7 +9,7 @@ from splicer.run.cpu.builder import BadOperands, Builder, Emit, Unsupported
 from splicer.run.cpu.callgraph import callee_of
 from splicer.run.cpu.forms.matrix import WMMA, WmmaForm
 from splicer.run.cpu.forms.registry import handles, operands_of
-from splicer.run.cpu.routines import Routine
+from splicer.run.cpu.routines import FORGET, NOTHING, Routine
 
 _PUSH = Routine("registers", "push")
 _POP = Routine("registers", "pop")
@@ -37,6 +37,13 @@ def _bare_barrier(builder: Builder, _outputs: Sequence[int], _inputs: Sequence[i
     builder.emit(None, [builder.discard, zero, zero, zero, BarrierKind.BARE, True], kind=OpKind.BARRIER)
 
 
+def _print(builder: Builder, outputs: Sequence[int], _inputs: Sequence[int]) -> None:
+    """Nothing is printed, and the result is unset."""
+    builder.emit(NOTHING, ())
+    for slot in outputs:
+        builder.emit(FORGET, (slot, 1))
+
+
 def _wmma_natives() -> Iterator[tuple[str, Native]]:
     for generation, element in product((11, 12), (Element.F16, Element.BF16)):
         name = f"__splice_wmma_gfx{generation}_{element.name.lower()}"
@@ -53,6 +60,7 @@ _NATIVES: dict[str, Native] = {
     "__splice_lane_read": _native(Routine("registers", "lane_read"), 1, 2),
     "__splice_bare_barrier": _bare_barrier,
     **dict(_wmma_natives()),
+    "vprintf": _print,
     "__assertfail": lambda builder, _outputs, _inputs: builder.emit(None, (), kind=OpKind.TRAP),
 }
 

@@ -45,7 +45,7 @@ def _apply(form: Form, operation: str, numerics: str) -> Emit:
 @handles("div rcp sqrt", "f32 f64 rn rz rm rp ftz")
 @handles("abs neg", f"{FLOATS} ftz")
 @handles("min max", f"{FLOATS} ftz NaN xorsign abs")
-@handles("sqrt sin cos", "f32 approx ftz")
+@handles("sqrt", "f32 approx ftz")
 @handles("ex2 tanh", f"f32 {HALVES} approx ftz")
 @handles("div", "f32 full ftz")
 def _arithmetic(form: Form, numerics: str) -> Emit:
@@ -60,6 +60,15 @@ def _logarithm(form: Form, numerics: str) -> Emit:
     how = f"{element_of('f32')}, RN"
     scaled = f"float_sub({how}, float_lg2({how}, float_mul({how}, a, 0x4f800000)), 0x42000000)"
     return per_lane(form, 1, f"(a & 0x7f800000 ? float_lg2({how}, a) : {scaled})")
+
+
+@handles("sin cos", "f32 approx ftz")
+def _sine(form: Form, numerics: str) -> Emit:
+    """AMD's instructions take turns, so compilers first multiply by 1 / 2 pi, which rounds."""
+    if numerics == "hopper":
+        return _apply(form, form.opcode, numerics)
+    how = ", ".join([element_of(type_of(form)), " | ".join(["RN", *flags_of(form)])])
+    return per_lane(form, 1, f"float_{form.opcode}_turns({how}, float_mul({how}, a, 0x3e22f983))")
 
 
 @handles("div", "f32 approx ftz")

@@ -18,7 +18,7 @@ from splicer.run.cpu.forms.registry import (
 )
 from splicer.run.cpu.memory import window_start
 
-_SPACES = "global shared shared::cta local const param param::entry"
+_SPACES = "global shared shared::cta shared::cluster local const param param::entry"
 _SIGN = PerLane([("s32", "a >> 31")], ["s32"], ["ua >> 31"])
 
 

@@ -46,11 +46,20 @@ INLINE double sine(double x, int quarters) {
     return !is_finite(x) ? __builtin_nan("") : quadrant & 2 ? -series : series;
 }
 
+// The sine of so many turns, and so many quarter turns more.
+INLINE double sine_of_turns(double turns, int quarters) {
+    double nearest = __builtin_rint(4 * turns), rest = (turns - nearest / 4) * 0x1.921fb54442d18p2;
+    double y = sine(rest, quarters + (is_finite(turns) ? (int)(nearest - 4 * __builtin_floor(nearest / 4)) : 0));
+    return y == 0 ? (turns == 0 ? turns : 0) : y;
+}
+
 INLINE u32 float_ex2(int type, int how, u32 a) { return narrow_double(type, how, exp2_of(operand(type, how, a))); }
 INLINE u32 float_lg2(int type, int how, u32 a) { return narrow_double(type, how, log2_of(operand(type, how, a))); }
 INLINE u32 float_tanh(int type, int how, u32 a) { return narrow_double(type, how, tanh_of(operand(type, how, a))); }
 INLINE u32 float_sin(int type, int how, u32 a) { return narrow_double(type, how, sine(operand(type, how, a), 0)); }
 INLINE u32 float_cos(int type, int how, u32 a) { return narrow_double(type, how, sine(operand(type, how, a), 1)); }
+INLINE u32 float_sin_turns(int type, int how, u32 a) { return narrow_double(type, how, sine_of_turns(operand(type, how, a), 0)); }
+INLINE u32 float_cos_turns(int type, int how, u32 a) { return narrow_double(type, how, sine_of_turns(operand(type, how, a), 1)); }
 
 INLINE u32 float_rsqrt(int type, int how, u32 a) {
     return narrow_double(type, how, 1 / __builtin_sqrt(operand(type, how, a)));

@@ -20,6 +20,18 @@
 
 typedef u32 Slot[32];
 
+// Whoever touches memory: the warps, then each warp's bulk stores, then the bulk loads that signal each mbarrier.
+enum { FIRST_STORE_AGENT = 32, FIRST_LOAD_AGENT = 64, LOAD_AGENTS = 32, AGENTS = FIRST_LOAD_AGENT + LOAD_AGENTS };
+enum { MOST_MBARRIERS = 1024, KEPT_GROUPS = 8 };
+
+typedef u32 Clock[AGENTS];  // what each agent did up to its time here is ordered before whoever holds the clock
+
+typedef struct {
+    u32 offset, is_valid, phase, expected, pending;
+    s32 bytes;                 // expected less copied
+    Clock gathered, released;  // from the arrivals so far, and from those of the phases that have ended
+} Mbarrier;
+
 typedef struct {
     u8 *values, *unset;  // the running warp's slots; `unset` is null without checks
     const u32 *lanes;    // all ones in each active lane
@@ -28,13 +40,18 @@ typedef struct {
     u32 bypassing, bypassed_op;  // lanes that went round a barrier at which the rest of their warp waits
     const Job *job;
     Worker *worker;
-    // Time advances at barriers and fences. What warp v did before time seen[w][v] is ordered before what warp w does now.
-    u32 time, seen[32][32];
+    u32 time;        // it advances at barriers and fences
+    u32 agent;       // 0, or the bulk copy that the running warp is making
+    Clock seen[32];  // each warp's
     u32 block_time, barrier_time;  // when the block began, and when a barrier last let warps go
     _Alignas(64) Slot narrowed_lanes;  // what `lanes` points to while a DPP instruction writes only some
     _Alignas(64) u8 scratch[32768];  // large temporaries live here: a big stack frame needs a helper on Windows
     _Alignas(64) u8 kept[16 * 9216];  // matrix.c's recently decoded operands
     _Alignas(64) u8 factors[32 * 3072];  // and wmma.h's
+    u32 clock_reads[32][32], has_read_clock;  // by each thread of the block
+    u32 commit_times[32][32][KEPT_GROUPS];    // of each thread's latest groups of bulk copies
+    u32 mbarrier_count, vain_waits;           // the latter, since anything happened that could end a wait
+    Mbarrier mbarriers[MOST_MBARRIERS];
 } Machine;
 
 typedef void Routine(Machine *m, const u32 *o);
@@ -65,6 +82,15 @@ INLINE u32 nonzero_lanes(const u32 *words) {
 }
 
 INLINE void spread(u32 *lanes, u32 bits) { EACH_LANE lanes[l] = bits & 1u << (u32)l ? ALL : 0; }
+
+INLINE int looks_for_races(const Machine *m) { return m->unset || m->job->claims; }
+
+// Lets the running warp's clock cover all that it has done so far.
+INLINE void mark_time(Machine *m) { m->seen[m->warp][m->warp] = ++m->time; }
+
+INLINE void join_clocks(const Machine *m, u32 *into, const u32 *other) {
+    if (looks_for_races(m)) EACH(agent, AGENTS) into[agent] = MAX(into[agent], other[agent]);
+}
 
 // Ends the block once the current routine returns.
 OUTLINE void fault(Machine *m, u32 kind, u32 lane, u64 subject, u32 detail) {

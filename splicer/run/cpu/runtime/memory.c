@@ -147,7 +147,7 @@ static void deposit(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size) {
 }
 
 // Memory is coherent here, so this only lets a bare barrier order what the warp has done so far.
-void fence(Machine *m, const u32 *o) { m->seen[m->warp][m->warp] = ++m->time; }
+void fence(Machine *m, const u32 *o) { mark_time(m); }
 
 // Plain loads and stores
 
@@ -301,28 +301,76 @@ static u64 integer_atomic(u32 operation, u64 sign, u64 old, u64 b, u64 c) {
     }
 }
 
+typedef struct { u64 value, unset; } Operand;
+
+INLINE Operand in_slots(const Machine *m, const u32 *slots, u32 lane) {
+    u64 unset = m->unset ? wide(UNSET(slots[0])[lane], UNSET(slots[1])[lane]) : 0;
+    return (Operand){wide(SLOT(slots[0])[lane], SLOT(slots[1])[lane]), unset};
+}
+
+INLINE Operand staged(const Machine *m, const Staging *s, u32 lane) {
+    return (Operand){wide(s->words[0][lane], s->words[1][lane]), m->unset ? wide(s->unset[0][lane], s->unset[1][lane]) : 0};
+}
+
+// Logic keeps bits apart, so flags may be cleared and set in a word that nothing has initialised.
+static u64 unset_after(u32 operation, u64 bits, Operand old, Operand b, Operand c) {
+    switch (operation) {
+    case ATOMIC_AND: return (old.unset & b.value) | b.unset;
+    case ATOMIC_OR: return (old.unset & ~b.value) | b.unset;
+    case ATOMIC_EXCH: return b.unset;
+    default: return (old.unset | b.unset | c.unset) & bits ? bits : 0;
+    }
+}
+
+// Returns what was there.
+static Operand change_atomically(Machine *m, Staging *s, u32 lane, u32 flags, u32 size, u32 operation, u32 type, Operand b, Operand c) {
+    u64 bits = ~0ull >> (64 - 8 * size), sign = flags & ACCESS_SIGNED ? bits / 2 + 1 : 0;
+    if (!fetch(m, s, 1u << lane, flags, size, size)) return (Operand){0};
+    Operand old = staged(m, s, lane);
+    old.value &= bits, old.unset &= bits;
+    u64 result = type ? float_atomic(operation, type, flags, s->place.region == REGION_SHARED, old.value, b.value & bits)
+                      : integer_atomic(operation, sign, old.value, b.value & bits, c.value);
+    u64 unset = unset_after(operation, bits, old, b, c);
+    s->words[0][lane] = result, s->words[1][lane] = result >> 32;
+    s->unset[0][lane] = unset, s->unset[1][lane] = unset >> 32;
+    deposit(m, s, 1u << lane, flags, size);
+    return old;
+}
+
 // Operands after the access: the operation, the float type or 0, and two words each of d, b and c.
 void atomic(Machine *m, const u32 *o) {
     const Access *access = (const Access *)o;
     Staging *s = (Staging *)m->scratch;
     const u32 *v = VALUES(access) + 2;
     u32 operation = VALUES(access)[0], type = VALUES(access)[1], size = access->element_bytes * access->count;
-    u64 bits = ~0ull >> (64 - 8 * size), sign = access->flags & ACCESS_SIGNED ? bits / 2 + 1 : 0;
     find_addresses(m, access, s);
     EACH_BIT(l, m->mask) {
-        if (!fetch(m, s, 1u << l, access->flags, size, size)) return;
-        u64 old = wide(s->words[0][l], s->words[1][l]) & bits;
-        u64 b = wide(SLOT(v[2])[l], SLOT(v[3])[l]) & bits, c = wide(SLOT(v[4])[l], SLOT(v[5])[l]);
-        u64 result = type ? float_atomic(operation, type, access->flags, s->place.region == REGION_SHARED, old, b)
-                          : integer_atomic(operation, sign, old, b, c);
-        if (m->unset) {
-            u64 was_unset = wide(s->unset[0][l], s->unset[1][l]) & bits;
-            u64 given = wide(UNSET(v[2])[l] | UNSET(v[4])[l], UNSET(v[3])[l] | UNSET(v[5])[l]) & bits;
-            s->unset[0][l] = s->unset[1][l] = given || (was_unset && operation != ATOMIC_EXCH) ? ALL : 0;
-            UNSET(v[0])[l] = was_unset, UNSET(v[1])[l] = was_unset >> 32;
-        }
-        s->words[0][l] = result, s->words[1][l] = result >> 32;
-        SLOT(v[0])[l] = old, SLOT(v[1])[l] = old >> 32;
-        deposit(m, s, 1u << l, access->flags, size);
+        Operand old = change_atomically(m, s, l, access->flags, size, operation, type, in_slots(m, v + 2, l), in_slots(m, v + 4, l));
+        if (m->worker->fault.kind) return;
+        SLOT(v[0])[l] = old.value, SLOT(v[1])[l] = old.value >> 32;
+        if (m->unset) UNSET(v[0])[l] = old.unset, UNSET(v[1])[l] = old.unset >> 32;
     }
 }
+
+// Of 128 bits. Operands after the access: whether it compares, and four words each of d, the expected and the new value.
+void wide_atomic(Machine *m, const u32 *o) {
+    const Access *access = (const Access *)o;
+    Staging *s = (Staging *)m->scratch;
+    const u32 *results = VALUES(access) + 1, *expected = results + 4, *given = results + 8;
+    find_addresses(m, access, s);
+    EACH_BIT(l, m->mask) {
+        if (!fetch(m, s, 1u << l, access->flags, 16, 16)) return;
+        int swaps = 1;
+        for (int i = 0; VALUES(access)[0] && i < 4; i++) swaps &= s->words[i][l] == SLOT(expected[i])[l];
+        for (int i = 0; i < 4; i++) {
+            u32 old = s->words[i][l], was_unset = s->unset[i][l];
+            if (swaps) s->words[i][l] = SLOT(given[i])[l];
+            if (swaps && m->unset) s->unset[i][l] = UNSET(given[i])[l];
+            SLOT(results[i])[l] = old;
+            if (m->unset) UNSET(results[i])[l] = was_unset;
+        }
+        deposit(m, s, 1u << l, access->flags, 16);
+    }
+}
+
+#include "mbarriers.h"

@@ -24,14 +24,14 @@ static void shared_race(Machine *m, u32 lane, u32 at, u32 kind, Touch other) {
 // The last write and the last reads of two different warps are enough to tell whether anything conflicts.
 static void note_shared(Machine *m, u32 lane, u32 offset, u32 size, u32 flags, const u8 *stored) {
     int is_atomic = (flags & ACCESS_ATOMIC) != 0, is_write = flags & ACCESS_WRITE;
-    Touch now = {m->time + 1, m->op, m->warp, is_atomic};
+    Touch now = {m->time + 1, m->op, m->agent ? m->agent : m->warp, is_atomic};
     for (u32 at = offset; at < offset + size; at++) {
         History *byte = &m->worker->histories[at];
         int repeats = stored && stored[at - offset] == m->worker->shared[at];
         if (is_write && is_unordered(m, byte->read, is_atomic)) shared_race(m, lane, at, RACE_READ, byte->read);
         if (is_write && is_unordered(m, byte->earlier_read, is_atomic)) shared_race(m, lane, at, RACE_READ, byte->earlier_read);
         if (!repeats && is_unordered(m, byte->write, is_atomic)) shared_race(m, lane, at, is_write ? RACE_WRITES : RACE_READ, byte->write);
-        if (!is_write && byte->read.warp != m->warp) byte->earlier_read = byte->read;
+        if (!is_write && byte->read.warp != now.warp) byte->earlier_read = byte->read;
         *(is_write ? &byte->write : &byte->read) = now;
     }
 }

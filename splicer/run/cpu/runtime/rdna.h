@@ -112,13 +112,6 @@ INLINE u32 fp8_of_f32(int type, u32 mode, u32 a) {
 
 INLINE u32 f32_of_fp8(int type, u32 a) { return is_nan(type, a) ? (a & 0x80) << 24 | 0x7fc00000 : float_bits(widen(type, a & 0xff)); }
 
-// The sine of so many turns, and so many quarter turns more.
-INLINE double sine_of_turns(double turns, int quarters) {
-    double nearest = __builtin_rint(4 * turns), rest = (turns - nearest / 4) * 0x1.921fb54442d18p2;
-    double y = sine(rest, quarters + (is_finite(turns) ? (int)(nearest - 4 * __builtin_floor(nearest / 4)) : 0));
-    return y == 0 ? (turns == 0 ? turns : 0) : y;
-}
-
 // Integers
 
 INLINE u32 first_one_from_top(u32 bits, u64 a) { return a ? leading_zeros(bits, a) : ALL; }

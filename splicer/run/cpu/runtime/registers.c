@@ -108,6 +108,16 @@ void activemask(Machine *m, const u32 *o) {
     if (m->unset) put_all(m, UNSET(o[0]), 0);
 }
 
+// Operands: the low and the high word. No real time would repeat, so it moves on by a fixed step at each reading.
+void read_clock(Machine *m, const u32 *o) {
+    m->has_read_clock = 1;
+    EACH_BIT(l, m->mask) {
+        u64 now = (u64)CLOCK_STEP * ++m->clock_reads[m->warp][l];
+        SLOT(o[0])[l] = now, SLOT(o[1])[l] = now >> 32;
+        if (m->unset) UNSET(o[0])[l] = UNSET(o[1])[l] = 0;
+    }
+}
+
 // Operands: d, p, the members.
 void elect(Machine *m, const u32 *o) {
     Slot leader, is_leader;

@@ -17,7 +17,8 @@ typedef struct {
     u32 strand_count, joins_used, alive, bypassing, bypassed_op, turns, is_waiting;
 } Warp;
 
-typedef struct { u32 arrived, bare, threads, votes, voters; } Barrier;
+// `passed` holds the warps that arrived and went on, and `gathered` what they had done by then.
+typedef struct { u32 arrived, bare, passed, threads, votes, voters; Clock gathered; } Barrier;
 
 // What a wave of machine code has asked of memory; see waves.h. Ordered loads take a ticket from `issued`, and the
 // others are back at the next wait for zero. A register has a mark for each counter and each of its halves.
@@ -180,15 +181,14 @@ static void resume_after_barrier(Block *b, Warp *w, const Barrier *barrier) {
 }
 
 // Warps that came by a bare barrier pass on only what they did before their last fence.
-static void order_accesses(Machine *m, u32 arrived, u32 bare, u32 leaving) {
-    u32 latest[32] = {0};
-    if (!m->unset && !m->job->claims) return;
+static void order_accesses(Machine *m, u32 *latest, u32 present, u32 bare, u32 leaving) {
+    if (!looks_for_races(m)) return;
     m->barrier_time = ++m->time;
-    EACH_BIT(v, arrived) {
+    EACH_BIT(v, present & ALL >> (32 - m->job->warps)) {
         if (!(bare >> v & 1)) m->seen[v][v] = m->time;
-        EACH_LANE latest[l] = MAX(latest[l], m->seen[v][l]);
+        join_clocks(m, latest, m->seen[v]);
     }
-    EACH_BIT(v, leaving) __builtin_memcpy(m->seen[v], latest, sizeof latest);
+    EACH_BIT(v, leaving) __builtin_memcpy(m->seen[v], latest, sizeof(Clock));
 }
 
 // Warps that have exited count as arrived at a barrier for the whole block.
@@ -197,7 +197,7 @@ static void release_barriers(Block *b) {
     for (u32 number = 0; number < BARRIERS; number++) {
         Barrier *barrier = &b->barriers[number];
         if (!barrier->arrived) continue;
-        int is_for_all = !barrier->threads || barrier->threads == 32 * m->job->warps;
+        int is_for_all = barrier->threads == 32 * m->job->warps;
         if (is_for_all ? b->live_warps & ~barrier->arrived : 32 * __builtin_popcount(barrier->arrived) < barrier->threads) continue;
         u32 leaving = 0;
         EACH_BIT(v, barrier->arrived) if (b->warps[v].is_waiting == number + 1) {
@@ -205,7 +205,9 @@ static void release_barriers(Block *b) {
             resume_after_barrier(b, &b->warps[v], barrier);
             leaving |= 1u << v;
         }
-        order_accesses(m, barrier->arrived | ~b->live_warps, barrier->bare, leaving);
+        u32 exited = is_for_all ? ~b->live_warps : 0;
+        order_accesses(m, barrier->gathered, (barrier->arrived | exited) & ~barrier->passed, barrier->bare, leaving);
+        m->vain_waits = 0;
         *barrier = (Barrier){0};
     }
 }
@@ -223,11 +225,18 @@ static void arrive(Block *b, Warp *w) {
         barrier->votes += __builtin_popcount(nonzero_lanes(SLOT(o[3])) & s->mask);
         barrier->voters += __builtin_popcount(s->mask);
     }
+    u32 threads = SLOT(first[2])[lane] ? SLOT(first[2])[lane] : 32 * m->job->warps;
+    if (barrier->arrived >> m->warp & 1) return fault(m, FAULT_BARRIER_TWICE, lane, 0, number);
+    if (threads % 32 || (barrier->arrived && threads != barrier->threads)) return fault(m, FAULT_BARRIER_COUNT, lane, 0, threads);
     barrier->arrived |= 1u << m->warp;
     if (first[4] == BAR_BARE) barrier->bare |= 1u << m->warp;
-    barrier->threads = SLOT(first[2])[lane];
+    barrier->threads = threads;
     w->is_waiting = number + 1;
-    if (first[4] == BAR_ARRIVE) resume_after_barrier(b, w, barrier);
+    if (first[4] != BAR_ARRIVE) return;
+    barrier->passed |= 1u << m->warp;
+    mark_time(m);
+    join_clocks(m, barrier->gathered, m->seen[m->warp]);
+    resume_after_barrier(b, w, barrier);
 }
 
 // Running
@@ -362,7 +371,10 @@ static void start_block(Block *b) {
     u32 place[3] = {m->block % job->grid_x, m->block / job->grid_x % job->grid_y, m->block / job->grid_x / job->grid_y};
     b->steps = b->polls = 0;
     b->live_warps = ALL >> (32 - job->warps);
-    __builtin_memset(b->barriers, 0, sizeof b->barriers);
+    m->mbarrier_count = m->vain_waits = 0;
+    if (m->has_read_clock) __builtin_memset(m->clock_reads, 0, sizeof m->clock_reads);
+    for (u32 number = 0; number < BARRIERS; number++)
+        if (b->barriers[number].arrived) b->barriers[number] = (Barrier){0};
     __builtin_memset(m->worker->shared, 0, job->regions[REGION_SHARED].size);
     for (u32 index = 0; index < job->warps; index++) {
         Warp *w = &b->warps[index];
@@ -377,8 +389,8 @@ static void start_block(Block *b) {
         if (m->unset) __builtin_memset(m->unset, 0xff, job->local_bytes * 32ull);
     }
     if (m->unset) __builtin_memset(m->worker->shared_unset, 0xff, job->regions[REGION_SHARED].size);
-    order_accesses(m, ALL, 0, ALL);
-    m->block_time = m->time;
+    m->block_time = m->barrier_time = ++m->time;
+    for (u32 index = 0; looks_for_races(m) && index < job->warps; index++) EACH(agent, AGENTS) m->seen[index][agent] = m->time;
 }
 
 static void run_block(Block *b) {
@@ -391,9 +403,11 @@ static void run_block(Block *b) {
             Warp *w = &b->warps[index];
             if (w->is_waiting) continue;
             enter_warp(b, index);
+            u32 vain_waits = m->vain_waits;
             if (m->job->exec_slot) run_wave(b, w);
             else run_warp(b, w);
             if (m->worker->fault.kind) return;
+            if (m->vain_waits == vain_waits) m->vain_waits = 0;  // this warp is at work, and may yet arrive
             if (!w->alive) b->live_warps &= ~(1u << index);
             release_barriers(b);
             moved = 1;
