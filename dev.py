@@ -1,6 +1,6 @@
 """Set up .venv and use it. This needs only Python.
 
-python dev.py demo            build, verify and diff the sample kernel `mlp`
+python dev.py demo            port a DLL that is made from our sample kernels, in build/demo
 python dev.py test [ARG...]   run the default tests on all cores; any ARG goes to pytest
 python dev.py setup           only install the package and its development tools
 """
@@ -15,10 +15,18 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 OLDEST_PYTHON = (3, 11)
+SAMPLES = ROOT / "extracted" / "samples"
+NETWORKS = ROOT / "tests" / "data" / "cases" / "networks"
+# The small samples, each with its launch. The full-size layers would take minutes.
+DEMO_KERNELS = {
+    SAMPLES / "mlp.ptx": ROOT / "recipes" / "mlp.launch.toml",
+    NETWORKS / "window-attention" / "kernel.ptx": NETWORKS / "window-attention" / "launch.toml",
+    NETWORKS / "image-f16" / "kernel.ptx": NETWORKS / "image-f16" / "launch.toml",
+}
 
 
-def run(*command):
-    status = subprocess.call([str(part) for part in command], cwd=ROOT)
+def run(*command, folder=ROOT):
+    status = subprocess.call([str(part) for part in command], cwd=folder)
     if status:
         sys.exit(status)
 
@@ -39,10 +47,19 @@ def set_up(requirement):
 
 def demo():
     set_up(".")
-    for command in ("build", "verify", "diff"):
-        print(f"\n$ splice {command} mlp", flush=True)
-        run(PYTHON, "-m", "splicer", command, "mlp")
+    show_port(PYTHON, ROOT / "build" / "demo")
     print(f"\nThe command is {PYTHON.with_name('splice')}; try --help.")
+
+
+def show_port(python, folder):
+    print(
+        f"In {folder}, making a DLL and a frame's capture from our sample kernels, which are not NVIDIA's.", flush=True
+    )
+    run(python, SAMPLES / "library.py", folder / "samples.dll", *DEMO_KERNELS)
+    run(python, SAMPLES / "capture.py", folder / "capture", *(path for pair in DEMO_KERNELS.items() for path in pair))
+    for command in ("port samples.dll", "port samples.dll --capture capture --to kernels"):
+        print(f"\n$ splice {command}", flush=True)
+        run(python, "-m", "splicer", *command.split(), folder=folder)
 
 
 def test(arguments):

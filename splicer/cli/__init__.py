@@ -16,6 +16,7 @@ from splicer.support.exhaustion import reporting_exhaustion, spare_address_space
 
 # In the order of `--help`. Each is a module of this package with a function of the same name.
 COMMANDS: tuple[str, ...] = (
+    "port",
     "extract",
     "phases",
     "new",

@@ -1,0 +1,156 @@
+"""From a library and its launches to installed kernels."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import dev
+from splicer.install.manifest import fnv1a
+from tests.lift.kernels import TILE, mma
+from tests.port.network import (
+    UNLIFTABLE,
+    by_entry,
+    codes,
+    module,
+    served,
+    write_launch,
+    write_library,
+    write_own_recipe,
+)
+
+pytestmark = pytest.mark.slow
+
+PORT = ("port", "net.dll", "--capture", "cap", "--to", "kernels", "--json")
+
+
+def only(ran):
+    (kernel,) = ran.json["kernels"]
+    return kernel
+
+
+def test_no_kernels_trouble_stops_the_rest(splice, monkeypatch):
+    write_library(*map(module, ("k", "absent", "wrong", "partial", "unfit")), module("odd", TILE + UNLIFTABLE))
+    for name in ("k", "wrong", "partial", "unfit", "odd"):
+        write_launch(name)
+    Path("cap/unfit.toml").write_text(Path("cap/unfit.toml").read_text().replace("size = 1024\n", "size = 16\n"))
+    write_own_recipe("wrong", "whole = true\nsource = 'idle.hip'")
+    Path("recipes/idle.hip").write_text('extern "C" __device__ void body(const uint32_t *in, uint32_t *out) {}\n')
+    write_own_recipe("partial", "phases = [1, 1]")
+
+    ran = splice(*PORT)
+    kernels = by_entry(ran)
+    assert ran.code == 1
+    assert {name: (each["verdict"], each["problem"] and each["problem"]["code"]) for name, each in kernels.items()} == {
+        "k": ("identical", None),
+        "absent": (None, "not-captured"),
+        "wrong": ("different", "different-memory"),
+        "partial": ("identical", "no-code-object"),
+        "unfit": ("inconclusive", "original-faults"),
+        "odd": (None, "unknown-instruction"),
+    }
+    assert served() == [name for name, each in kernels.items() if each["installed"]] == ["k"]
+    assert fnv1a(module("k").encode()) in Path("kernels/gfx1201-fp8/d4r-kernels.txt").read_text()
+    assert (kernels["k"]["level"], kernels["k"]["coverage"]) == ("machine", "128 of 300 blocks, spread with the edges")
+    assert "[6/6]" in ran.err
+    page = Path(ran.json["page"]).read_text(encoding="utf-8")
+    assert all(f'id="{name}"' in page for name in kernels)
+
+    monkeypatch.delattr("splicer.api.pool.call_in_child")
+    again = splice(*PORT[:-1])
+    assert again.code == 1
+    assert "1 installed in kernels" in again.out
+
+
+def test_weights_are_prepared_where_they_pay_and_the_kept_recipe_says_so(splice, monkeypatch):
+    monkeypatch.setenv("D4R_GPU_ARCH", "gfx1100")  # which widens each weight
+    monkeypatch.setenv("D4R_ZLUDA_EMIT", sys.executable)  # it would fail as a ZLUDA
+    write_library(module("k"))
+    write_launch("k")
+    assert only(splice(*PORT))["cost"]["prep_cycles"] > 0
+    write_launch("k", blocks=1)
+    small = only(splice(*PORT))
+    assert (small["prepared"], small["cost"]["prep_cycles"], small["installed"]) == (False, 0, True)
+
+    monkeypatch.delenv("D4R_ZLUDA_EMIT")
+    assert splice("build", small["recipe"], "-o", "again").code == 0
+    assert Path("again/k.hsaco").read_bytes() == Path(small["file"]).read_bytes()
+
+    recipe = Path(small["recipe"])
+    edited = recipe.read_text().replace("prepare = false", "prepare = true")
+    recipe.write_text(edited)
+    forced = only(splice(*PORT))
+    assert (forced["prepared"], forced["recipe_is_yours"], recipe.read_text()) == (True, True, edited)
+    assert forced["grid_cycles"] >= small["grid_cycles"]
+
+
+def test_one_object_serves_two_block_shapes_and_without_to_nothing_is_installed(splice):
+    write_library(module("k"))
+    write_launch("k", blocks=200)
+    write_launch("k", file="wide", threads=64)
+    ran = splice("port", "net.dll", "--capture", "cap", "--json")
+    kernel = only(ran)
+    assert (ran.code, kernel["installed"], list(Path().glob("**/d4r-kernels.txt"))) == (0, False, [])
+    assert [(each["block"][0], each["verdict"]) for each in kernel["launches"]] == [
+        (64, "identical"),
+        (32, "identical"),
+    ]
+    assert json.loads(Path(kernel["build"], "report.json").read_text())["block"] is None
+
+
+def test_installed_code_that_differs_on_a_later_launch_is_withdrawn(splice):
+    write_library(module("k", TILE + mma(20, 7) + mma(22, 5) + TILE))
+    write_own_recipe("k", "whole = true\narithmetic = 'finite'")
+    write_launch("k")
+    assert (splice(*PORT).code, served()) == (0, ["k"])
+    write_launch("k", file="overflowing", blocks=2, std=100)
+    ran = splice(*PORT)
+    assert [launch["verdict"] for launch in only(ran)["launches"]] == ["identical", "different"]
+    assert (ran.code, served(), "withdrawn" in codes(only(ran))) == (1, [], True)
+
+
+def test_other_code_that_was_installed_stays_and_is_told_of(splice):
+    write_library(module("k"))
+    write_launch("k")
+    before = Path(only(splice(*PORT))["file"]).read_bytes()
+    write_own_recipe("k", "lines = [1, 2]")
+    ran = splice(*PORT)
+    assert (ran.code, only(ran)["installed"], codes(only(ran))) == (1, False, ["still-served"])
+    assert Path("kernels/gfx1201-fp8/k.hsaco").read_bytes() == before
+
+
+def test_relaxed_arithmetic_is_held_to_a_tolerance(splice):
+    write_library(module("k", TILE * 3))
+    write_launch("k")
+    loose = only(splice(*PORT, "--arithmetic", "relaxed"))
+    assert (loose["verdict"], loose["tolerance"]["psnr"], loose["installed"]) == ("within-tolerance", 40, True)
+    assert "psnr = 40" in Path(loose["recipe"]).read_text()
+    assert only(splice(*PORT, "--arithmetic", "relaxed", "--psnr", 150))["verdict"] == "different"
+
+
+def test_modules_with_one_entry_share_its_file_only_if_their_code_is_equal(splice):
+    write_library(module("k", mma(20, 7) + mma(22, 5), target="sm_120"), module("k", target="sm_90"), module("k"))
+    write_launch("k")
+    ran = splice(*PORT)
+    assert [kernel["installed"] for kernel in ran.json["kernels"]] == [False, True, True]
+    assert (ran.code, served(), ran.json["kernels"][0]["problem"]["code"]) == (0, ["k", "k"], "duplicate-kernel")
+
+
+def test_a_killed_port_resumes(splice):
+    write_library(module("k", TILE * 3), module("wrong"))
+    write_launch("k")
+    write_launch("wrong")
+    command = [sys.executable, "-m", "splicer", *PORT, "-j", "1"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr.readline() == "[1/2] k: identical\n"  # the longer goes first
+        process.kill()
+    assert not Path("kernels").exists()
+    ran = splice(*PORT)
+    assert (ran.code, by_entry(ran)["k"]["cached"], served()) == (0, True, ["k", "wrong"])
+
+
+def test_the_demo(tmp_path, capfd):
+    dev.show_port(sys.executable, tmp_path)
+    assert "3 identical; 3 installed in kernels" in capfd.readouterr().out
