@@ -189,7 +189,7 @@ def _verify(build: Build, launches: Sequence[Launch], folder: Path) -> list[_Lau
 
 
 def _write(job: PortJob, attempts: Sequence[_Attempt], warnings: list[Diagnostic]) -> Worked:
-    """The cheapest build that passed, with its largest launch's verdict; or else the first, with the one that failed."""
+    """The cheapest build that passed, with its largest launch's verdict; or else the first, with the failing one."""
     passed = [attempt for attempt in attempts if attempt.has_passed]
     best = min(passed, key=lambda attempt: (attempt.cycles, not attempt.forbids_prep), default=attempts[0])
     verified = best.verdicts[0 if passed else -1].verified
