@@ -10,6 +10,7 @@ from splicer.install.builds import FinishedBuild, builds_inside, find_builds, re
 from splicer.install.manifest import fnv1a
 from splicer.install.native import place
 from splicer.recipe.lookup import named_ptx_folders
+from splicer.support import cache
 from splicer.support.errors import Diagnostic
 from splicer.support.files import PathLike, read_bytes
 
@@ -75,8 +76,14 @@ def _will_not_be_served(build: FinishedBuild) -> Iterator[Diagnostic]:
         yield Diagnostic("sample-kernel", message, hint="run `splice extract` on your DLL, and build again")
     elif folders := named_ptx_folders().values():
         holders = [path for folder in folders for path, _ in find_entries(folder, build.entry)]
-        if holders and all(fnv1a(read_bytes(path)) != build.module_hash for path in holders):
+        if holders and all(_module_hash(path) != build.module_hash for path in holders):
             message = f"{build.folder} was built from other bytes than {holders[0]}"
             yield Diagnostic(
                 "other-module", message, hint="the runtime serves it only for the module it was built from"
             )
+
+
+def _module_hash(path: Path) -> str:
+    """FNV-1a takes a Python loop over the module, which would be most of an unchanged install."""
+    data = read_bytes(path)
+    return cache.cached("fnv1a", cache.digest(data), lambda: fnv1a(data).encode()).decode()

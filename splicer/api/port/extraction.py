@@ -7,10 +7,13 @@ from pathlib import Path
 
 from splicer.api.extract import extract
 from splicer.extract.index import INDEX_NAME, read_index
+from splicer.extract.sources import Sources
 from splicer.port.survey import SurveyedEntry, survey
 from splicer.support import cache, limits
-from splicer.support.errors import Diagnostic
+from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.outputs import sha256_of
+
+_ABOUT_THE_BINARY = ("unparsed", "skipped-file")  # other warnings are of what one run did to the folder
 
 
 def extract_entries(binary: Path, folder: Path, member: str | None) -> tuple[list[SurveyedEntry], list[Diagnostic]]:
@@ -20,14 +23,14 @@ def extract_entries(binary: Path, folder: Path, member: str | None) -> tuple[lis
     known = json.loads(stored) if stored else None
     if known and _is_intact(folder, known["index"]):
         entries = [SurveyedEntry(**fields) for fields in known["entries"]]
-        return entries, [Diagnostic("unparsed", message) for message in known["unparsed"]]
+        return entries, [Diagnostic(**fields) for fields in known["warnings"]]
     extracted = extract(binary, folder, member=member)
     entries = survey(folder, extracted.modules)
     if key and key == _key(binary, member):
         known = {
             "index": sha256_of(folder / INDEX_NAME),
             "entries": [asdict(entry) for entry in entries],
-            "unparsed": [warning.message for warning in extracted.warnings if warning.code == "unparsed"],
+            "warnings": [asdict(warning) for warning in extracted.warnings if warning.code in _ABOUT_THE_BINARY],
         }
         cache.store("surveys", key, json.dumps(known).encode())
     return entries, extracted.warnings
@@ -35,9 +38,12 @@ def extract_entries(binary: Path, folder: Path, member: str | None) -> tuple[lis
 
 def _key(binary: Path, member: str | None) -> str | None:
     """None for what extraction will refuse."""
-    with suppress(OSError, ValueError):
-        files = [path for path in (sorted(binary.rglob("*")) if binary.is_dir() else [binary]) if path.is_file()]
-        if files and sum(path.stat().st_size for path in files) <= limits.BINARY_BYTES.most:
+    with suppress(OSError, ValueError, SpliceError):
+        files = Sources([binary], member).files
+        if (
+            all(path.is_file() for path in files)
+            and sum(path.stat().st_size for path in files) <= limits.BINARY_BYTES.most
+        ):
             hashes = [f"{path.name} {sha256_of(path)}" for path in files]
             return cache.digest(cache.own_code(), repr(member), *hashes)
     return None
