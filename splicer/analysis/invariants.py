@@ -56,6 +56,8 @@ class Invariants:
             return None
         if form.opcode not in ("mov", "ld") and any(map(is_float, form.types)):
             return None
+        if "b128" in form:  # a body holds it as several values
+            return None
         if form.vector > 1 and Special in map(type, instruction.atoms):  # `%tid` in full has no legal spelling
             return None
         if not all(map(self._is_available, instruction.atoms)):

@@ -89,13 +89,18 @@ class Range:
 
     @cached_property
     def variables_of_functions(self) -> list[Variable]:
-        """The module's variables that the range's callees name."""
+        """The module's variables that the range's callees name, and their own shared arrays."""
         own = self.kernel.module.variables
         named: list[Variable] = []
         for function in self.functions:
             for instruction in function.body.instructions:
-                named += [atom for atom in instruction.atoms if type(atom) is Variable and own.get(atom.name) is atom]
-        return list(dict.fromkeys(named))
+                named += [atom for atom in instruction.atoms if type(atom) is Variable]
+        return [each for each in dict.fromkeys(named) if own.get(each.name) is each or each.space == "shared"]
+
+    @property
+    def arrays_of_functions(self) -> list[Variable]:
+        """The shared arrays that its callees declare and use."""
+        return [variable for variable in self.variables_of_functions if variable.declared_at >= 0]
 
     @property
     def runs_to_end(self) -> bool:

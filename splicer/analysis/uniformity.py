@@ -12,6 +12,7 @@ WARP_LANES = 32
 # The ISA allows these only where all 32 lanes arrive together, so they prove that of their block.
 _ALIGNED = ("mma", "wmma", "ldmatrix", "stmatrix", "movmatrix")
 _SAME_IN_A_BLOCK = ("%ntid", "%ctaid", "%nctaid", "%dynamic_smem_size", "%total_smem_size", "%gridid", "%nwarpid")
+_SAME_IN_A_WARP = (*_SAME_IN_A_BLOCK, "%warpid", "%smid", "%nsmid")
 _OPAQUE = Effect.WARP | Effect.STORE | Effect.CALL | Effect.CARRY_IN | Effect.UNKNOWN
 
 BlockShape = tuple[int, int, int]
@@ -149,7 +150,7 @@ class Uniformity:
         if name in ("%tid.x", "%tid.y", "%tid.z") and self.shape:
             axis = "xyz".index(name[-1])
             return self.shape[axis] == 1 or prod(self.shape[:axis]) % WARP_LANES == 0
-        return name.startswith(_SAME_IN_A_BLOCK)
+        return name.startswith(_SAME_IN_A_WARP)
 
     def _hides(self, instruction: Instruction, register: Register) -> bool:
         """Whether the result is uniform although this operand varies: a broadcast, or the warp's number."""

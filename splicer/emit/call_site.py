@@ -9,7 +9,7 @@ from splicer.analysis.ranges import Range
 from splicer.plan import Cut
 from splicer.plan.float_modes import FloatMode
 from splicer.plan.kernel_modes import KernelModes
-from splicer.plan.signature import hoisted_name
+from splicer.plan.signature import hoisted_name, module_level_name
 from splicer.ptx import (
     Declaration,
     Effect,
@@ -39,13 +39,15 @@ def call_site(cut: Cut, modes: KernelModes) -> str:
     declarations = [s for s in outermost if isinstance(s, Declaration) and s.space != "param"]
     labels = _labels_needed_outside(cut.range)
     uniformity = cut.facts.uniformity
+    hoisted = _hoisted(cut, {statement.position for statement in outermost})
     return render(
         "ptx/call.ptx.j2",
         signature=cut.signature,
         lines=cut.range.lines,
         kept_before=[*declarations, *(label for label in labels if label.position < cut.entry_position)],
         kept_after=[label for label in labels if label.position > cut.entry_position],
-        hoisted=_hoisted(cut, {statement.position for statement in outermost}),
+        hoisted=hoisted,
+        names=hoisted | {array: module_level_name(array) for array in cut.range.arrays_of_functions},
         mode_requests=modes.requests(FloatMode) if cut.spec.body.is_native else [],
         is_uniform=uniformity.is_convergent(cut.entry_position),
         recomputed=recomputation(cut.recomputed_out),
@@ -81,7 +83,9 @@ def _hoisted(cut: Cut, outermost: set[int]) -> dict[Variable, str]:
     return {
         variable: hoisted_name(variable)
         for variable in cut.signature.environment
-        if variable.declared_at in cut.range and variable.declared_at not in outermost
+        if variable.declared_at in cut.range
+        and variable.declared_at not in outermost
+        and variable not in cut.range.arrays_of_functions
     }
 
 

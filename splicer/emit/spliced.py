@@ -1,5 +1,6 @@
 """The spliced module: the original with each cut replaced by its call, and every other byte as it was."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -10,8 +11,9 @@ from splicer.emit.ptx_body import ptx_function
 from splicer.emit.rewrites import helper_declarations, replacements, respelling_edits, rewrite_edits, with_runs_apart
 from splicer.plan import Cut, Plan
 from splicer.plan.kernel_modes import KernelModes
+from splicer.plan.signature import module_level_name
 from splicer.plan.traps import added_thread_bound, registers_to_zero
-from splicer.ptx import Directive, Edit, Instruction, Target, apply_edits
+from splicer.ptx import Directive, Edit, Instruction, Target, Variable, apply_edits
 from splicer.support.templates import macros, render
 
 
@@ -32,7 +34,7 @@ def splice_module(plan: Plan, more_edits: Iterable[Edit] = ()) -> Spliced:
     }
     rewritten = replacements(plan, modes)
     edits = [*helper_declarations(plan), *_declarations(plan, rewritten), *_guards(plan, modes), *calls.values()]
-    edits += [*_idle_jump_tables(plan), *rewrite_edits(plan, rewritten), *more_edits]
+    edits += [*_idle_jump_tables(plan), *_arrays_of_functions(plan), *rewrite_edits(plan, rewritten), *more_edits]
     if plan.is_for_stock:
         edits += respelling_edits(plan)
     edits.sort(key=lambda edit: (edit.start, edit.end))
@@ -64,6 +66,23 @@ def _declarations(plan: Plan, rewritten: dict[Instruction, str]) -> Iterator[Edi
             yield Edit(at, at, _readable(plan, ptx_function(cut, rewritten)))
         elif cut.spec.body.is_called:
             yield Edit(at, at, render("ptx/extern.ptx.j2", signature=cut.signature))
+
+
+def _arrays_of_functions(plan: Plan) -> Iterator[Edit]:
+    """A body and the surviving PTX may both call a function, and must then share its shared arrays."""
+    owners: dict[Variable, Range] = {}
+    for cut in plan.cuts:
+        if cut.spec.body.is_native and cut.spec.body.is_called:
+            owners |= dict.fromkeys(cut.range.arrays_of_functions, cut.range)
+    at = plan.kernel.module.header_end
+    for array, caller in owners.items():
+        name = module_level_name(array)
+        yield Edit(at, at, render("ptx/shared_array.ptx.j2", array=array, name=name).rstrip("\n"))
+        mention = re.compile(rf"(?<![\w$%.]){re.escape(array.name)}(?![\w$])")
+        for function in caller.functions:
+            for user in function.body.instructions:
+                if any(atom is array for atom in user.atoms):
+                    yield Edit(user.start, user.end, mention.sub(name, user.text))
 
 
 def _idle_jump_tables(plan: Plan) -> Iterator[Edit]:

@@ -51,7 +51,7 @@ def surviving_entry(linked: Linked, block: BlockShape, edits: Sequence[Edit] = (
     while name in linked.bodies or SYMBOL_PREFIX + name in module.functions:
         name += "_"
     spec = CutSpec(linked.plan.recipe.table, name, None, None, True, None, None, (), Generated(gathers=True))
-    entry = Cut(spec, Facts(kernel, block), resolved.range, [], [], externs=externs)
+    entry = Cut(spec, Facts(kernel, block), resolved.range, [], [], externs=externs, imitates=True)
     if problems := resolved.problems or entry.lifting_problems():
         raise Refused.because(problems)
     return entry

@@ -62,6 +62,9 @@ class Cut:
     stages: list[Stage] = field(default_factory=list)  # those that this build's body is to report
     records: dict[str, Record] = field(default_factory=dict)  # in an oracle build, where each of `stages` goes
     externs: frozenset[str] = frozenset()  # the functions that its body leaves to the linker
+    imitates: bool = (
+        False  # its body never ships, so it may imitate the barriers, bulk copies and clocks that AMD lacks
+    )
 
     @property
     def name(self) -> str:
@@ -90,7 +93,7 @@ class Cut:
         return self._invariants(self.live_out, self.range.continuation) if is_free else {}
 
     def lifting_problems(self) -> list[Diagnostic]:
-        return lifting_problems(self.range, lambda: self.facts.uniformity)
+        return lifting_problems(self.range, lambda: self.facts.uniformity, imitates=self.imitates)
 
     def is_uniform(self, register: Register) -> bool:
         return self.facts.uniformity.is_uniform(register)
@@ -118,7 +121,8 @@ class Cut:
         named = list(self.range.variables)
         for invariant in recomputed.values():
             named += invariant.variables
-        named += self.range.variables_of_functions
+        if self.spec.body.is_native:
+            named += self.range.variables_of_functions
         named += self.extra_environment
         environment = [variable for variable in dict.fromkeys(named) if self._must_be_passed(variable)]
         environment.sort(key=lambda variable: (variable.space != "param", variable.span.start, self._rank(variable)))

@@ -99,6 +99,11 @@ def hoisted_name(array: Variable) -> str:
     return f"{array.name}_{array.declared_at}"
 
 
+def module_level_name(array: Variable) -> str:
+    """What the spliced module calls a function's shared array, once a call site has to name it too."""
+    return f"__splice_{identifier_for(array.name)}_{array.span.start}"
+
+
 def identifier_for(name: str) -> str:
     """What a header, and a code object of ours, call a register or a variable."""
     return re.sub(r"\W", "_", name.lstrip("%"))

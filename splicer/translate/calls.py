@@ -1,12 +1,18 @@
 """Calls to the module's own functions, and the `.param` variables that carry their arguments and results."""
 
+import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from splicer.ir.graph import Value
-from splicer.ir.ops.boundary import Invoke, PassWord, TakeWord
+from splicer.ir.ops.boundary import Invoke, PassWord, TakeWord, Trap
 from splicer.ptx import Address, Arguments, Function, Instruction, Operand, Register, Symbol, Variable, elements
+from splicer.ptx.isa import form_of
 from splicer.translate.common import Translator, wrong_count
-from splicer.translate.thread import Thread, Untranslatable
+from splicer.translate.thread import Thread, Untranslatable, stand_in
+
+ASSERT_FAILED = "__assertfail"
+PRINT = "vprintf"
 
 
 def callee_number(function: Function) -> int:
@@ -16,9 +22,12 @@ def callee_number(function: Function) -> int:
 def registers_of(thread: Thread, formal: Operand) -> list[Register]:
     """A `.param` variable is kept as one register for each of its words."""
     if not isinstance(formal, Variable):
-        return [leaf for leaf in formal.leaves() if isinstance(leaf, Register)]
+        registers: list[Register] = []
+        for leaf in formal.leaves():
+            registers += thread.parts(leaf) if isinstance(leaf, Register) else ()
+        return registers
     if formal not in thread.param_words:
-        thread.param_words[formal] = [_stand_in(formal.name, "b32") for _ in range(0, formal.size, 4)]
+        thread.param_words[formal] = [stand_in(formal.name, "b32") for _ in range(0, formal.size, 4)]
     return thread.param_words[formal]
 
 
@@ -43,6 +52,38 @@ def take(thread: Thread, pairs: Iterable[tuple[Operand, Register]], callee: int,
     return taken
 
 
+def addressed_formals(function: Function) -> list[Variable]:
+    """The `.param` parameters and results whose address a called function takes. They lie in its local memory."""
+    if function.is_entry:
+        return []
+    body = function.body
+    formals = [formal for formal in (*body.parameters, *body.results) if isinstance(formal, Variable)]
+    addressed: set[Operand] = set()
+    for instruction in body.instructions:
+        if any(atom is formal for atom in instruction.atoms for formal in formals) and not _names_a_part(instruction):
+            addressed.update(instruction.atoms)
+    return [formal for formal in formals if formal in addressed]
+
+
+def _names_a_part(instruction: Instruction) -> bool:
+    """Whether it needs no address: it is a call, or an access at a constant offset."""
+    if instruction.form.opcode == "call":
+        return True
+    places = [operand for operand in instruction.operands if isinstance(operand, Address)]
+    return instruction.form.space == "param" and any(isinstance(place.base, Variable) for place in places)
+
+
+def in_local_memory(thread: Thread, instruction: Instruction) -> Instruction:
+    """A `.param` access or conversion that goes to an addressed formal, as the `.local` one that it is."""
+    form = instruction.form
+    if form.space != "param" or not thread.local_formals or "param::entry" in form:
+        return instruction
+    if any(type(atom) is Variable and atom not in thread.local_formals for atom in instruction.atoms):
+        return instruction
+    local = form_of(re.sub(r"\.param(::func)?", ".local", form.text))
+    return replace(instruction, shape=replace(instruction.shape, form=local))
+
+
 def is_call_parameter(thread: Thread, instruction: Instruction) -> bool:
     if instruction.form.opcode not in ("ld", "st") or instruction.form.space != "param":
         return False
@@ -56,9 +97,13 @@ def _access_parameter(thread: Thread, instruction: Instruction) -> None:
     if not isinstance(place, Address) or not isinstance(place.base, Variable):
         raise Untranslatable("a register chooses the part of a call's parameter")
     registers = registers_of(thread, place.base)
+    parts = elements(vector)
+    if ptx_type == "b128":
+        parts = tuple(thread.wide_parts(vector))
+        ptx_type = "b32"
     holder = thread.type_of(ptx_type)
     count = max(1, holder.bits // 32)
-    for index, item in enumerate(elements(vector)):
+    for index, item in enumerate(parts):
         word, shift = divmod(8 * place.offset + holder.bits * index, 32)
         if word < 0 or word + count > len(registers):
             raise Untranslatable(f"it reaches outside `{place.base}`")
@@ -84,13 +129,27 @@ def _call(thread: Thread, instruction: Instruction) -> None:
     results = elements(operands.pop(0)) if isinstance(operands[0], Arguments) else ()
     named = operands[0] if operands else None
     callee = thread.graph.code.module.functions.get(named.name) if isinstance(named, Symbol) else None
-    if callee is None or callee.body_span is None:
-        raise Untranslatable("it does not name a function that this module defines")
+    if callee is None:
+        raise Untranslatable("it calls through a pointer, and a body's functions have no addresses")
+    if callee.body_span is None:
+        _call_runtime(thread, callee.name, results)
+        return
     number = callee_number(callee)
     passed = _matched(thread, elements(operands[1]) if operands[1:] else (), callee.body.parameters)
     give(thread, [thread.read(actual, formal.type) for actual, formal in passed], number, is_result=False)
     thread.effect(Invoke(number))
     take(thread, _matched(thread, results, callee.body.results), number, is_result=True)
+
+
+def _call_runtime(thread: Thread, name: str, results: Sequence[Operand]) -> None:
+    """AMD's code has no way to print here. A failed assertion still ends the kernel."""
+    if name == ASSERT_FAILED:
+        thread.effect(Trap())
+    elif name != PRINT:
+        raise Untranslatable(f"this module does not define `{name}`")
+    for result in results:
+        for register in registers_of(thread, result):
+            thread.write(register, thread.constant(0))
 
 
 def _matched(thread: Thread, actuals: Sequence[Operand], formals: Sequence[Operand]) -> list[tuple[Operand, Register]]:
@@ -100,19 +159,14 @@ def _matched(thread: Thread, actuals: Sequence[Operand], formals: Sequence[Opera
     pairs: list[tuple[Operand, Register]] = []
     for actual, formal in zip(actuals, formals, strict=True):
         if isinstance(formal, Variable) and not isinstance(actual, Variable):
-            pairs.append((actual, _stand_in(formal.name, formal.type)))
+            pairs.append((actual, stand_in(formal.name, formal.type)))
             continue
-        given = registers_of(thread, actual) if isinstance(actual, Variable) else elements(actual)
+        given = registers_of(thread, actual) if isinstance(actual, Variable | Register) else elements(actual)
         wanted = registers_of(thread, formal)
         if len(given) != len(wanted):
             raise Untranslatable(f"`{actual}` is not the size of `{formal}`")
         pairs += zip(given, wanted, strict=True)
     return pairs
-
-
-def _stand_in(name: str, ptx_type: str) -> Register:
-    """A register that the PTX does not declare."""
-    return Register(name, ptx_type, index=-2, declared_at=-1)
 
 
 PARAMETER_ACCESS = Translator(_access_parameter, [2], r"\w+", "param(::func)? v[248]")

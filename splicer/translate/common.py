@@ -70,6 +70,21 @@ def items(operand: Operand, *counts: int) -> Sequence[Operand]:
     return found
 
 
+def read_wide(thread: Thread, operand: Operand) -> list[Value]:
+    """The low and the high half of a b128."""
+    words = [thread.read(part, "b32") for part in thread.wide_parts(operand)]
+    return [thread.join(*words[:2]), thread.join(*words[2:])]
+
+
+def write_wide(thread: Thread, operand: Operand, pieces: Sequence[Value]) -> None:
+    """From two halves or four words."""
+    words: list[Value] = []
+    for piece in pieces:
+        words += thread.words(piece)
+    for part, word in zip(thread.wide_parts(operand), words, strict=False):
+        thread.write(part, word)
+
+
 def unsigned_if_untyped(ptx_type: str) -> str:
     return re.sub(r"^b(?=\d)", "u", ptx_type)
 

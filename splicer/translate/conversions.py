@@ -8,6 +8,7 @@ from splicer.translate.common import Translator, unsigned_if_untyped, wrong_coun
 from splicer.translate.floats import SCALARS, finished, flushed
 from splicer.translate.thread import Thread, Untranslatable
 
+_TF32_BITS = 0xFFFFE000
 _CODES = ("e4m3x2", "e5m2x2")
 
 
@@ -50,8 +51,6 @@ def _scalar(thread: Thread, form: Form, to: str, source: str, value: Value) -> V
         return thread.resize(value, holder, is_signed=is_signed(source))
     if not all(is_integer(name) or name in (*SCALARS, "tf32") for name in (to, source)):
         raise Untranslatable(f"it converts {source} to {to}")
-    if to == "tf32" and form.pick("satfinite", "relu"):
-        raise Untranslatable("it clamps a tf32")
 
     asked = form.rounding or "rn"
     rounding = asked.removesuffix("i")
@@ -65,7 +64,16 @@ def _scalar(thread: Thread, form: Form, to: str, source: str, value: Value) -> V
         value = thread.apply(Float("to_whole", to, rounding), value)
     if "ftz" in form and to == "f32":
         value = flushed(thread, to, value)
+    if to == "tf32":
+        return _clamped_tf32(thread, form, value)
     return finished(thread, form, to, value)
+
+
+def _clamped_tf32(thread: Thread, form: Form, value: Value) -> Value:
+    """As an f32, whose largest number and NaN then lose the bits that a tf32 lacks."""
+    if not form.pick("satfinite", "relu"):
+        return value
+    return thread.binary("and", finished(thread, form, "f32", value), thread.constant(_TF32_BITS))
 
 
 def _pack(thread: Thread, to: str, source: str, sources: list[Value]) -> Value:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from splicer.ir.graph import Value
-from splicer.ir.ops.floats import ARITY, Approximate, Float, FloatCompare, FloatTest, Flush, is_never_subnormal
+from splicer.ir.ops import Type
+from splicer.ir.ops.floats import ARITY, Approximate, Convert, Float, FloatCompare, FloatTest, Flush, is_never_subnormal
 from splicer.ptx import Form, Instruction
 from splicer.translate.common import CONNECTIVES, Translator, chosen, combined, computing, truth, write_predicates
 from splicer.translate.thread import Thread, Untranslatable
@@ -16,6 +17,7 @@ _ANY = "b?f16(x2)?|f32|f64"
 _RELATIONS = ("eq", "ne", "lt", "le", "gt", "ge", "equ", "neu", "ltu", "leu", "gtu", "geu", "num", "nan")
 _KINDS = ("finite", "infinite", "number", "notanumber", "normal", "subnormal")
 _ONES = {"f32": 0x3F800000, "f64": 0x3FF0000000000000}
+_TURNS_IN_A_RADIAN = 0x3E22F983
 _F32_EXPONENT = 0x7F800000
 
 
@@ -41,14 +43,16 @@ def compared(thread: Thread, form: Form, relation: str, name: str, a: Value, b: 
 
 
 def _rounded(thread: Thread, form: Form, operator: str, name: str, sources: list[Value]) -> Value:
-    rounding = form.rounding or "rn"
-    if rounding != "rn" and name == "f64":
-        raise Untranslatable("it rounds an f64 in a direction")
-    return thread.apply(Float(operator, name, rounding), *sources)
+    return thread.apply(Float(operator, name, form.rounding or "rn"), *sources)
 
 
 def _extreme(thread: Thread, form: Form, name: str, sources: list[Value]) -> Value:
-    value = thread.apply(Float(form.opcode, name), *sources)
+    if ("xorsign" in form) != ("abs" in form):
+        raise Untranslatable("`.xorsign` and `.abs` go together")
+    compared = [thread.apply(Float("abs", name), source) for source in sources] if "abs" in form else sources
+    value = thread.apply(Float(form.opcode, name), *compared)
+    if "xorsign" in form:
+        value = thread.apply(Float("copy_sign", name), thread.binary("xor", *sources), value)
     return thread.apply(Float("unless_nan", name), value, *sources) if "NaN" in form else value
 
 
@@ -63,18 +67,31 @@ def _divide(thread: Thread, form: Form, name: str, sources: list[Value]) -> Valu
 def _function(thread: Thread, form: Form, name: str, sources: list[Value]) -> Value:
     """rcp, sqrt and the rest. `.approx` is taken as correctly rounded, which is also how it is verified."""
     (x,) = sources
-    if name == "f64" and "ftz" in form:
-        raise Untranslatable("it looks at only the upper half of an f64")
-    if form.opcode == "rcp":
+    if name == "bf16" and form.opcode == "ex2":
+        wide = thread.apply(Approximate("ex2", "f32"), thread.apply(Convert(name, "f32"), x))
+        return thread.apply(Convert("f32", name), wide)
+    if name == "f64" and form.opcode == "rsqrt":
+        x = thread.apply(Float("sqrt", name), x)
+    if form.opcode == "rcp" or (name == "f64" and form.opcode == "rsqrt"):
         return _rounded(thread, form, "div", name, [thread.constant(_ONES[name], x.type), x])
     if form.opcode == "sqrt":
         return _rounded(thread, form, "sqrt", name, [x])
     return thread.apply(Approximate(form.opcode, name), x)
 
 
+def _sine(thread: Thread, form: Form, sources: list[Value]) -> Value:
+    """AMD's instructions take turns. Only a subnormal angle gives a subnormal result."""
+    turns = thread.apply(Float("mul", "f32"), *sources, thread.constant(_TURNS_IN_A_RADIAN))
+    if "ftz" in form:
+        turns = flushed(thread, "f32", turns)
+    return thread.apply(Approximate(f"{form.opcode}_of_turns", "f32"), turns)
+
+
 def _with_modifiers(thread: Thread, form: Form, compute: Scalarwise, name: str, sources: list[Value]) -> Value:
     if "ftz" not in form:
         return finished(thread, form, name, compute(thread, form, name, sources))
+    if compute is _function and "approx" in form and name == "f64":
+        return thread.library("coarse_reciprocal", [form.opcode == "rsqrt"], sources, Type.U64)
     if compute is _function and "approx" in form and name == "f32":  # AMD's instruction flushes by itself
         return thread.apply(Approximate(form.opcode, name, flushes=True), *sources)
     result = compute(thread, form, name, [flushed(thread, name, source) for source in sources])
@@ -136,10 +153,12 @@ TRANSLATORS = {
     **{opcode: _arithmetic(opcode, f"{_ROUNDING} sat") for opcode in ("add", "sub", "mul")},
     **dict.fromkeys(["fma", "mad"], _arithmetic("fma", f"{_ROUNDING} sat relu")),
     **{opcode: _arithmetic(opcode, "ftz") for opcode in ("neg", "abs")},
-    **dict.fromkeys(["min", "max"], _elementwise(_extreme, 2, _ANY, "ftz NaN")),
+    **dict.fromkeys(["min", "max"], _elementwise(_extreme, 2, _ANY, "ftz NaN xorsign abs")),
     **dict.fromkeys(["rcp", "sqrt"], _elementwise(_function, 1, "f32|f64", f"{_ROUNDING} approx")),
-    **dict.fromkeys(["rsqrt", "lg2"], _elementwise(_function, 1, "f32", "ftz approx")),
-    "ex2": _elementwise(_function, 1, "f16(x2)?|f32", "ftz approx"),
+    **dict.fromkeys(["sin", "cos"], computing(_sine, [2], "f32", "ftz approx")),
+    "rsqrt": _elementwise(_function, 1, "f32|f64", "ftz approx"),
+    "lg2": _elementwise(_function, 1, "f32", "ftz approx"),
+    "ex2": _elementwise(_function, 1, "b?f16(x2)?|f32", "ftz approx"),
     "tanh": _elementwise(_function, 1, "b?f16(x2)?|f32", "approx"),
     "div": _elementwise(_divide, 2, "f32|f64", f"{_ROUNDING} approx full"),
     "copysign": _arithmetic("copy_sign", "", "f32|f64"),

@@ -6,7 +6,8 @@ from splicer.analysis.uniformity import WARP_LANES, BlockShape
 from splicer.ir.builder import GraphBuilder
 from splicer.ir.graph import Value
 from splicer.ir.ops import Type
-from splicer.ir.ops.boundary import GridId, ThreadId
+from splicer.ir.ops.boundary import DynamicSharedSize, GridId, ThreadId, WarpId
+from splicer.ptx.specials import GPU_NUMBERS
 
 
 def special_value(build: GraphBuilder, name: str, shape: BlockShape | None) -> Value | None:
@@ -14,6 +15,12 @@ def special_value(build: GraphBuilder, name: str, shape: BlockShape | None) -> V
     register, _, letter = name.removeprefix("%").partition(".")
     if register == "laneid":
         return build.lane()
+    if register == "warpid":
+        return build.source(WarpId())
+    if register == "dynamic_smem_size":
+        return build.source(DynamicSharedSize())
+    if name in GPU_NUMBERS:
+        return build.constant(GPU_NUMBERS[name])
     if register.startswith("lanemask_"):
         return _lane_mask(build, register.removeprefix("lanemask_"))
     if letter not in ("x", "y", "z"):

@@ -12,6 +12,7 @@ from splicer.translate.common import (
     chosen,
     combined,
     computing,
+    items,
     truth,
     unsigned_if_untyped,
     write_predicates,
@@ -153,11 +154,29 @@ def _pick_bytes(thread: Thread, form: Form, sources: list[Value]) -> Value:
     return thread.library("pick_bytes", [], [a, b, selectors], Type.U32)
 
 
-def _logic3(thread: Thread, form: Form, sources: list[Value]) -> Value:
-    *inputs, table = sources
-    if table.constant is None:
+def _logic3(thread: Thread, instruction: Instruction) -> None:
+    """With `.and` or `.or`, it also says whether the result is not zero, joined with a last predicate."""
+    target, *inputs = instruction.operands[:4]
+    table = thread.read(instruction.operands[4], "b32").constant
+    if table is None:
         raise Untranslatable("its table is not a constant")
-    return thread.library("logic3", [table.constant & 255], inputs, Type.U32)
+    result = thread.library("logic3", [table & 255], [thread.read(each, "b32") for each in inputs], Type.U32)
+    others = [thread.read(each, "pred") for each in instruction.operands[5:]]
+    outcome = combined(thread, instruction.form, thread.resize(result, Type.BOOL), others)
+    for destination, value in zip(items(target, 1 + len(others)), (result, outcome), strict=False):
+        thread.write(destination, value)
+
+
+def _also_by_halves(compute: Compute) -> Compute:
+    """For an instruction that has a 16x2 form."""
+
+    def run(thread: Thread, form: Form, sources: list[Value]) -> Value:
+        if not form.types[0].endswith("x2"):
+            return compute(thread, form, sources)
+        pairs = zip(*map(thread.halves, sources), strict=True)
+        return thread.join(*(compute(thread, form, list(pair)) for pair in pairs))
+
+    return run
 
 
 def _dot(thread: Thread, form: Form, sources: list[Value]) -> Value:
@@ -186,16 +205,19 @@ def _setp(thread: Thread, instruction: Instruction) -> None:
 
 _WORD = "[bus]32"
 _LONG = "[bus](32|64)"
+_OR_PAIRS = f"{INTEGER}|[us]16x2"
 _PRODUCT = "lo hi wide sat cc"
 _COMPARING = " ".join([*CONNECTIVES, *_RELATIONS, *_UNSIGNED_RELATIONS])
 TRANSLATORS = {
-    **dict.fromkeys(["add", "sub", "addc", "subc"], computing(_add, [3], INTEGER, "sat cc")),
+    **dict.fromkeys(["sub", "addc", "subc"], computing(_add, [3], INTEGER, "sat cc")),
     **dict.fromkeys(["mad", "madc"], computing(_multiply, [4], INTEGER, _PRODUCT)),
-    **dict.fromkeys(["min", "max"], computing(_extreme, [3], INTEGER, "relu")),
+    **dict.fromkeys(["min", "max"], computing(_also_by_halves(_extreme), [3], _OR_PAIRS, "relu")),
     **dict.fromkeys(["neg", "abs"], computing(_negate, [2], INTEGER)),
     **dict.fromkeys(["dp2a", "dp4a"], computing(_dot, [4], r"[us]32\.[us]32", "lo hi")),
     **dict.fromkeys(CONNECTIVES, computing(_logic, [3], f"pred|{INTEGER}")),
     **dict.fromkeys(["not", "cnot"], computing(_invert, [2], f"pred|{INTEGER}")),
+    "add": computing(_also_by_halves(_add), [3], _OR_PAIRS, "sat cc"),
+    "fns": computing(_library("find_set_bit"), [4], _WORD),
     "mul": computing(_multiply, [3], INTEGER, _PRODUCT),
     "mul24": computing(_multiply, [3], _WORD, "lo hi"),
     "mad24": computing(_multiply, [4], _WORD, "lo hi sat"),
@@ -214,7 +236,7 @@ TRANSLATORS = {
     "bfe": computing(_extract, [4], _LONG),
     "bfi": computing(_insert, [5], _LONG),
     "prmt": computing(_pick_bytes, [4], _WORD, " ".join(_BYTE_MODES)),
-    "lop3": computing(_logic3, [5], _WORD),
+    "lop3": Translator(_logic3, [5, 6], _WORD, "and or"),
     "set": computing(_set, [3, 4], rf"\w+\.{INTEGER}", _COMPARING),
     "setp": Translator(_setp, [3, 4], INTEGER, _COMPARING),
 }

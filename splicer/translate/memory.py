@@ -1,4 +1,4 @@
-"""Loads, stores, atomics, asynchronous copies, fences and barriers."""
+"""Loads, stores, atomics, asynchronous copies and fences."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,8 @@ from splicer.ir.ops import Type
 from splicer.ir.ops.boundary import Trap
 from splicer.ir.ops.memory import (
     Atomic,
-    Barrier,
     CommitCopies,
     CopyToShared,
-    CountingBarrier,
     Fence,
     LaneLoad,
     Load,
@@ -20,13 +18,27 @@ from splicer.ir.ops.memory import (
     Store,
     WaitForCopies,
 )
-from splicer.ptx import Form, Instruction, Register, is_float
-from splicer.translate.common import INTEGER, Translator, chosen, items, unsigned_if_untyped, wrong_count
+from splicer.ptx import TYPE_BITS, Form, Instruction, Operand, Register, Sink
+from splicer.translate.common import (
+    INTEGER,
+    Translator,
+    chosen,
+    items,
+    read_wide,
+    unsigned_if_untyped,
+    write_wide,
+    wrong_count,
+)
 from splicer.translate.thread import Thread, Untranslatable
 
 _SCOPES = {"cta": "cta", "cluster": "gpu", "gl": "gpu", "gpu": "gpu", "sys": "sys"}
 _ORDERS = ("volatile", "relaxed", "acquire", "release", "acq_rel")
 _ATOMICS = ("add", "and", "or", "xor", "min", "max", "exch", "cas", "inc", "dec")
+_OPERATORS_OF = {
+    **dict.fromkeys(["f16", "f16x2", "bf16", "bf16x2"], ("add", "min", "max")),
+    **dict.fromkeys(["f32", "f64"], ("add",)),
+    "b128": ("exch", "cas"),
+}
 _COPY_SIZES = (4, 8, 16)
 
 
@@ -35,42 +47,58 @@ def _order(form: Form) -> str | None:
     return "relaxed" if order == "volatile" else order
 
 
+def _elements(thread: Thread, form: Form, operand: Operand) -> tuple[Sequence[Operand], str]:
+    """What a plain access moves, and the type of each. 128 bits go as a vector of words."""
+    if form.types != ("b128",):
+        return items(operand, form.vector), form.types[0]
+    return thread.wide_parts(operand), "b32"
+
+
 def _load(thread: Thread, instruction: Instruction) -> None:
     form = instruction.form
-    targets = items(instruction.operands[0], form.vector)
-    values = _loaded(thread, form, *thread.place(instruction.operands[1], form.space))
+    destination, source = instruction.operands[:2]
+    if "b128" in form and (order := _order(form)):
+        address, offset = thread.address(source, form.space)
+        write_wide(thread, destination, thread.effect(Atomic("load", form.space, "b128", offset, order, True), address))
+        return
+    targets, name = _elements(thread, form, destination)
+    values = _loaded(thread, form, thread.type_of(name), len(targets), *thread.place(source, form.space))
     for target, value in zip(targets, values, strict=True):
-        thread.write(target, value, form.types[0])
+        thread.write(target, value, name)
 
 
-def _loaded(thread: Thread, form: Form, base: Value, offsets: LaneNumbers) -> Sequence[Value]:
+def _loaded(thread: Thread, form: Form, item: Type, count: int, base: Value, offsets: LaneNumbers) -> Sequence[Value]:
     space = form.space
-    item = thread.type_of(form.types[0])
     address, offset = lane_address(thread, base, offsets)
-    steps = [index * item.bits // 8 for index in range(form.vector)]
+    steps = [index * item.bits // 8 for index in range(count)]
     if order := _order(form):
         loads = [Atomic("load", space, str(item), offset + step, order, has_result=True) for step in steps]
         return [thread.effect(load, address)[0] for load in loads]
     if space == "param" and address in thread.addresses.values():
         return [thread.apply(LoadParameter(item, offset + step), address) for step in steps]
     if item is not Type.U32 or thread.guard or space in ("local", "generic"):
-        return thread.look(Load(space, item, form.vector, offset), address)
+        return thread.look(Load(space, item, count, offset), address)
     # Word by word, so that each can be fetched by the lane that will want it. Neighbours are merged again later.
     words: list[Value] = []
     for step in steps:
-        load = LaneLoad(space, tuple(each + step for each in offsets), 4 * form.vector, same_in_all(step))
+        load = LaneLoad(space, tuple(each + step for each in offsets), 4 * count, same_in_all(step))
         words += thread.look(load, base)
     return words
 
 
 def _store(thread: Thread, instruction: Instruction) -> None:
     form = instruction.form
-    values = [thread.read(item, form.types[0]) for item in items(instruction.operands[1], form.vector)]
+    sources, name = _elements(thread, form, instruction.operands[1])
+    values = [thread.read(source, name) for source in sources]
     address, offset = thread.address(instruction.operands[0], form.space)
     item = values[0].type
     order = _order(form)
     if order is None:
         thread.effect(Store(form.space, item, len(values), offset), address, *values)
+        return
+    if "b128" in form:
+        op = Atomic("store", form.space, "b128", offset, order, has_result=False)
+        thread.effect(op, address, *read_wide(thread, instruction.operands[1]))
         return
     for index, value in enumerate(values):
         place = offset + index * item.bits // 8
@@ -78,21 +106,35 @@ def _store(thread: Thread, instruction: Instruction) -> None:
 
 
 def _atomic(thread: Thread, instruction: Instruction) -> None:
+    """Each element of a vector is an atomic of its own."""
     form = instruction.form
     (name,) = form.types
     operator = chosen(form, _ATOMICS)
-    if is_float(name) and (operator != "add" or name == "bf16x2"):
-        raise Untranslatable("only float atomics that add f16, f16x2, bf16, f32 or f64 are translated")
+    if operator not in _OPERATORS_OF.get(name, _ATOMICS):
+        raise Untranslatable(f"PTX has no `.{operator}` of {name}")
     has_result = form.opcode == "atom"
     target, *sources = instruction.operands[1:] if has_result else instruction.operands
     count = 2 if operator == "cas" else 1
     if len(sources) < count:
         raise wrong_count(instruction.operands)
-    values = [thread.read(source, name) for source in sources[:count]]
     address, offset = thread.address(target, form.space)
-    op = Atomic(operator, form.space, unsigned_if_untyped(name), offset, _order(form) or "relaxed", has_result)
-    for result in thread.effect(op, address, *values):
-        thread.write(instruction.operands[0], result)
+    order = _order(form) or "relaxed"
+    if name == "b128":
+        halves: list[Value] = []
+        for source in sources[:count]:
+            halves += read_wide(thread, source)
+        old = thread.effect(Atomic(operator, form.space, name, offset, order, has_result), address, *halves)
+        write_wide(thread, instruction.operands[0] if has_result else Sink(), old)
+        return
+    olds: list[Value] = []
+    for index in range(form.vector):
+        values = [thread.read(items(source, form.vector)[index], name) for source in sources[:count]]
+        place = offset + index * TYPE_BITS[name] // 8
+        op = Atomic(operator, form.space, unsigned_if_untyped(name), place, order, has_result)
+        olds += thread.effect(op, address, *values)
+    if has_result and not isinstance(instruction.operands[0], Sink):
+        for result, value in zip(items(instruction.operands[0], form.vector), olds, strict=True):
+            thread.write(result, value)
 
 
 def _copy(thread: Thread, instruction: Instruction) -> None:
@@ -129,29 +171,9 @@ def _group_copies(thread: Thread, instruction: Instruction) -> None:
 
 
 def _fence(thread: Thread, instruction: Instruction) -> None:
-    thread.effect(Fence(_SCOPES[chosen(instruction.form, _SCOPES)]))
-
-
-def _barrier(thread: Thread, instruction: Instruction) -> None:
-    form = instruction.form
-    operands = instruction.operands
-    if "warp" in form:
-        thread.effect(Barrier("warp"))
-    elif len(operands) != (3 if "red" in form else 1):
-        raise Untranslatable("it waits for only part of the block, which AMD's barrier cannot")
-    elif "red" in form:
-        thread.write(
-            operands[0], _counted(thread, chosen(form, ["popc", "and", "or"]), thread.read(operands[2], "pred"))
-        )
-    else:
-        thread.effect(Barrier("cta"))
-
-
-def _counted(thread: Thread, operator: str, vote: Value) -> Value:
-    (count,) = thread.effect(CountingBarrier(), thread.invert(vote) if operator == "and" else vote)
-    if operator == "and":
-        return thread.is_zero(count)
-    return count if operator == "popc" else thread.resize(count, Type.BOOL)
+    """AMD reaches memory in one way only, so a fence between proxies need order no more than the block."""
+    is_of_proxies = "proxy" in instruction.form
+    thread.effect(Fence("cta" if is_of_proxies else _SCOPES[chosen(instruction.form, _SCOPES)]))
 
 
 def _trap(thread: Thread, instruction: Instruction) -> None:
@@ -162,23 +184,21 @@ def _ignore(thread: Thread, instruction: Instruction) -> None:
     """It changes only how long things take."""
 
 
-_WRITABLE = "global shared(::cta)?"
+_WRITABLE = "global shared(::cta|::cluster)?"  # a block is a cluster of its own
 _HINTS = r"weak nc ca cg cs lu cv wb wt L1::\w+ L2::\w+"
 _ORDERING = " ".join([*_ORDERS, *_SCOPES])
-_ITEM = rf"{INTEGER}|b?f\w+"
+_ITEM = rf"{INTEGER}|b128|b?f(16|16x2)|f32|f64"
 _ACCESS = f"{_WRITABLE} local {_HINTS} {_ORDERING} v[248]"
-_ATOMIC = f"{_WRITABLE} {_ORDERING} {_HINTS} noftz {' '.join(_ATOMICS)}"
+_ATOMIC = f"{_WRITABLE} {_ORDERING} {_HINTS} noftz v[248] {' '.join(_ATOMICS)}"
+_TIMING = "prefetch prefetchu applypriority discard nanosleep pmevent griddepcontrol setmaxnreg"
 TRANSLATORS = {
     **dict.fromkeys(["ld", "ldu"], Translator(_load, [2, 3], _ITEM, f"{_ACCESS} const param(::entry)?")),
     **dict.fromkeys(["atom", "red"], Translator(_atomic, range(2, 6), _ITEM, _ATOMIC)),
-    **dict.fromkeys(["membar", "fence"], Translator(_fence, [0], "", f"sc {_ORDERING}")),
     **dict.fromkeys(
-        ["bar", "barrier"], Translator(_barrier, range(1, 5), "|u32|pred", "sync aligned cta warp red popc and or")
+        ["membar", "fence"], Translator(_fence, [0], "", f"sc proxy alias async mbarrier_init {_WRITABLE} {_ORDERING}")
     ),
-    **dict.fromkeys(
-        ["prefetch", "prefetchu", "applypriority", "nanosleep", "pmevent"], Translator(_ignore, [1, 2], ".*", ".*")
-    ),
+    **dict.fromkeys(["trap", "brkpt"], Translator(_trap, [0], "")),
+    **dict.fromkeys(_TIMING.split(), Translator(_ignore, range(3), ".*", ".*")),
     "st": Translator(_store, [2, 3], _ITEM, _ACCESS),
     "cp": Translator(_copy, range(6), "", f"async commit_group wait_group wait_all {_WRITABLE} {_HINTS}"),
-    "trap": Translator(_trap, [0], ""),
 }

@@ -3,8 +3,8 @@
 from splicer.ir.graph import Value
 from splicer.ir.ops import Type
 from splicer.ir.ops.memory import FromGeneric, IsInSpace, ToGeneric, address_type
-from splicer.ptx import TYPE_BITS, Form, Instruction, Register, elements
-from splicer.translate.common import Translator, chosen, computing, items
+from splicer.ptx import TYPE_BITS, Form, Instruction, Operand, Register, elements
+from splicer.translate.common import Translator, chosen, computing, items, read_wide, write_wide
 from splicer.translate.floats import compared
 from splicer.translate.thread import Thread, Untranslatable
 
@@ -12,6 +12,9 @@ from splicer.translate.thread import Thread, Untranslatable
 def _move(thread: Thread, instruction: Instruction) -> None:
     form = instruction.form
     (name,) = form.types
+    if name == "b128":
+        _move_wide(thread, *instruction.operands)
+        return
     sizes = [form.vector] if form.vector > 1 else [1, 2, 4]
     targets, sources = (items(operand, *sizes) for operand in instruction.operands)
     parts = max(len(targets), len(sources))
@@ -30,6 +33,20 @@ def _move(thread: Thread, instruction: Instruction) -> None:
         values = halves
     for target, value in zip(targets, values, strict=True):
         thread.write(target, value)
+
+
+def _move_wide(thread: Thread, target: Operand, source: Operand) -> None:
+    sources = items(source, 1, 2, 4)
+    targets = items(target, 1, 2, 4)
+    if len(sources) > 1:
+        write_wide(thread, target, [thread.read(piece, f"b{128 // len(sources)}") for piece in sources])
+    elif len(targets) == 2:
+        for half, value in zip(targets, read_wide(thread, source), strict=True):
+            thread.write(half, value)
+    else:
+        words = [thread.read(part, "b32") for part in thread.wide_parts(source)]
+        for part, word in zip(targets if len(targets) == 4 else thread.wide_parts(target), words, strict=True):
+            thread.write(part, word)
 
 
 def _select(thread: Thread, form: Form, sources: list[Value]) -> Value:
@@ -56,7 +73,7 @@ def _convert_address(thread: Thread, instruction: Instruction) -> None:
 
 
 def _is_in_space(thread: Thread, form: Form, sources: list[Value]) -> Value:
-    chosen(form, ["global", "shared", "shared::cta", "local", "const"])
+    chosen(form, ["global", "shared", "shared::cta", "shared::cluster", "local", "const"])
     (address,) = sources
     inside = {space: thread.apply(IsInSpace(space), address) for space in ("shared", "local")}
     inside["const"] = _is_constant_data(thread, address)
@@ -86,7 +103,9 @@ TRANSLATORS = {
     "mov": Translator(_move, [2], r"\w+", "v[248]"),
     "selp": computing(_select, [4], r"\w+"),
     "slct": computing(_select, [4], r"\w+\.[sf]32", "ftz"),
-    "cvta": Translator(_convert_address, [2], "[bus](32|64)", "to global shared(::cta)? local const param(::entry)?"),
-    "isspacep": computing(_is_in_space, [2], "", "global shared(::cta)? local const"),
+    "cvta": Translator(
+        _convert_address, [2], "[bus](32|64)", "to global shared(::cta|::cluster)? local const param(::entry)?"
+    ),
+    "isspacep": computing(_is_in_space, [2], "", "global shared(::cta|::cluster)? local const"),
     "createpolicy": Translator(_create_policy, range(1, 6), ".*", ".*"),
 }

@@ -7,7 +7,6 @@ same form. A wave runs the arms of a branch one after the other, so there it wou
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, permutations, product
-from math import ceil, prod
 
 from splicer.analysis.calls import called_functions
 from splicer.analysis.flow import Block, reach
@@ -15,14 +14,13 @@ from splicer.analysis.invariants import Invariants
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import WARP_LANES, BlockShape, Uniformity
-from splicer.ir.graph import Known, Value
-from splicer.ir.lane_tables import LANES, LaneNumbers, same_in_all
-from splicer.ptx import Effect, Immediate, Instruction, Modified, Operand, Register, Special
+from splicer.ir.graph import Known
+from splicer.ir.lane_tables import LANES
+from splicer.ptx import Effect, Immediate, Instruction, Modified, Operand, Register
 from splicer.support.errors import Diagnostic
-from splicer.translate.thread import Thread, Untranslatable
-from splicer.translate.walker import placeholder_address, recompute, scratch_graph
+from splicer.translate.known_warps import known_in_warps
 
-_WAITING_OPCODES = frozenset(["shfl", "vote", "redux", "match", "bar", "barrier"])
+_WAITING_OPCODES = frozenset(["shfl", "vote", "redux", "match", "elect", "bar", "barrier"])
 _ONE_WARP: BlockShape = (WARP_LANES, 1, 1)
 
 
@@ -53,7 +51,7 @@ def _problem(first: _Meeting, second: _Meeting, parting: Instruction, shape: Blo
     message += ", but a wave runs one way at a time"
     hint = "move the operation to where the ways have joined, or leave both out of the cut"
     if shape is None:
-        hint += "; if whole warps go one way, name a launch file in the recipe, which may show it"
+        hint += "; if whole warps go one way, `block = [x, y, z]` under [kernel] may show it"
     return Diagnostic("split-warp-operation", message, first.site.span, hint, ((second.site.span, "the other place"),))
 
 
@@ -224,42 +222,13 @@ class _Search:
     def _in_warps(self, register: Register, at: Instruction) -> list[Known]:
         """What is known of a register in each warp of the block, or in a first warp if the block is unknown."""
         shape = (self.uniformity.shape if self.uniformity else None) or _ONE_WARP
-        return [self._in_warp(register, at, shape, warp) for warp in range(ceil(prod(shape) / WARP_LANES))]
-
-    def _in_warp(self, register: Register, at: Instruction, shape: BlockShape, warp: int) -> Known:
-        invariant = self.invariants.of(register, at.position)
-        if invariant is None:
-            return Known()
-        thread = _KnownWarp(self.kernel, shape, warp)
-        for variable in invariant.variables:
-            thread.addresses[variable] = placeholder_address(thread, variable)
-        try:
-            return recompute(thread, invariant, {})[register].known
-        except Untranslatable:
-            return Known()
+        return known_in_warps(self.invariants, register, at, shape)
 
     def _is_convergent(self, instruction: Instruction) -> bool:
         return self.uniformity is not None and self.uniformity.is_convergent(instruction.position)
 
     def _block(self, meeting: _Meeting) -> Block:
         return self.kernel.flow.block_at(meeting.site.position)
-
-
-class _KnownWarp(Thread):
-    """One particular warp of a block, in which each lane's thread ids are known."""
-
-    def __init__(self, kernel: Kernel, shape: BlockShape, warp: int) -> None:
-        super().__init__(scratch_graph(kernel))
-        threads = [min(warp * WARP_LANES + lane, prod(shape) - 1) for lane in LANES]
-        self.ids: dict[str, LaneNumbers] = {}
-        for axis, letter in enumerate("xyz"):
-            self.ids[f"%tid.{letter}"] = tuple(thread // prod(shape[:axis]) % shape[axis] for thread in threads)
-            self.ids[f"%ntid.{letter}"] = same_in_all(shape[axis])
-
-    def read(self, operand: Operand, ptx_type: str | None) -> Value:
-        if isinstance(operand, Special) and operand.name in self.ids:
-            return self.of_table(self.ids[operand.name], self.type_of(ptx_type))
-        return super().read(operand, ptx_type)
 
 
 def _does_wait(instruction: Instruction) -> bool:

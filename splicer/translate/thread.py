@@ -1,5 +1,8 @@
 """One thread's state while its instructions are translated: its registers, and what it has done to memory."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
 from splicer.analysis.uniformity import BlockShape
 from splicer.analysis.windows import WINDOWS
 from splicer.ir.addresses import Sums, lane_address
@@ -20,15 +23,45 @@ from splicer.ptx import (
     Register,
     Sink,
     Special,
+    Symbol,
     Variable,
     Vector,
     is_signed,
 )
+from splicer.ptx.specials import CLOCK_STEP, CLOCKS
 from splicer.translate.ids import special_value
 
 
 class Untranslatable(Exception):
-    """The instruction in hand has no translation. The message, if any, says what about it."""
+    """The instruction in hand has no translation. The message, if any, says what about it.
+
+    `hint` says what would let it through. What `is_beyond_amd` cannot be written by hand either.
+    """
+
+    def __init__(self, message: str = "", *, hint: str | None = None, is_beyond_amd: bool = False) -> None:
+        super().__init__(message)
+        self.hint = hint
+        self.is_beyond_amd = is_beyond_amd
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the translation of a range must know of the kernel round it. Barriers not named here are for the block.
+
+    Code that `imitates` is only ever run by `verify`, and may hold imitations of what AMD lacks.
+    """
+
+    warp_barriers: frozenset[Instruction] = frozenset()
+    partial_barriers: Mapping[Instruction, Untranslatable] = field(default_factory=dict)
+    imitates: bool = False
+
+
+def stand_in(name: str, ptx_type: str) -> Register:
+    """A register that the PTX does not declare."""
+    return Register(name, ptx_type, index=-2, declared_at=-1)
+
+
+CLOCK = stand_in("clock", "u64")
 
 
 class Thread(GraphBuilder):
@@ -38,16 +71,26 @@ class Thread(GraphBuilder):
     may have lost its high word on the way.
     """
 
-    def __init__(self, graph: Graph, shape: BlockShape | None = None, *, has_short_pointers: bool = False) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        shape: BlockShape | None = None,
+        *,
+        has_short_pointers: bool = False,
+        setting: Setting | None = None,
+    ) -> None:
         super().__init__(graph)
+        self.setting = setting or Setting()
         self.shape = shape
         self.has_short_pointers = has_short_pointers
         self.sums = Sums(self)
         self.param_words: dict[Variable, list[Register]] = {}
         self.registers: dict[Register, Value] = {}
         self.addresses: dict[Variable, Value] = {}
+        self.local_formals: list[Variable] = []
         self.guard: Value | None = None
         self._last_writers: dict[str, Node] = {}
+        self._quarters: dict[Register, list[Register]] = {}
 
     def enter(self, block: BasicBlock) -> None:
         self.move_to(block, block.position)
@@ -65,6 +108,30 @@ class Thread(GraphBuilder):
         """An unset register reads as zero: to LLVM, anything else would be licence to delete its readers."""
         return self.registers.get(register) or self.constant(0, self.type_of(register.type))
 
+    def parts(self, register: Register) -> Sequence[Register]:
+        """The registers that stand for it: itself, or one for each word of 128 bits."""
+        if register.bits <= 64:
+            return (register,)
+        if register not in self._quarters:
+            self._quarters[register] = [stand_in(register.name, "b32") for _ in range(register.words)]
+        return self._quarters[register]
+
+    def held_words(self, register: Register) -> list[Value]:
+        words: list[Value] = []
+        for part in self.parts(register):
+            words += self.words(self.held(part))
+        return words
+
+    def wide_parts(self, operand: Operand) -> Sequence[Operand]:
+        """The four words of a b128 operand."""
+        if isinstance(operand, Sink):
+            return [operand] * 4
+        if isinstance(operand, Vector) and len(operand.items) == 1:
+            return self.wide_parts(operand.items[0])
+        if not isinstance(operand, Register) or operand.bits != 128:
+            raise Untranslatable(f"`{operand}` is no 128-bit register")
+        return self.parts(operand)
+
     def type_of(self, ptx_type: str | None) -> Type:
         if ptx_type is None or TYPE_BITS.get(ptx_type) not in TYPE_OF_WIDTH:
             raise Untranslatable(f"its type is {ptx_type or 'missing'}")
@@ -79,6 +146,12 @@ class Thread(GraphBuilder):
                 return self.constant(operand.bits(str(ptx_type)), holder)
             case Special() if value := special_value(self, operand.name, self.shape):
                 return self.resize(value, holder)
+            case Special(name=name) if name in CLOCKS:
+                return self.resize(self._clock(name), holder)
+            case Special():
+                raise Untranslatable(f"AMD has nothing that stands for `{operand}`")
+            case Symbol(name=name) if name in self.graph.code.module.functions:
+                raise Untranslatable(f"it takes the address of `{name}`, and a body's functions have none")
             case Variable() if operand in self.addresses:
                 return self.resize(self.addresses[operand], holder)
             case Offset():
@@ -93,6 +166,13 @@ class Thread(GraphBuilder):
             case Vector(items=[only]):
                 return self.read(only, ptx_type)
         raise Untranslatable(f"it reads `{operand}`")
+
+    def _clock(self, name: str) -> Value:
+        if not self.setting.imitates or not self.graph.code.function.is_entry:
+            raise Untranslatable(f"it reads the clock `{name}`, so no two runs need agree")
+        now = self.binary("add", self.held(CLOCK), self.constant(CLOCK_STEP, Type.U64))
+        self.write(CLOCK, now)
+        return self.shift_right(now, 32 * CLOCKS[name])
 
     def sources(self, instruction: Instruction) -> list[Value]:
         """Every operand after the destination, each read as the type that the instruction table gives it."""

@@ -12,7 +12,7 @@ from splicer.ir.ops.boundary import Argument
 from splicer.ir.ops.memory import address_type
 from splicer.ptx import Instruction, Register, Variable
 from splicer.translate.instructions import translate
-from splicer.translate.thread import Thread
+from splicer.translate.thread import CLOCK, Thread
 
 Registers = dict[Register, Value]
 
@@ -125,7 +125,7 @@ class Walker(ABC):
         changing = self._changed_round(block, [source for source in sources if source not in self._at_end])
         live = sorted(self._liveness.at_start(block) | self.watched, key=lambda register: register.index)
         registers = {}
-        for register in (*live, *self._param_words()):
+        for register in (*self._parts(live), *self._unseen()):
             values = {held.get(register) for held in arrived}
             if changing is None or register in changing or len(values) > 1:
                 registers[register] = self._phi(register)
@@ -140,10 +140,10 @@ class Walker(ABC):
         header = self._made[block]
         if not all(self.thread.graph.flow.dominates(header, latch) for latch in latches):
             return None
-        written = {CARRY, *self._param_words()}
+        written = {CARRY, *self._unseen()}
         for member in reach(latches, lambda each: [] if each is header else each.predecessors):
             for instruction in self.flow.blocks[member.index].instructions:
-                written.update(instruction.writes)
+                written.update(self._parts(instruction.writes))
         return written
 
     def _phi(self, register: Register) -> Value:
@@ -153,8 +153,15 @@ class Walker(ABC):
         phi.results[0].name = register.name
         return phi.results[0]
 
-    def _param_words(self) -> list[Register]:
-        found = []
+    def _parts(self, registers: Iterable[Register]) -> list[Register]:
+        found: list[Register] = []
+        for register in registers:
+            found += self.thread.parts(register)
+        return found
+
+    def _unseen(self) -> list[Register]:
+        """The registers that no instruction names, and that liveness therefore knows nothing of."""
+        found = [CLOCK] if self.thread.setting.imitates else []
         for words in self.thread.param_words.values():
             found += words
         return found

@@ -68,6 +68,19 @@ def _active_mask(thread: Thread, form: Form, sources: list[Value]) -> Value:
     return _active(thread, thread.constant(-1))
 
 
+def _elect(thread: Thread, instruction: Instruction) -> None:
+    """The lowest member, as on an H100."""
+    (members,) = thread.sources(instruction)
+    if (members.constant or 0) & 1 and thread.block.is_convergent and not thread.guard:
+        leader = thread.constant(0)
+    else:
+        backwards = thread.library("reverse_bits", [], [_active(thread, members)], Type.U32)
+        leader = thread.library("leading_zeros", ["u32"], [backwards], Type.U32)
+    number, is_leader = items(instruction.operands[0], 2)
+    thread.write(number, leader)
+    thread.write(is_leader, thread.compare("eq", thread.lane(), leader))
+
+
 def _reduce(thread: Thread, form: Form, sources: list[Value]) -> Value:
     word, members = sources
     return _across(thread, Reduce(chosen(form, _REDUCTIONS), is_signed(form.types[0])), word, _active(thread, members))
@@ -164,6 +177,7 @@ TRANSLATORS = {
     "shfl": Translator(_shuffle, [4, 5], "b32", " ".join(["sync", *_MODES])),
     "vote": computing(_vote, [2, 3], "pred|b32", " ".join(["sync", *_VOTES])),
     "activemask": computing(_active_mask, [1], "b32"),
+    "elect": Translator(_elect, [2], "", "sync"),
     "redux": computing(_reduce, [3], "[bus]32", " ".join(["sync", *_REDUCTIONS])),
     "match": Translator(_match, [3], "b32|b64", "sync any all"),
     "movmatrix": computing(_move_matrix, [2], "b16", "sync aligned trans m8n8"),

@@ -2,10 +2,12 @@
 #pragma once
 #include "floats.h"
 #include "fp8.h"
+#include "imitations.h"
 #include "integer.h"
 #include "lanes.h"
 #include "memory.h"
 #include "surface.h"
 #include "texture.h"
 #include "warp.h"
+#include "wide.h"
 #include "wmma.h"

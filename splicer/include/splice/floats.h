@@ -1,5 +1,6 @@
 // PTX's float instructions, on bit patterns, each with exactly one rounding. T is f16, f16x2, bf16, f32 or f64.
 #pragma once
+#include "doubles.h"
 #include "integer.h"
 #include "rounding.h"
 
@@ -17,26 +18,32 @@ template <class T, Rounding R> constexpr bool IS_NATIVE = R == RN && !__is_same(
 
 template <class T, Rounding R = RN> SPLICE_FN Bits<T> add(Bits<T> a, Bits<T> b) {
     if constexpr (IS_NATIVE<T, R>) return SPLICE_AS(Bits<T>, T(SPLICE_AS(T, a) + SPLICE_AS(T, b)));
+    else if constexpr (__is_same(T, f64)) return directed_add<R>(a, b);
     else return round_to<T, R>(sticky_sum<R>(exact<T>(a), exact<T>(b)));
 }
 template <class T, Rounding R = RN> SPLICE_FN Bits<T> sub(Bits<T> a, Bits<T> b) {
     if constexpr (IS_NATIVE<T, R>) return SPLICE_AS(Bits<T>, T(SPLICE_AS(T, a) - SPLICE_AS(T, b)));
+    else if constexpr (__is_same(T, f64)) return directed_add<R>(a, b ^ Format<T>::SIGN);
     else return round_to<T, R>(sticky_sum<R>(exact<T>(a), -exact<T>(b)));
 }
 template <class T, Rounding R = RN> SPLICE_FN Bits<T> mul(Bits<T> a, Bits<T> b) {
     if constexpr (IS_NATIVE<T, R>) return SPLICE_AS(Bits<T>, T(SPLICE_AS(T, a) * SPLICE_AS(T, b)));
+    else if constexpr (__is_same(T, f64)) return directed_mul<R>(a, b);
     else return round_to<T, R>(exact<T>(a) * exact<T>(b));
 }
 template <class T, Rounding R = RN> SPLICE_FN Bits<T> fma(Bits<T> a, Bits<T> b, Bits<T> c) {
     if constexpr (IS_NATIVE<T, R>) return SPLICE_AS(Bits<T>, __builtin_elementwise_fma(SPLICE_AS(T, a), SPLICE_AS(T, b), SPLICE_AS(T, c)));
+    else if constexpr (__is_same(T, f64)) return directed_fma<R>(a, b, c);
     else return round_to<T, R>(sticky_sum<R>(exact<T>(a) * exact<T>(b), exact<T>(c)));
 }
 template <class T, Rounding R = RN> SPLICE_FN Bits<T> div(Bits<T> a, Bits<T> b) {
     if constexpr (IS_NATIVE<T, R>) return SPLICE_AS(Bits<T>, T(SPLICE_AS(T, a) / SPLICE_AS(T, b)));
+    else if constexpr (__is_same(T, f64)) return directed_div<R>(a, b);
     else return round_to<T, R>(exact<T>(a) / exact<T>(b));
 }
 template <class T, Rounding R = RN> SPLICE_FN Bits<T> sqrt(Bits<T> a) {
     if constexpr (IS_NATIVE<T, R>) return SPLICE_AS(Bits<T>, __builtin_elementwise_sqrt(SPLICE_AS(T, a)));
+    else if constexpr (__is_same(T, f64)) return directed_sqrt<R>(a);
     else return round_to<T, R>(__builtin_sqrt(exact<T>(a)));
 }
 
@@ -91,6 +98,8 @@ SPLICE_APPROXIMATION(rsqrt_ftz, __builtin_amdgcn_rsqf)
 SPLICE_APPROXIMATION(sqrt_ftz, __builtin_amdgcn_sqrtf)
 SPLICE_APPROXIMATION(ex2_ftz, __builtin_amdgcn_exp2f)
 SPLICE_APPROXIMATION(lg2_ftz, __builtin_amdgcn_logf)
+SPLICE_APPROXIMATION(sin_of_turns, __builtin_amdgcn_sinf)
+SPLICE_APPROXIMATION(cos_of_turns, __builtin_amdgcn_cosf)
 SPLICE_APPROXIMATION(lg2, __builtin_log2f)
 SPLICE_APPROXIMATION(ex2, __builtin_exp2f)
 #undef SPLICE_APPROXIMATION

@@ -39,6 +39,16 @@ template <class T, bool AsShift> SPLICE_FN u32 find_top_bit(Bits<T> a) {
     return zeros == WIDTH<T> ? ~0u : AsShift ? zeros : WIDTH<T> - 1 - zeros;
 }
 
+// fns: the place of the offset-th set bit, counting from `base` upwards or, for a negative offset, downwards.
+SPLICE_FN u32 find_set_bit(u32 mask, u32 base, u32 offset) {
+    if (base > 31) return ~0u;
+    if (!offset) return mask >> base & 1 ? base : ~0u;
+    bool goes_down = s32(offset) < 0;
+    u32 ahead = goes_down ? __builtin_bitreverse32(mask) >> (31 - base) : mask >> base;
+    for (u32 left = goes_down ? -offset : offset; ahead && left > 1; --left) ahead &= ahead - 1;
+    return !ahead ? ~0u : goes_down ? base - __builtin_ctz(ahead) : base + __builtin_ctz(ahead);
+}
+
 template <class T> SPLICE_FN Bits<T> low_ones(u32 count) { return ~shift_left<T>(-1, count); }
 
 template <class T> SPLICE_FN Bits<T> extract_field(Bits<T> a, u32 start, u32 length) {

@@ -9,6 +9,16 @@ namespace splice {
 SPLICE_FN u32 grid_blocks(int axis) { return load<CONSTANT, u32>(u64(__builtin_amdgcn_implicitarg_ptr()), 4 * axis); }
 SPLICE_FN u32 block_threads(int axis) { return load<CONSTANT, u16>(u64(__builtin_amdgcn_implicitarg_ptr()), 12 + 2 * axis); }
 
+SPLICE_FN u32 warp_in_block() {
+    u32 row = __builtin_amdgcn_workitem_id_y() + block_threads(1) * __builtin_amdgcn_workitem_id_z();
+    return uniform((__builtin_amdgcn_workitem_id_x() + block_threads(0) * row) / 32);
+}
+
+// The dispatch packet has the size of all the workgroup's LDS.
+SPLICE_FN u32 dynamic_shared_bytes() {
+    return load<CONSTANT, u32>(u64(__builtin_amdgcn_dispatch_ptr()), 28) - __builtin_amdgcn_groupstaticsize();
+}
+
 enum Shuffle { UP, DOWN, BFLY, IDX };
 
 // The lane that shfl reads, and whether it is in range. If it is not, a lane reads itself.

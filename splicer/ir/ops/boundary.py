@@ -1,6 +1,6 @@
 """How values enter and leave a graph, its blocks, and the functions that it calls."""
 
-from splicer.ir.ops import EffectOp, Op, SourceOp, Type, TypeRule, operation, words
+from splicer.ir.ops import EffectOp, Op, SourceOp, Type, TypeRule, Types, operation, words
 from splicer.support import limits
 
 _WORD: TypeRule = (), words(1)
@@ -76,6 +76,23 @@ class GridId(SourceOp):
     register: str
     axis: int
 
+    def types(self) -> TypeRule:
+        return _WORD
+
+
+@operation
+class WarpId(SourceOp):
+    """The warp's number in its block."""
+
+    def types(self) -> TypeRule:
+        return _WORD
+
+    def bound(self) -> int:
+        return _LAST_THREAD >> 5
+
+
+@operation
+class DynamicSharedSize(SourceOp):
     def types(self) -> TypeRule:
         return _WORD
 
@@ -168,6 +185,19 @@ class Invoke(EffectOp):
 
     def types(self) -> TypeRule:
         return (), ()
+
+
+@operation
+class LibraryEffect(EffectOp):
+    """A function of the headers that no pass looks into, and that may touch any memory."""
+
+    name: str
+    parameters: tuple[str | int | bool, ...]
+    takes: Types
+    gives: Types = ()
+
+    def types(self) -> TypeRule:
+        return self.takes, self.gives
 
 
 @operation

@@ -112,7 +112,10 @@ class Store(EffectOp):
 
 @operation
 class Atomic(EffectOp):
-    """`operator` is "load", "store" or one of `atom`'s. `order` is "relaxed", "acquire", "release" or "acq_rel"."""
+    """`operator` is "load", "store" or one of `atom`'s. `order` is "relaxed", "acquire", "release" or "acq_rel".
+
+    A b128 goes as two values, the low half first.
+    """
 
     operator: str
     space: str
@@ -122,9 +125,9 @@ class Atomic(EffectOp):
     has_result: bool
 
     def types(self) -> TypeRule:
-        item = TYPE_OF_WIDTH[TYPE_BITS[self.format]]
+        item = (Type.U64, Type.U64) if self.format == "b128" else (TYPE_OF_WIDTH[TYPE_BITS[self.format]],)
         count = {"load": 0, "cas": 2}.get(self.operator, 1)
-        return (address_type(self.space), *(item,) * count), (item,) if self.has_result else ()
+        return (address_type(self.space), *item * count), item if self.has_result else ()
 
 
 @operation

@@ -93,6 +93,12 @@ def _boundary(op: Op, arguments: Names) -> str | None:
             return f"__builtin_amdgcn_workgroup_id_{'xyz'[op.axis]}()"
         case boundary.GridId():
             return _call("grid_blocks" if op.register == "nctaid" else "block_threads", [], [op.axis])
+        case boundary.WarpId():
+            return "warp_in_block()"
+        case boundary.DynamicSharedSize():
+            return "dynamic_shared_bytes()"
+        case boundary.LibraryEffect():
+            return _call(op.name, op.parameters, arguments)
         case boundary.PreparedData():
             return "u64(prepared_data)"
         case boundary.KernelParameter():
@@ -278,6 +284,9 @@ def _guarded(op: Op, arguments: Names, condition: str) -> str:
 def _atomic(op: memory.Atomic, address: str, operands: Names) -> str:
     space = _SPACES[op.space]
     order = f"__ATOMIC_{op.order.upper()}"
+    if op.format == "b128":
+        access = {"load": "WIDE_LOAD", "cas": "WIDE_COMPARE"}.get(op.operator, "WIDE_EXCHANGE")
+        return _call("wide_atomic", [space, access], [address, op.offset, *operands])
     if op.operator in ("load", "store"):
         return _call(f"{op.operator}_ordered", [space, op.format, order], [address, op.offset, *operands])
     item = f"u{TYPE_BITS[op.format]}" if is_float(op.format) else op.format
@@ -295,8 +304,11 @@ def _atomic_change(op: memory.Atomic, operand: str) -> str | None:
     """For an atomic that goes round a compare-and-swap: the new value, from the `old`."""
     if op.format == "f32" and op.space != "shared":  # the ISA has these flush in global memory
         return f"flushed<f32>(add<f32>(flushed<f32>(old), flushed<f32>({operand})))"
+    if op.format == "bf16x2":
+        halves = [f"{op.operator}<bf16>({half}(old), {half}({operand}))" for half in ("low_half", "high_half")]
+        return _call("join", [], halves)
     if is_float(op.format):
-        return f"add<{op.format}>(old, {operand})"
+        return f"{op.operator}<{op.format}>(old, {operand})"
     if op.operator == "inc":
         return f"old >= {operand} ? 0 : old + 1"
     if op.operator == "dec":

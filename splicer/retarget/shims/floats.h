@@ -83,6 +83,22 @@ APPROXIMATE("rsq", inverse_root)
 APPROXIMATE("exp2", power_of_two)
 APPROXIMATE("log", logarithm)
 
+// sin(2 pi turns + quarters * pi / 2), in f64 on either device, since PTX's instructions take radians.
+OUTLINE float sine_of_turns(float turns, int quarters) {
+  if (!(__builtin_fabsf(turns) < __builtin_inff())) return as<float>(0x7fffffffu);
+  double in_quarters = __builtin_fabsf(turns) < 0x1p26f ? 4.0 * turns : 0, nearest = __builtin_rint(in_quarters);
+  double rest = (in_quarters - nearest) * 0x1.921fb54442d18p0, series = 1;
+  int quadrant = int(nearest) + quarters, is_cosine = quadrant & 1;
+#pragma unroll
+  for (int term = 18; term > 0; term -= 2)
+    series = __builtin_fma(-series * rest, rest * (is_cosine ? 1.0 / (term * (term - 1)) : 1.0 / (term * (term + 1))), 1);
+  if (!is_cosine) series *= rest;
+  return series == 0 ? (turns == 0 ? turns : 0) : quadrant & 2 ? -series : series;
+}
+
+SHIM("llvm.amdgcn.sin.f32", float, float turns) { return sine_of_turns(turns, 0); }
+SHIM("llvm.amdgcn.cos.f32", float, float turns) { return sine_of_turns(turns, 1); }
+
 // LLVM's own exp2 and log2, and ZLUDA's library, scale subnormals into range first.
 SHIM("llvm.exp2.f32", float, float x) { return power_of_two(x); }
 SHIM("llvm.log2.f32", float, float x) { return logarithm(x); }

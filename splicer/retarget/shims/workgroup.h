@@ -29,7 +29,7 @@ struct ImplicitArguments {  // code object version 5
 
 struct DispatchPacket {
   u16 header, dimensions, block_size[3], reserved;
-  u32 work_items[3];
+  u32 work_items[3], private_bytes, shared_bytes;
 };
 
 SHIM("llvm.amdgcn.implicitarg.ptr", void *, ImplicitArguments *record) {
@@ -49,9 +49,13 @@ SHIM("llvm.amdgcn.dispatch.ptr", void *, DispatchPacket *record) {
     record->block_size[axis] = block_size()[axis];
     record->work_items[axis] = block_size()[axis] * block_count()[axis];
   }
+  asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(record->shared_bytes));
   record->dimensions = 3;
   return record;
 }
+
+// Only the difference between the record's size and this one means anything here.
+SHIM("llvm.amdgcn.groupstaticsize", u32, void) { return 0; }
 
 SHIM("llvm.amdgcn.is.shared", bool, void *pointer) { return __nvvm_isspacep_shared(pointer); }
 SHIM("llvm.amdgcn.is.private", bool, void *pointer) { return __nvvm_isspacep_local(pointer); }

@@ -10,6 +10,7 @@ from splicer.run.cpu.forms import (  # noqa: F401
     images,
     integers,
     matrix,
+    mbarriers,
     moves,
     sparse,
     video,
