@@ -10,6 +10,7 @@ from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape
 from splicer.api.check import Checked, check
+from splicer.emit.launch_draft import LaunchDraft, launch_draft
 from splicer.launch import Launch
 from splicer.launch.capture import load_launch
 from splicer.lift.best_range import best_range
@@ -27,7 +28,6 @@ from splicer.support.errors import Diagnostic, Refused, SpliceError, suggest
 from splicer.support.files import PathLike, relative
 from splicer.support.outputs import Inputs, told_on_failure, write_output
 from splicer.support.templates import render
-from splicer.translate.refusals import unliftable
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,12 @@ class Written:
     checked: Checked
     backups: list[Diagnostic] = field(default_factory=list)
     notes: list[Diagnostic] = field(default_factory=list)  # on the choice of its range
+    draft: LaunchDraft | None = None
 
     def to_json(self) -> dict[str, object]:
         warnings = [warning.to_json() for warning in (*self.checked.warnings, *self.notes, *self.backups)]
-        return {"recipe": str(self.path), **self.checked.to_json(), "warnings": warnings}
+        draft = self.draft and {"file": str(draft_path(self.path)), **self.draft.to_json()}
+        return {"recipe": str(self.path), **self.checked.to_json(), "draft": draft, "warnings": warnings}
 
 
 def new(
@@ -54,15 +56,19 @@ def new(
     launch: PathLike | None = None,
     name: str = "body",
     block: Sequence[int] | None = None,
+    draft_launch: bool = False,
 ) -> Written:
     """Write a recipe with one cut: `lines`, `phases` (a pair or "all") or `whole`. An unsafe range writes nothing.
 
-    With none of them, it is the cheapest that can be lifted.
+    With none of them, it is the cheapest that can be lifted. `draft_launch` writes RECIPE.launch.toml for it too.
     """
     ptx = Path(ptx)
     output = Path(output)
     if sum(map(bool, (lines, phases, whole))) > 1:
         raise SpliceError("give at most one of --lines, --phases and --whole", code="usage")
+    if draft_launch and launch:
+        hint = f"leave out --launch; the draft is written to {draft_path(output)}"
+        raise SpliceError("--draft-launch is for a kernel that has no launch yet", code="usage", hint=hint)
     if problem := name_problem(name):
         raise SpliceError(problem, code="usage", hint="choose another --name")
     if body not in BODIES_BY_WORD:
@@ -71,15 +77,21 @@ def new(
     loaded = load_launch(launch, module, entry) if launch else None
     launched = loaded.entry if loaded else None
     kernel = Kernel(module.entry(entry or launched or "") if entry or launched else _only_entry(module))
+    if loaded and loaded.entry == kernel.name:
+        require_launchable(kernel.function, loaded.block, loaded.spans.get("block"), "the launch")
     stated = None if block is None else _stated_block(kernel, block, loaded)
+    facts = Facts(kernel, required_block(kernel.function) or stated or (loaded.block if loaded else None))
     notes: list[Diagnostic] = []
     if not (lines or phases or whole):
-        shape = required_block(kernel.function) or stated or (loaded.block if loaded else None)
-        lines, notes = _choose_lines(Facts(kernel, shape), body)
+        lines, notes = _choose_lines(facts, body)
     bounds = (1, max(1, len(kernel.phases))) if isinstance(phases, str) else phases
     resolved = resolve_range(kernel, bounds, lines, None)
-    if problems := resolved.problems or (unliftable(resolved.range) if BODIES_BY_WORD[body].is_generated else []):
+    if problems := resolved.problems or facts.obstacles(resolved.range, is_generated=BODIES_BY_WORD[body].is_generated):
         raise Refused.because(problems)
+    draft = launch_draft(kernel, facts.shape) if draft_launch else None
+    if draft:
+        launch = draft_path(output)
+        notes.append(_left_to_complete(draft, launch))
     text = render(
         "recipe/new.toml.j2",
         format=FORMAT,
@@ -95,9 +107,21 @@ def new(
         live_out=as_runs(register.name for register in resolved.range.live_out),
         body=body,
     )
-    backups = write_output(output, text, Inputs([ptx, *(loaded.files if loaded else ())]))
+    inputs = Inputs([ptx, *(loaded.files if loaded else ())])
+    backups = write_output(output, text, inputs)
     with told_on_failure(backups):
-        return Written(output, check(output), backups, notes)
+        if draft:
+            backups += write_output(draft_path(output), draft.text, inputs)
+        return Written(output, check(output), backups, notes, draft)
+
+
+def draft_path(recipe: Path) -> Path:
+    return recipe.parent / f"{recipe.stem}.launch.toml"
+
+
+def _left_to_complete(draft: LaunchDraft, path: Path) -> Diagnostic:
+    hint = "correct the block before you build, which relies on it" if draft.is_block_guessed else None
+    return Diagnostic("draft-launch", f"{path} holds guesses to complete: {'; '.join(draft.guesses)}", hint=hint)
 
 
 def _stated_block(kernel: Kernel, sizes: Sequence[int], launch: Launch | None) -> BlockShape:

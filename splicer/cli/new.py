@@ -21,8 +21,11 @@ def new(
     ] = None,
     whole: Annotated[bool, typer.Option("--whole", help="Cut the whole entry.")] = False,
     body: Annotated[str, typer.Option(callback=keyword, help="auto, gather or ptx.")] = "auto",
-    launch: Annotated[Path | None, typer.Option(help="The launch file for verify and oracle.")] = None,
+    launch: Annotated[Path | None, typer.Option(help="The launch file or capture for verify and oracle.")] = None,
     block: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="The block's shape, if known.")] = None,
+    draft_launch: Annotated[
+        bool, typer.Option("--draft-launch", help="Also write RECIPE.launch.toml, for you to complete.")
+    ] = False,
     name: Annotated[str, typer.Option(help="The cut's name.")] = "body",
     as_json: Json = False,
 ) -> None:
@@ -40,12 +43,15 @@ def new(
         body=body,
         launch=launch,
         name=name,
+        draft_launch=draft_launch,
         block=None if block is None else parse_block(block),
     )
     finish(written, as_json, _show)
 
 
 def _show(written: "Written") -> None:
+    from splicer.api.new import draft_path
+
     show_checked(written.checked)
     show_diagnostics([*written.notes, *written.backups], "warning")
-    say(f"wrote {written.path}")
+    say(f"wrote {written.path}" + (f" and {draft_path(written.path)}" if written.draft else ""))

@@ -169,6 +169,14 @@ def field_size(item: Field) -> int:
 
 
 @dataclass(frozen=True)
+class ParameterFile:
+    """Where a parameter's bytes came from. They are among its fields, one `u8` each."""
+
+    path: Path
+    size: int
+
+
+@dataclass(frozen=True)
 class Launch:
     """`params` has one mapping for each kernel parameter, from a byte offset in it to what stands there."""
 
@@ -182,6 +190,7 @@ class Launch:
     path: Path | None = field(default=None, compare=False)
     # Where the file says "entry", "block", "shared", "params" and "params.INDEX.OFFSET", for errors found later.
     spans: Mapping[str, Span] = field(default_factory=dict, compare=False, repr=False)
+    parameter_files: Mapping[int, ParameterFile] = field(default_factory=dict, compare=False)  # by index
 
     @property
     def memory(self) -> dict[str, Buffer | Image]:
@@ -200,6 +209,7 @@ class Launch:
     def files(self) -> list[Path]:
         """Every file that the launch is read from."""
         paths = [self.path, *(item.file for item in self.memory.values())]
+        paths += [file.path for file in self.parameter_files.values()]
         return [path for path in paths if path]
 
     def block_at(self, index: int) -> tuple[int, int, int]:

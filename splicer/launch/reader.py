@@ -17,6 +17,7 @@ from splicer.launch.model import (
     Fill,
     Image,
     Launch,
+    ParameterFile,
     PixelFormat,
     Pointer,
     Redirect,
@@ -27,6 +28,7 @@ from splicer.launch.model import (
 )
 from splicer.support import limits
 from splicer.support.errors import suggest
+from splicer.support.files import read_bytes
 from splicer.support.source import Span
 from splicer.support.tables import Table, read_table
 
@@ -54,10 +56,18 @@ def read_launch(path: Path, *, named_at: Span | None = None) -> Launch:
 
     spans = {key: table.span(key) for key in ("entry", "grid", "block", "shared", "params")}
     params = []
+    files = {}
     for index, param in enumerate(table.tables("params")):
-        params.append(_fields(param, buffers, images))
-        spans.update({f"params.{index}.{int(key)}": param.span(key) for key in param})
-    return Launch(entry, grid, block, shared, buffers, images, tuple(params), path, spans)
+        fields = _fields(param, buffers, images)
+        spans.update({f"params.{index}.{int(key)}": param.span(key) for key in param if key != "file"})
+        file, _ = _file(param)
+        if file:
+            spans[f"params.{index}.file"] = param.span("file")
+            data = read_bytes(file, limits.PARAMETER_BYTES, named_at=param.span("file"))
+            files[index] = ParameterFile(file, len(data))
+            fields = _laid_over(data, fields)
+        params.append(fields)
+    return Launch(entry, grid, block, shared, buffers, images, tuple(params), path, spans, files)
 
 
 def _whole(table: Table, key: str, least: int, default: int | None = None) -> int:
@@ -190,17 +200,27 @@ def _number(table: Table, key: str, type_name: str) -> float:
 
 
 def _fields(param: Table, buffers: dict[str, Buffer], images: Collection[str]) -> dict[int, Field]:
-    for key in param:
+    offsets = [key for key in param if key != "file"]
+    for key in offsets:
         if not re.fullmatch(r"[0-9]{1,9}", key):
             raise param.error(key, f"`{key}` is not a byte offset", 'write, for example, `8 = { buffer = "a" }`')
     fields = {}
     end = 0
-    for key in sorted(param, key=int):
+    for key in sorted(offsets, key=int):
         if int(key) < end:
             raise param.error(key, f"the field at {key} overlaps the one before it", f"that one ends at byte {end}")
         fields[int(key)] = _field(param.table(key), buffers, images)
         end = int(key) + field_size(fields[int(key)])
     return fields
+
+
+def _laid_over(data: bytes, fields: dict[int, Field]) -> dict[int, Field]:
+    """A field replaces the bytes under it, such as a pointer that held only in the program that saved them."""
+    kept: dict[int, Field] = {offset: Scalar("u8", byte) for offset, byte in enumerate(data)}
+    for offset, field in fields.items():
+        for covered in range(offset, offset + field_size(field)):
+            kept.pop(covered, None)
+    return dict(sorted((kept | fields).items()))
 
 
 def _field(table: Table, buffers: dict[str, Buffer], images: Collection[str]) -> Field:

@@ -39,6 +39,11 @@ def check_fields(entry: Launchable, launch: Launch, header: Sequence[tuple[Span,
             related=header,
         )
     for index, (fields, parameter) in enumerate(zip(launch.params, parameters, strict=True)):
+        file = launch.parameter_files.get(index)
+        if file and file.size != parameter.size:
+            message = f"{file.path} holds {file.size:,} bytes, and `{parameter}` has {parameter.size:,}"
+            hint = "save the whole of this one parameter, with its padding"
+            raise SpliceError(message, launch.spans.get(f"params.{index}.file"), hint=hint, related=header)
         for offset, field in fields.items():
             if offset + field_size(field) > parameter.size:
                 message = (
