@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from splicer.api.changes import CostChange, LastBuild
 from splicer.api.jobs import BuildJob, Done, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
 from splicer.api.pool import run_jobs
@@ -52,10 +53,17 @@ class BatchRow:
     done: Done | None = None
     is_skipped: bool = False
     is_named: bool = True  # and not merely one of `--all`
+    changes: list[CostChange] | None = None  # since the last build in its folder; None if there was none
 
     @property
     def lacks_launch(self) -> bool:
         return self.done is not None and self.done.result.get("error", {}).get("code") == NOT_CAPTURED
+
+    @property
+    def result(self) -> dict[str, Any]:
+        """The job's own, and what has changed, which is of this run alone and so in none of its files."""
+        result = self.done.result if self.done else {}
+        return {**result, "changes": list(map(asdict, self.changes))} if self.changes else result
 
     @property
     def status(self) -> str:
@@ -69,7 +77,7 @@ class BatchRow:
         done = self.done or Done(Exit.DONE, {})
         about = {"kernel": job.kernel.to_json(), "target": job.options.target, "folder": str(job.folder)} if job else {}
         outcome = {"status": self.status, "exit": 0 if self.is_skipped else done.exit_code, "cached": done.is_cached}
-        return {"name": self.name, **about, **outcome, "seconds": round(done.seconds, 2), **done.result}
+        return {"name": self.name, **about, **outcome, "seconds": round(done.seconds, 2), **self.result}
 
 
 @dataclass(frozen=True)
@@ -99,7 +107,7 @@ class Batch:
 
     def to_json(self) -> dict[str, Any]:
         if self.is_single and self.rows[0].done:
-            return self.rows[0].done.result
+            return self.rows[0].result
         results = [row.to_json() for row in self.rows]
         warnings = [backup.to_json() for backup in self.backups]
         return {
@@ -114,6 +122,7 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
     """Go on past every failure. `progress` is called at the start and whenever a job ends."""
     batch = plan_batch(request)
     pending = [(row, row.job) for row in batch.rows if row.job]
+    last_builds = [LastBuild.in_folder(job.folder) for _, job in pending]
     progress(batch)
     if len(pending) == 1:
         row, job = pending[0]
@@ -124,6 +133,9 @@ def run_batch(request: Request, progress: Callable[[Batch], None] = lambda batch
             row.done = done
             progress(batch)
     _skip_uncaptured(batch.rows)
+    for (row, job), last in zip(pending, last_builds, strict=True):
+        if row.done and row.done.report:
+            row.changes = last.changes(row.done.report, row.done.result if job.verify else None)
     if request.html and not batch.is_single:
         from splicer.api.report import write_index
 

@@ -23,13 +23,14 @@ from splicer.link.zoc import linked_ir
 from splicer.plan import Cut, Plan
 from splicer.plan.exports import BLOCK_Z
 from splicer.plan.traps import thread_bound
+from splicer.run.rdna.cost import static_cycles
 from splicer.support.errors import Diagnostic
 from splicer.support.file_names import BITCODE_FILE, FINAL_LISTING_FILE, REPORT_FILE, SPLICED_FILE, code_object_name
 from splicer.support.files import PathLike
 from splicer.support.outputs import Inputs, sha256_of
 from splicer.toolchain.codegen import MachineCode
 
-NO_COST = dict.fromkeys(MachineCode("").cost())
+NO_COST = dict.fromkeys([*MachineCode("").cost(), "cycles"])
 
 
 def build(
@@ -159,7 +160,7 @@ class Build:
             "max_threads": WARP_LANES * waves if waves else thread_bound(plan),
             "block": plan.block and list(plan.block),
             "cuts": [self._describe(cut) for cut in plan.cuts],
-            "final": self.translated.cost() if self.translated else None,
+            "final": self._cost(self.translated) if self.translated else None,
             "rewrites": [rewrite.to_json() for rewrite in plan.rewrites],
             "hsaco": code_object_name(plan.kernel.name) if self.code_object else None,
             "files": {name: sha256_of(content) for name, content in self.files.items()},
@@ -172,6 +173,9 @@ class Build:
         """FNV-1a takes a Python loop over the module, and the report is asked for more than once."""
         return {"sha256": self.plan.kernel.module.sha256, "fnv1a": fnv1a(self.plan.kernel.module.data)}
 
+    def _cost(self, code: MachineCode) -> dict[str, int]:
+        return {**code.cost(), "cycles": static_cycles(code.mix, self.options.gpu.generation)}
+
     def _describe(self, cut: Cut) -> dict[str, object]:
         code = self.machine_code.get(cut.name)
         described = {
@@ -182,7 +186,7 @@ class Build:
             "lanes": self.bodies[cut.name].lanes if code else None,
             "arithmetic": self.bodies[cut.name].arithmetic if code else None,
             "prepared": bool(code and self.bodies[cut.name].prep),
-            **(code.cost() if code else NO_COST),
+            **(self._cost(code) if code else NO_COST),
         }
         if self.linked.is_served:
             described |= {"symbol": self.plan.kernel.name, "words_in": 0, "waves": self.linked.exports.get(BLOCK_Z)}

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
@@ -16,6 +17,7 @@ from splicer.support.gpus import GPU_NAMES
 
 if TYPE_CHECKING:
     from splicer.api.batch import Batch, BatchRow, Request
+    from splicer.api.changes import CostChange
     from splicer.api.jobs import BuildJob, Done
 
 Recipes = Annotated[
@@ -40,7 +42,7 @@ Output = Annotated[
 Workers = Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="How many at once. Default: one a core.")]
 WatchFlag = Annotated[bool, typer.Option("--watch", help="Run again whenever an input is saved, until Ctrl-C.")]
 
-ShowOne = Callable[["BuildJob", "Done"], None]
+ShowOne = Callable[["BuildJob", "Done", str | None], None]  # the last says what has changed since the last build
 _STYLES = {
     "built": "green",
     "identical": "bold green",
@@ -49,6 +51,7 @@ _STYLES = {
     "skipped": "dim",
 }
 _COSTS = {"wmma": ">WMMA", "instructions": ">instructions", "vgprs": ">VGPRs", "scratch_bytes": ">scratch"}
+_CHANGED = {"vgprs": "VGPRs", "scratch_bytes": "scratch"}
 
 
 def status_style(status: str) -> str:
@@ -117,12 +120,33 @@ def _show(batch: "Batch", request: "Request", show_one: ShowOne) -> None:
         for severity, text in done.messages:
             show_message(text, severity)
         if batch.is_single and job and done.report:
-            show_one(job, done)
+            show_one(job, done, _changes_text(row))
     show_diagnostics(batch.backups, "warning")
     if not batch.is_single:
         _show_table(batch, is_verified=request.verify is not None)
+        for row in batch.rows:
+            if row.changes:
+                say(f"{_title(row)}: {_changes_text(row)}")
     if request.html and (not batch.is_single or (batch.rows[0].done and batch.rows[0].done.report)):
         say(f"wrote {request.html}")
+
+
+def _changes_text(row: "BatchRow") -> str | None:
+    if row.changes is None:
+        return None
+    if not row.changes:
+        return "since the last build: no change in cycles, VGPRs or scratch"
+    lines = ["since the last build:"]
+    for name, changes in groupby(row.changes, lambda change: change.of):
+        lines.append(f"  {name}: {', '.join(map(_change_text, changes))}")
+    return "\n".join(lines)
+
+
+def _change_text(change: "CostChange") -> str:
+    title = _CHANGED.get(change.key, change.key)
+    if isinstance(change.before, str) or isinstance(change.after, str):
+        return f"{title} {change.before} -> {change.after}"
+    return f"{title} {change.before:,} -> {change.after:,} ({change.after - change.before:+,})"
 
 
 def _show_table(batch: "Batch", *, is_verified: bool) -> None:

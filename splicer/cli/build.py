@@ -15,6 +15,7 @@ _COLUMNS = {
     "mma": ">mma",
     "wmma": ">WMMA",
     "instructions": ">instructions",
+    "cycles": ">cycles",
     "lds_permutes": ">LDS permutes",
     "vgprs": ">VGPRs",
     "scratch_bytes": ">scratch",
@@ -56,7 +57,7 @@ def build(
     batch.run(request, _show, watch=watch, as_json=as_json)
 
 
-def _show(job: "BuildJob", done: "Done") -> None:
+def _show(job: "BuildJob", done: "Done", changes: str | None) -> None:
     report = done.result
     whence = " from the cache" if done.is_cached else ""
     written = f"wrote {job.folder}{whence}: {', '.join(report['files'])}, report.json"
@@ -76,6 +77,8 @@ def _show(job: "BuildJob", done: "Done") -> None:
         console().print(rows)
         block = ", in blocks of {} x {} x {}".format(*report["block"]) if report["block"] else ""
         say(f"static counts for {report['target']}, FP8 {report['fp8']}{block}")
+    if changes:
+        say(changes)
     say(written)
     if not report["hsaco"] and not any(warning["code"] == "missing-library" for warning in report["warnings"]):
         say("no .hsaco: that needs --zluda, or a cut of the whole entry")

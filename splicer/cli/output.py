@@ -58,6 +58,11 @@ def show_diagnostics(diagnostics: Iterable[Diagnostic], severity: str) -> None:
         show_message(diagnostic.render(severity), severity)
 
 
+def say_cost(cost: Mapping[str, int]) -> None:
+    """What machine code executed, under the names that `--json` gives it."""
+    say("cost, modelled: " + ", ".join(f"{count:,} {key}" for key, count in cost.items()))
+
+
 def show_message(rendered: str, severity: str) -> None:
     from rich.text import Text
 

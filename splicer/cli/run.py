@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from splicer.cli.options import Blocks, Entry, Fp8, Images, TargetGpu, keyword
-from splicer.cli.output import Json, finish, say, show_diagnostics, working
+from splicer.cli.output import Json, finish, say, say_cost, show_diagnostics, working
 from splicer.support.gpus import DEFAULT_GPU
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def _show(result: "Ran") -> None:
         say(f"assumed: {assumption}", "dim")
     if outcome.cost:
         say(f"ran {result.launch.entry} in {outcome.seconds:.2f} s, as machine code for {result.options.gpu.name}")
-        say(f"cost, modelled: {outcome.cost}")
+        say_cost(outcome.cost.to_json())
     elif device_named(result.options.device).can_count:
         work = f"{outcome.thread_instructions:,} thread-instructions, {result.options.numerics} numerics"
         if result.gpu:

@@ -5,15 +5,10 @@ import typer
 from splicer.cli import batch
 from splicer.cli.batch import All, EntryVariant, Output, Recipes, Targets, WatchFlag, Workers
 from splicer.cli.options import Accuracy, Arithmetic, Blocks, Fp8, Html, Images, LaunchPath, Zluda, keyword
-from splicer.cli.output import Json, say
+from splicer.cli.output import Json, say, say_cost
 
 if TYPE_CHECKING:
     from splicer.api.jobs import BuildJob, Done
-
-_COST = (
-    "cost, modelled: {instructions:,} instructions, {cycles:,} cycles, {wmma_cycles:,} wmma_cycles, "
-    "{prep_cycles:,} prep_cycles"
-)
 
 
 def verify(
@@ -60,7 +55,7 @@ def verify(
     batch.run(request, _show, watch=watch, as_json=as_json)
 
 
-def _show(job: "BuildJob", done: "Done") -> None:
+def _show(job: "BuildJob", done: "Done", changes: str | None) -> None:
     verdict = done.result
     for comparison in verdict["comparisons"]:
         say(f"ran {comparison}")
@@ -69,7 +64,9 @@ def _show(job: "BuildJob", done: "Done") -> None:
     for distance in verdict["distances"]:
         say(distance["message"])
     if verdict["cost"]:
-        say(_COST.format(**verdict["cost"]))
+        say_cost(verdict["cost"])
+    if changes:
+        say(changes)
     summary = _summary(verdict)
     if done.is_cached:
         summary += "; from the cache"

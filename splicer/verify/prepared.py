@@ -35,4 +35,4 @@ def check_prepared_weights(verdict: Verdict, linked: Linked, trial: Trial, origi
                 f"the kernel writes to byte {offset:,} of `{name}`, which is prepared as a weight before it runs; "
                 f"give `{cut}` the key `prepare = false`"
             )
-            verdict.differences.insert(0, Difference("warning", message, cut=cut, buffer=name, offset=offset))
+            verdict.differences.insert(0, Difference("weights", message, cut=cut, buffer=name, offset=offset))

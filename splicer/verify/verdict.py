@@ -32,7 +32,7 @@ BITCODE = "bitcode"
 class Difference:
     """One way in which the sides disagree, at the first place where they do. What is not known is None.
 
-    `kind` is `register`, `memory`, `calls`, `fault` or `warning`. Blocks are numbered from 0, x fastest.
+    `kind` is `register`, `memory`, `calls`, `fault`, `warning` or `weights`. Blocks count from 0, x fastest.
     """
 
     kind: str

@@ -70,6 +70,7 @@ def test_a_kernel_that_writes_its_prepared_weights_through_another_pointer_is_ca
     verdict = verified(splice, path, "--target", "gfx1100")
     assert verdict["verdict"] == "different"
     assert "prepare = false" in verdict["differences"][0]["message"]
+    assert "error[different-weights]" in splice("verify", path, "--target", "gfx1100").err
 
 
 @BOTH

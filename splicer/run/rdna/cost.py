@@ -5,7 +5,7 @@ Scalar and memory instructions, waits and hints take none of it. The sum is a lo
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from splicer.run.interface import Cost
@@ -14,6 +14,7 @@ from splicer.run.rdna.instructions import MachineInstruction, type_bits
 from splicer.run.rdna.lower import PlacedInstruction
 from splicer.run.rdna.products import product_named
 
+_ENCODING = re.compile(r"(_e32|_e64)?(_dpp)?$")
 _SLOW = (
     (re.compile(r"_f64"), 16),
     (re.compile(r"v_mul_(lo|hi)_[iu]32$|v_mad_(co_)?[iu]64"), 4),
@@ -29,6 +30,11 @@ def cycles_of(name: str, generation: int) -> int:
     if not name.startswith("v_") or name == "v_nop":
         return 0
     return next((cycles for pattern, cycles in _SLOW if pattern.search(name)), 1)
+
+
+def static_cycles(mix: Mapping[str, int], generation: int) -> int:
+    """Of a listing, from the count of each mnemonic: every instruction once, however often it runs."""
+    return sum(count * cycles_of(_ENCODING.sub("", name), generation) for name, count in mix.items())
 
 
 def _bytes_loaded(instruction: MachineInstruction, waves: int, lanes: int) -> int:
