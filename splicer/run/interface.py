@@ -52,6 +52,7 @@ class Options:
     is_backwards: bool = False  # the last block and the last warp go first
     straddles: bool = False  # each buffer lies across a multiple of 2^32, and does not start at one
     global_races: bool = False  # a check of its own, since it takes four times the memory that the kernel touches
+    has_one_nan: bool = False  # machine code's arithmetic gives the NaN of `amd` numerics, and not the hardware's
     gpu: Gpu = field(default_factory=Gpu)  # under `amd` numerics, an mma rounds as this GPU's WMMA does
 
 

@@ -16,21 +16,30 @@ from splicer.ptx import Edit
 from splicer.retarget import Retargeted
 from splicer.run import Fault, Options, Outcome, execute
 from splicer.run.rdna.code_object import CodeObject, parse_code_object
+from splicer.run.rdna.lower import listing
 from splicer.support.arithmetic import EXACT
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.exhaustion import OutOfMemory
 from splicer.support.file_names import code_object_name
 from splicer.support.gpus import TOO_MUCH_SHARED
+from splicer.verify.buffers import float_types
 from splicer.verify.disturbed import try_disturbed
 from splicer.verify.live_outs import LiveOuts, judge_live_outs
+from splicer.verify.nans import blames_nan, differ_in_nans_alone, may_differ_in_nans
 from splicer.verify.sides import MachineSide, Subject, TrialSide
 from splicer.verify.stored_live_outs import stored_visits, storing_edits, with_room_for_live_outs, without_addresses
 from splicer.verify.tolerance import apply_tolerance
-from splicer.verify.trial import Trial, TrialRuns, add_fault, compare_runs, new_warnings
+from splicer.verify.trial import Trial, TrialRuns, add_fault, compare_runs, kernel_forms, new_warnings
 from splicer.verify.verdict import MACHINE, Difference, MachineRun, Verdict
 from splicer.verify.without_launch import trial_alone
 
 _ORDERED_ACCESS = re.compile(r"\b(?:ld|st)\S*\.(?:volatile|relaxed|acquire|release)\b")
+_ATOMIC = re.compile(r"\b(?:atom|red)\.")
+_RACES_BY_SWAP = {
+    "global_atomic_cmpswap": ("global-race",),
+    "ds_cmpstore_rtn": ("shared-race",),
+    "flat_atomic_cmpswap": ("global-race", "shared-race"),
+}
 _IN_ZLUDAS_PLACE = "ZLUDA's translation of the surviving PTX, which was not run, does what our lifter's did"
 _LIFTED = "extra.bc as machine code, with the surviving PTX compiled by our own lifter in ZLUDA's place"
 
@@ -43,7 +52,7 @@ class _NoMachineCode(Exception):
 def try_machine_code(verdict: Verdict, subject: Subject, bodies: Retargeted, options: Options) -> None:
     linked = subject.linked
     if launch := linked.plan.launch:
-        _try_launch(verdict, subject, launch, options, may_race=_may_race(linked, bodies))
+        _try_launch(verdict, subject, bodies, launch, options)
         return
     for cut in linked.plan.cuts:
         if verdict.calls[cut.name] or any(difference.cut == cut.name for difference in verdict.differences):
@@ -51,7 +60,7 @@ def try_machine_code(verdict: Verdict, subject: Subject, bodies: Retargeted, opt
                 _try_alone(verdict, subject, trial_alone(linked, bodies, cut, options.numerics))
 
 
-def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Options, *, may_race: bool) -> None:
+def _try_launch(verdict: Verdict, subject: Subject, bodies: Retargeted, launch: Launch, options: Options) -> None:
     linked = subject.linked
     checked = Options("amd", checks=True, blocks=options.blocks, step_limit=options.step_limit, gpu=linked.gpu)
     original = _original_outcome(verdict, linked, launch, checked, options.numerics)
@@ -60,7 +69,7 @@ def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Opt
     with _staying_at_bitcode_if_refused(verdict):
         is_shipped = subject.code_object is not None
         code = _shipped(subject) if is_shipped else _lifted(subject, launch)
-        sides = TrialSide(linked.plan.kernel.module), MachineSide(code, may_race)
+        sides = TrialSide(linked.plan.kernel.module), MachineSide(code, _seeming_races(linked, bodies, code))
         trial = Trial(linked.plan, (), *sides, launch, checked, arithmetic=linked.arithmetic)
         found = Verdict()
         found.comparisons.append(f"{f'{code.name}, the code that ships' if is_shipped else _LIFTED}, on the launch")
@@ -70,6 +79,8 @@ def _try_launch(verdict: Verdict, subject: Subject, launch: Launch, options: Opt
             runs = TrialRuns(original, outcome, ())
             flushes = code.entry(launch.entry).flushes_f32 and not linked.flushes_f32
             _compare_on_launch(found, trial, runs, is_first=not verdict.differences, flushes=flushes)
+            if not verdict.differences and _may_be_of_nans(found, runs):
+                found = _judge_nans(found, trial, runs, code, flushes=flushes)
         _merge(verdict, found, linked, linked.plan.cuts, options.numerics, is_shipped=is_shipped)
         if found.distances:
             verdict.distances = found.distances
@@ -117,8 +128,15 @@ def _original_outcome(
         return None
 
 
-def _may_race(linked: Linked, bodies: Retargeted) -> bool:
-    return any(_ORDERED_ACCESS.search(ptx) for ptx in (linked.spliced.text, bodies.ptx))
+def _seeming_races(linked: Linked, bodies: Retargeted, code: CodeObject) -> frozenset[str]:
+    """Machine code does not always mark an ordered access, and LLVM starts a compare-and-swap loop with a plain load."""
+    if any(_ORDERED_ACCESS.search(ptx) for ptx in (linked.spliced.text, bodies.ptx)):
+        return frozenset(_RACES_BY_SWAP["flat_atomic_cmpswap"])
+    races: set[str] = set()
+    if any(_ATOMIC.search(ptx) for ptx in (linked.spliced.text, bodies.ptx)):
+        for item in listing(code, code.entry(linked.plan.kernel.name)):
+            races.update(_RACES_BY_SWAP.get(item.instruction.name.rpartition("_b")[0], ()))
+    return frozenset(races)
 
 
 def _shipped(subject: Subject) -> CodeObject:
@@ -181,6 +199,30 @@ def _compare_on_launch(found: Verdict, trial: Trial, runs: TrialRuns, *, is_firs
     if flushes:
         remark = "; this code object flushes f32 subnormals, which the original's run kept (see `--accuracy`)"
         found.differences = [replace(each, message=each.message + remark) for each in found.differences]
+
+
+def _may_be_of_nans(found: Verdict, runs: TrialRuns) -> bool:
+    if not found.differences or not all(difference.is_numeric for difference in found.differences):
+        return False
+    expected = runs.original.memory
+    has_other_nans = any(may_differ_in_nans(expected[name], runs.spliced.memory[name]) for name in expected)
+    return has_other_nans or any(map(blames_nan, found.differences))
+
+
+def _judge_nans(found: Verdict, trial: Trial, runs: TrialRuns, code: CodeObject, *, flushes: bool) -> Verdict:
+    """The hardware's NaNs are not those of `amd` numerics. Runs the code again with the latter, and tells by that."""
+    trial = replace(trial, options=replace(trial.options, has_one_nan=True))
+    again = Verdict(comparisons=[found.comparisons[0], "the same, with one NaN for each type"])
+    if outcome := _run(again, trial, code):
+        _compare_on_launch(again, trial, replace(runs, spliced=outcome), is_first=True, flushes=flushes)
+    if again.differences:  # these are the ones to look at
+        return again
+    # Bits that are no NaN on both sides have gone through integer code, and that may be code of ours.
+    if differ_in_nans_alone(runs.original.memory, runs.spliced.memory, float_types(kernel_forms(trial.plan))):
+        return again
+    remark = "; it agrees if arithmetic gives the PTX's NaNs in place of the hardware's"
+    found.differences = [replace(each, message=each.message + remark) for each in found.differences]
+    return found
 
 
 def _merge(

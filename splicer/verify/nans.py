@@ -182,6 +182,12 @@ def with_any_nans_of(expected: Bytes, found: Bytes, type_names: Iterable[str]) -
     return aligned
 
 
+def differ_in_nans_alone(expected: MemoryContents, found: MemoryContents, type_names: Iterable[str]) -> bool:
+    """Whether all that differs is a NaN on both sides, as one of these types."""
+    types = sorted(type_names)
+    return all(np.array_equal(data, with_any_nans_of(data, found[name], types)) for name, data in expected.items())
+
+
 def blames_nan(difference: Difference) -> bool:
     return _CAUSE in difference.message
 

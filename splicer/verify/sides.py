@@ -46,7 +46,7 @@ class MachineSide:
     """A splice as machine code or a shader, which has no statements to watch."""
 
     code: CodeObject | ComputeShader
-    may_race: bool = False  # its source has volatile or ordered accesses, which machine code does not always mark
+    excused_races: frozenset[str] = frozenset()  # the codes of races that machine code shows where there is none
     watches: tuple[()] = ()
 
 

@@ -159,8 +159,7 @@ def new_warnings(trial: Trial, original: Sequence[Finding], spliced: Sequence[Fi
     if isinstance(side := trial.spliced, MachineSide):
         # Its LDS has no names to match by, and the bitcode's trial has told the arrays apart.
         excused = {finding.diagnostic.code for finding in original if finding.races is None}
-        if side.may_race:
-            excused |= {"shared-race", "global-race"}
+        excused |= side.excused_races
         spliced = [finding for finding in spliced if finding.diagnostic.code not in excused]
     for finding in new_findings(original, spliced):
         message = f"only the splice has {finding.diagnostic.code}: {finding.diagnostic.message}"

@@ -172,3 +172,9 @@ def test_a_variable_is_found_under_the_name_that_machine_code_gives_it(splice, t
     kernel.write_text(kernel.read_text().replace(".visible", ".global .u32 seen$0; .visible"))
     verdict = splice("verify", path, "--json").json
     assert (verdict["verdict"], verdict["level"], verdict["memory_bytes"]) == ("identical", "machine", 2048 + 1024 + 4)
+
+
+def test_the_load_that_starts_a_compare_and_swap_loop_is_no_race(splice, tmp_path):
+    code = "// <most\nred.global.max.s32 [%rd2], %r3;\n// most>"
+    verdict = splice("verify", plant(tmp_path, code, most="auto"), "--json").json
+    assert (verdict["verdict"], verdict["level"]) == ("identical", "machine")

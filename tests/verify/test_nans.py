@@ -58,3 +58,30 @@ def test_a_payload_in_integer_code_is_named_as_the_cause(splice, tmp_path):
 def test_outputs_of_infinity_or_the_largest_number_are_not_nan(splice, tmp_path, value):
     code = f"// <scale\nmov.f32 %f3, {value};\n// scale>\n{STORE}"
     assert verified(splice, tmp_path, code, "ptx")["verdict"] == "identical"
+
+
+# inf - inf in every third thread. The word has two types of writer, so nothing says that it is a float.
+INVALID = """
+    rem.u32 %r9, %r1, 3;
+    setp.eq.u32 %p1, %r9, 0;
+    @%p1 mul.rn.f32 %f1, %f1, 0f7F800000;
+    // <scale
+    sub.rn.f32 %f3, %f1, %f1;
+    // scale>
+    mov.b32 %r5, %f3;
+    setp.eq.u32 %p2, %r1, 1;
+    @%p2 mov.b32 %r5, %r3;
+    st.global.b32 [%rd4], %r5;
+"""
+
+
+def test_the_hardwares_nan_in_a_word_of_no_known_type_is_equal(splice, tmp_path):
+    found = verified(splice, tmp_path, INVALID, "auto")
+    assert (found["verdict"], found["level"]) == ("identical", "machine")
+    assert "the same, with one NaN for each type" in found["comparisons"]
+
+
+def test_the_hardwares_nan_in_integer_code_differs_and_is_shown_to_be_the_cause(splice, tmp_path):
+    found = verified(splice, tmp_path, INVALID + "shr.u32 %r6, %r5, 31;\nst.global.u32 [%rd4+4], %r6;", "auto")
+    assert (found["verdict"], found["first_difference"]["level"]) == ("different", "machine")
+    assert "it agrees if arithmetic gives the PTX's NaNs" in found["first_difference"]["message"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from string import ascii_lowercase
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ class _Variant(NamedTuple):
     fields: tuple[tuple[str, int], ...]
     fixed_mode: int
     mode_bits: int
+    has_one_nan: bool
 
 
 def lower_arithmetic(writer: WaveWriter, instruction: MachineInstruction) -> None:
@@ -77,6 +79,7 @@ def _lower(writer: WaveWriter, instruction: MachineInstruction, to: Sequence[int
         tuple(item for item in instruction.fields.items() if item[0] in ("clamp", "omod", "byte", "signs")),
         writer.first_mode & ~writer.mode_bits,
         writer.mode_bits,
+        writer.has_one_nan,
     )
     inputs: list[int] = []
     for source in instruction.sources:
@@ -106,6 +109,8 @@ def _code(variant: _Variant) -> LaneCode:
     operation = operation_named(variant.name)
     if operation is None:
         raise CannotRun
+    if variant.has_one_nan and operation.result in ("f16", "f32", "f64"):
+        operation = replace(operation, value=f"one_nan_{operation.result}({operation.value})")
     result = MachineOperand(*variant.result) if variant.result else None
     sources = [MachineOperand(*source) for source in variant.sources]
     inputs = ["u64" if source.words == 2 else "u32" for source in sources]

@@ -74,7 +74,7 @@ class _Dispatch:
         kernel = code.entry(launch.entry, named_at=launch.spans.get("entry"))
         check_launch(kernel, launch)
         self._generation = code.gpu.generation
-        self._program = program = lower(code, kernel)
+        self._program = program = lower(code, kernel, has_one_nan=options.has_one_nan)
         arguments = packet_and_arguments(kernel, launch, memory)
         regions = memory.table(arguments, kernel.shared_bytes + launch.shared, scratch_bytes(kernel))
         lane_values: dict[int, Any] = {slot: words for words, slot in program.lane_tables.items()}

@@ -81,13 +81,13 @@ def _instructions(code: CodeObject, function: str, place: range) -> Iterator[Pla
 
 
 @lru_cache(maxsize=4)
-def lower(code: CodeObject, kernel: MachineKernel) -> WaveProgram:
+def lower(code: CodeObject, kernel: MachineKernel, *, has_one_nan: bool = False) -> WaveProgram:
     """The program suits every launch, so a kernel that runs again is lowered once."""
     with collector_paused():
-        return _lower(code, kernel)
+        return _lower(code, kernel, has_one_nan=has_one_nan)
 
 
-def _lower(code: CodeObject, kernel: MachineKernel) -> WaveProgram:
+def _lower(code: CodeObject, kernel: MachineKernel, *, has_one_nan: bool) -> WaveProgram:
     placed = listing(code, kernel)
     generation = code.gpu.generation
     mode_bits = 0
@@ -95,6 +95,7 @@ def _lower(code: CodeObject, kernel: MachineKernel) -> WaveProgram:
         mode_bits |= mode_field(instruction)
     mode = first_mode(kernel, generation)
     writer = WaveWriter(generation, scratch_bytes(kernel), kernel.vector_registers, mode, mode_bits)
+    writer.has_one_nan = has_one_nan
     program = writer.program
     start = min(item.address for item in placed)
     end = max(item.address for item in placed) + 4

@@ -55,6 +55,7 @@ class WaveWriter(OpWriter[OpProgram]):
         self.generation = generation
         self.first_mode = first_mode
         self.mode_bits = mode_bits
+        self.has_one_nan = False
         self.scc = self.take(1)[0]
         self.registers = self.take(min(WAVE_REGISTERS, FIRST_CONSTANT + vector_registers))
         self.mode = self.take(1)[0]

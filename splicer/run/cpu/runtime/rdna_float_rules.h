@@ -25,6 +25,9 @@ INLINE WORD NAMED(result)(u32 mode, WORD x, WORD a, WORD b, WORD c) {
     return IS_NAN(x) ? nan : NAMED(left)(mode, x);
 }
 
+// No instruction does this. It shows whether a result differs from the PTX's in NaNs' bits alone.
+INLINE WORD NAMED(one_nan)(WORD x) { return !IS_NAN(x) ? x : FRACTION == 52 ? (WORD)DOUBLE_NAN : SIGN - 1; }
+
 INLINE WORD NAMED(add)(u32 mode, WORD a, WORD b) { return NAMED(result)(mode, SUM(HOW, IN(a), IN(b)), a, b, 0); }
 INLINE WORD NAMED(sub)(u32 mode, WORD a, WORD b) { return NAMED(add)(mode, a, b ^ SIGN); }
 INLINE WORD NAMED(mul)(u32 mode, WORD a, WORD b) { return NAMED(result)(mode, PRODUCT(HOW, IN(a), IN(b)), a, b, 0); }
