@@ -129,7 +129,7 @@ def _original_outcome(
 
 
 def _seeming_races(linked: Linked, bodies: Retargeted, code: CodeObject) -> frozenset[str]:
-    """Machine code does not always mark an ordered access, and LLVM starts a compare-and-swap loop with a plain load."""
+    """Machine code need not mark an ordered access, and LLVM starts a compare-and-swap loop with a plain load."""
     if any(_ORDERED_ACCESS.search(ptx) for ptx in (linked.spliced.text, bodies.ptx)):
         return frozenset(_RACES_BY_SWAP["flat_atomic_cmpswap"])
     races: set[str] = set()
