@@ -11,7 +11,7 @@ from tests.lift.kernels import STORE, TILE, recipe
 # A K loop that may run no trip, so that nothing shows the warps to be whole.
 TRIPS = "mov.u32 %r30, %nctaid.x; setp.eq.u32 %p1, %r30, 0;\n@%p1 bra DONE;\n"
 LOOP = f"{TRIPS}AGAIN:\n{TILE}sub.u32 %r30, %r30, 1; setp.ne.u32 %p1, %r30, 0;\n@%p1 bra AGAIN;\nDONE:"
-UNLIFTABLE = "mov.u32 %r40, %smid;"
+UNLIFTABLE = "bar.arrive 1, 32;"
 
 
 def gemm(folder, *, kernel="", tuning="", inside=LOOP, **others):
@@ -151,10 +151,10 @@ def test_new_takes_the_whole_entry_and_says_when_the_shape_would_help(splice, tm
 @pytest.mark.parametrize(
     ("keys", "left_out"),
     [
-        ({"before": UNLIFTABLE}, "%smid"),
-        ({"after": f"{UNLIFTABLE}\n{STORE}"}, "%smid"),
+        ({"before": UNLIFTABLE}, "arrive"),
+        ({"after": f"{UNLIFTABLE}\n{STORE}"}, "arrive"),
         ({"after": "red.global.add.f32 [%rd2], %r20;"}, "red."),
-        ({"before": f"{TILE}{TILE}{UNLIFTABLE}"}, "%smid"),  # more mma, but outside the loop
+        ({"before": f"{TILE}{TILE}{UNLIFTABLE}"}, "arrive"),  # more mma, but outside the loop
     ],
 )
 def test_new_holds_the_whole_loop_where_it_cannot_take_the_entry(splice, tmp_path, keys, left_out):
