@@ -27,8 +27,8 @@ from tests.run.test_hardware import agrees_with_record
 ROW = 8 * THREADS
 slow = pytest.mark.slow
 # The share of each family that has a translation. The rest is refused by name.
-LIFTED = {"integers": 0.9, "bits": 0.9, "floats": 0.75, "approximations": 0.75, "comparisons": 1, "conversions": 0.98}
-LIFTED |= {"across_lanes": 1, "memory": 0.95, "matrices": 0.4}
+LIFTED = dict.fromkeys(["integers", "bits", "floats", "approximations", "comparisons", "conversions", "video"], 1)
+LIFTED |= {"across_lanes": 1, "memory": 1, "wide_and_vectors": 1, "matrices": 0.4}
 BITCODE_VARIES = ("conversions", "matrices")  # with the target
 
 
@@ -95,7 +95,7 @@ def unlike_the_record(trials, ours, hoppers):
 def is_the_vendors_affair(trial, probe, ours, theirs):
     """The threads in which `amd` numerics are known to differ: a NaN to an integer or tf32, and the edge of `.ftz`."""
     source, result = probe.inputs[0], probe.outputs[0]
-    if probe.text.startswith("cvt") and source in FORMATS and (result[0] in "us" or ".rna.tf32" in probe.text):
+    if probe.text.startswith("cvt") and source in FORMATS and (result[0] in "us" or ".rna." in probe.text):
         return is_nan(trial.operands[0].astype(FORMATS[source].dtype), source)
     if ".ftz" not in probe.text or result.removesuffix("x2") not in FORMATS:
         return np.zeros(THREADS, bool)

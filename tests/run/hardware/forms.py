@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from itertools import product
 
+from tests.run.hardware.operands import THREADS
+
 INTEGERS = ["u16", "s16", "u32", "s32", "u64", "s64"]
 BITS = ["b16", "b32", "b64"]
 MODES = [".rn", ".rz", ".rm", ".rp"]
@@ -222,6 +224,44 @@ def memory():
             yield Probe(f"st.{space}.{raw} [{at}], a0; {change}; ld.{space}.{raw} d1, [{at}];", (t, t), (t, t, t))
 
 
+def wide_and_vectors():
+    four, halves = ("b32",) * 4, ("b64",) * 2
+    join = ".reg .b128 x, y, z; mov.b128 x, {a0, a1}; mov.b128 y, {a1, a0};"
+    yield Probe(f"{join} mov.b128 z, y; mov.b128 {vector('d', 0, 4)}, z;", four, halves)
+    for space, at in (("shared", "cell"), ("global", "spare")):
+        back = f"ld.{space}.b128 y, [{at}]; mov.b128 {{d0, d1}}, z; mov.b128 {{d2, d3}}, y;"
+        for change in (
+            f"atom.{space}.exch.b128 z, [{at}], y",
+            f"setp.lt.s64 p, a0, a1; mov.b128 z, x; @p mov.b128 z, y; atom.{space}.cas.b128 z, [{at}], z, y",
+            f"ld.acquire.gpu.{space}.b128 z, [{at}]; st.relaxed.gpu.{space}.b128 [{at}], y",
+        ):
+            yield Probe(
+                _with_spare(f"{join} .reg .pred p; st.{space}.b128 [{at}], x; {change}; {back}"), halves * 2, halves
+            )
+    kinds = [("add", "f32", count) for count in (2, 4)]
+    for operation, half in product(["add.noftz", "min.noftz", "max.noftz"], ["f16", "bf16"]):
+        kinds += [(operation, half, 2), (operation, half, 8), (operation, f"{half}x2", 4)]
+    for operation, t, count in kinds:
+        raw, size = ("b16", 2) if t.endswith("16") else ("b32", 4)
+        fill = " ".join(f"st.global.{raw} [spare+{size * i}], a{i};" for i in range(count))
+        back = " ".join(f"ld.global.{raw} d{count + i}, [spare+{size * i}];" for i in range(count))
+        name = f"global.{operation}.v{count}.{t}"
+        given = vector("a", count, count)
+        text = f"{fill} atom.{name} {vector('d', 0, count)}, [spare], {given}; red.{name} [spare], {given}; {back}"
+        yield Probe(_with_spare(text), (t,) * 2 * count, (t,) * 2 * count)
+    yield Probe("lop3.and.b32 _|d0, a0, a1, a2, 0x40, a3;", ("pred",), ("b32", "b32", "b32", "pred"))
+    yield Probe("elect.sync d0|d1, -1;", ("b32", "pred"), ("b32",))
+
+
+def _with_spare(text):
+    """`spare` is the address of 16 bytes for the thread, among the cells that its warp's first two results go to."""
+    start = ".reg .b64 spare; .reg .b32 lane, step; mov.u32 lane, %laneid; mul.lo.s32 step, lane, 8;"
+    start += (
+        f" shr.u32 lane, lane, 4; mad.lo.s32 step, lane, {8 * THREADS - 256}, step; mad.wide.s32 spare, step, 1, own;"
+    )
+    return f"{start} {text} bar.warp.sync -1;"
+
+
 def matrices():
     def mma(shape, a, b, c, words, data, modifiers=""):
         c_words, held = (2, "f16x2") if c == "f16" else (4, c)
@@ -291,6 +331,7 @@ FAMILIES = (
     video,
     across_lanes,
     memory,
+    wide_and_vectors,
     matrices,
     fragments,
 )

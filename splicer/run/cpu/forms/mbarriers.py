@@ -1,7 +1,7 @@
 """`mbarrier`, and the copies that signal one or go in bulk. The routines are in runtime/mbarriers.h."""
 
 from splicer.ptx import TYPE_BITS, Form, Immediate, Instruction, Operand, Sink
-from splicer.run.cpu.abi import MbarrierFlag, OpKind
+from splicer.run.cpu.abi import AccessFlag, MbarrierFlag, OpKind
 from splicer.run.cpu.builder import Builder, Emit, Unsupported
 from splicer.run.cpu.forms.access import ATOMIC_OPERATIONS, access, atomic_settings
 from splicer.run.cpu.forms.registry import (
@@ -158,6 +158,7 @@ def _bulk_store(form: Form, numerics: str) -> Emit:
     if form.spaces != ("global", "shared"):
         raise Unsupported
     flags, operation, float_type = atomic_settings(form, numerics) if "reduce" in form else (0, 0, 0)
+    flags |= AccessFlag.KEEPS_SUBNORMALS  # unlike `atom`, and whatever the PTX ISA says
     element_bytes = TYPE_BITS[type_of(form)] // 8 if operation else 4
 
     def emit(builder: Builder, instruction: Instruction) -> None:
