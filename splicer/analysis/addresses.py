@@ -19,6 +19,7 @@ from splicer.ptx import (
     Variable,
     elements,
 )
+from splicer.ptx.matrices import wmma_access
 
 _DEEPEST = 200
 _ZEROS = (0,) * WARP_LANES
@@ -110,6 +111,18 @@ class Addresses:
         traced = self.trace(register, position) if register.bits >= 32 else Traced()
         space = traced.root.space if isinstance(traced.root, Variable) and not traced.is_converted else None
         return space if space in ("param", "const") else None
+
+    def wmma_bytes(self, instruction: Instruction) -> range | None:
+        """From its address, the stretch that a `wmma` load or store spans. None unless its stride is a constant."""
+        access = wmma_access(instruction.form)
+        if access is None:
+            return None
+        if len(instruction.operands) < 3:
+            return range(access.bytes_spanned(access.line_length))
+        stride = self.trace(instruction.operands[2], instruction.position)
+        if stride.root or stride.varies_with or not stride.offsets or min(stride.offsets) < 0:
+            return None
+        return range(access.bytes_spanned(max(stride.offsets)))
 
     def _register(self, register: Register, position: int) -> Traced:
         writers = self.kernel.definitions.reaching(register, position)

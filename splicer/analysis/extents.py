@@ -96,7 +96,7 @@ class Extents:
         if root is not array and not self._unsized_arrays_coincide:
             return None
         bounds = self._of(address, instruction.position, 0)
-        width = _width(instruction)
+        width = len(self.addresses.wmma_bytes(instruction) or ()) or _width(instruction)
         return range(bounds[0], bounds[1] + width) if root and bounds and width else None
 
     def _of(self, operand: Operand, position: int, depth: int) -> Interval | None:

@@ -34,6 +34,15 @@ class Kernel:
     def phases(self) -> list[Phase]:
         return find_phases(self.body)
 
+    def phases_numbered(self, first: int, last: int) -> list[Phase]:
+        """In the order of the text."""
+        return [phase for phase in self.phases if first <= phase.index <= last]
+
     @property
     def mma_count(self) -> int:
         return sum(len(phase.instructions) for phase in self.phases)
+
+    def counts(self, key: str) -> tuple[int, int]:
+        """Of "phases" or of "mma": with `wmma`, and without. A recipe may expect either."""
+        sizes = {phase: 1 if key == "phases" else len(phase.instructions) for phase in self.phases}
+        return sum(sizes.values()), sum(size for phase, size in sizes.items() if not phase.is_wmma)

@@ -7,6 +7,7 @@ from splicer.analysis.addresses import Addresses, ParameterPointer
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.phases import Mma
 from splicer.ptx import TYPE_BITS, Effect, Immediate, Instruction, Operand, Register, Variable, elements
+from splicer.ptx.matrices import wmma_access
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ class Origins:
         operand, writers = self._source(operand, position)
         if not writers:
             return Origin("constant" if isinstance(operand, Immediate) else "unset")
-        loads = [writer for writer in writers if writer.form.opcode in ("ld", "ldu", "ldmatrix")]
+        loads = [
+            writer for writer in writers if writer.form.opcode in ("ld", "ldu", "ldmatrix") or wmma_access(writer.form)
+        ]
         if loads:
             return self._loaded(loads[0], operand, is_alone=len(loads) == 1)
         if any(writer.position >= position for writer in writers):
@@ -73,19 +76,27 @@ class Origins:
         return Origin("phase" if last in self._phase_of else "computed", phase=self._fed_by.get(last))
 
     def _loaded(self, load: Instruction, register: Operand, *, is_alone: bool) -> Origin:
-        destination, address = load.operands[:2]
-        traced = self.addresses.trace(address, load.position)
-        width = 16 if load.form.opcode == "ldmatrix" else TYPE_BITS[load.form.types[0]] // 8
-        skip = 0 if load.form.opcode == "ldmatrix" else width * elements(destination).index(register)
+        traced = self.addresses.trace(load.operands[1], load.position)
+        own = self._own_bytes(load, register)
         offsets = traced.offsets if traced.root and is_alone else None
         return Origin(
             "load",
             space=load.form.space,
             parameter=traced.root.offset if isinstance(traced.root, ParameterPointer) else None,
             array=traced.root.name if isinstance(traced.root, Variable) else None,
-            bytes=(min(offsets) + skip, max(offsets) + skip + width) if offsets else None,
+            bytes=(min(offsets) + own.start, max(offsets) + own.stop) if offsets and own else None,
             varies_with=tuple(sorted(traced.varies_with)) if offsets else (),
         )
+
+    def _own_bytes(self, load: Instruction, register: Operand) -> range | None:
+        """From a lane's address, the bytes that go into a register. None if data decides them."""
+        if load.form.opcode == "wmma":
+            return self.addresses.wmma_bytes(load)
+        if load.form.opcode == "ldmatrix":
+            return range(16)
+        width = TYPE_BITS[load.form.types[0]] // 8
+        start = width * elements(load.operands[0]).index(register)
+        return range(start, start + width)
 
     def _latest_feeding_phases(self) -> dict[Instruction, int]:
         fed_by: dict[Instruction, int] = {}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from splicer.ptx import Body, Instruction, Label, Operand, elements
-from splicer.ptx.matrices import is_mma, matrix_shape
+from splicer.ptx.matrices import is_mma, matrix_shape, wmma_product
 from splicer.support.errors import SpliceError
 
 # Names the value that an operand holds at an mma. Equal names mean equal values.
@@ -32,6 +32,9 @@ class Mma:
         if shape is None or len(operands) < 4:
             raise SpliceError("an mma needs a shape and the operands D, A, B and C", instruction.span, code="syntax")
         d, a, b, c = map(elements, operands[:4])
+        if product := wmma_product(instruction.form):  # the rest are copies, which it does not read
+            a = a[: product.fragment("a").distinct_registers]
+            b = b[: product.fragment("b").distinct_registers]
         return cls(instruction, *shape, d, a, b, c)
 
 
@@ -68,8 +71,14 @@ class Dimensions:
 
 @dataclass(frozen=True, eq=False)
 class Phase:
+    """`index` is its number, from 1."""
+
     index: int
     instructions: list[Instruction]
+
+    @property
+    def is_wmma(self) -> bool:
+        return self.instructions[0].form.opcode == "wmma"
 
     @property
     def start(self) -> int:
@@ -104,13 +113,24 @@ class Phase:
 
 
 def find_phases(body: Body) -> list[Phase]:
+    """In the order of the text. Those of `wmma` are numbered last, as recipes exist whose numbers count only `mma`."""
     runs: list[list[Instruction]] = [[]]
     for statement in body.statements:
         if type(statement) is Instruction and is_mma(statement.shape.form):
+            if runs[-1] and runs[-1][0].form.opcode != statement.form.opcode:
+                runs.append([])
             runs[-1].append(statement)
         elif runs[-1] and isinstance(statement, Instruction | Label):
             runs.append([])
-    return [Phase(index, run) for index, run in enumerate(runs, 1) if run]
+    by_number = sorted(filter(None, runs), key=lambda run: run[0].form.opcode == "wmma")
+    phases = [Phase(index, run) for index, run in enumerate(by_number, 1)]
+    return sorted(phases, key=lambda phase: phase.start)
+
+
+def outer_numbers(phases: Sequence[Phase]) -> tuple[int, int] | None:
+    """The first and last number of neighbouring phases: of those of `mma`, if there are both kinds."""
+    numbered = [phase for phase in phases if not phase.is_wmma] or phases
+    return (numbered[0].index, numbered[-1].index) if numbered else None
 
 
 def link_chains(mmas: Sequence[Mma], name: Namer) -> list[Chain]:

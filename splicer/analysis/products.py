@@ -1,5 +1,6 @@
 """Whole matrix products, which real kernels spread over several phases with loads in between."""
 
+from bisect import bisect_right
 from collections.abc import Hashable
 from dataclasses import dataclass
 from itertools import pairwise
@@ -23,18 +24,21 @@ class Product:
 
 def gap_after(kernel: Kernel, phase: Phase) -> Range:
     """What lies between a phase and the next, or the entry's end."""
-    is_last = phase.index == len(kernel.phases)
-    return Range(kernel, phase.end, len(kernel.statements) if is_last else kernel.phases[phase.index].start)
+    following = bisect_right(kernel.phases, phase.start, key=lambda each: each.start)
+    is_last = following == len(kernel.phases)
+    return Range(kernel, phase.end, len(kernel.statements) if is_last else kernel.phases[following].start)
 
 
 def find_products(kernel: Kernel, origins: Origins) -> list[Product]:
     """Chains make one product when they share a fragment, and nothing but fetching lies between their starts."""
     phase_of = {mma: phase.index for phase in kernel.phases for mma in phase.mmas}
-    stretch = {1: 1}  # for each phase, the first of those that only fetching parts it from
+    # For each phase, the first of those that only fetching parts it from.
+    stretch = {phase.index: phase.index for phase in kernel.phases}
     for phase, following in pairwise(kernel.phases):
         kinds = map(kind_of, gap_after(kernel, phase).forms)
         computes = any(kind not in _FETCHING and not kind.endswith("_loads") for kind in kinds)
-        stretch[following.index] = following.index if computes else stretch[phase.index]
+        if not computes:
+            stretch[following.index] = stretch[phase.index]
 
     groups: dict[Hashable, list[Chain]] = {}
     for chain in link_chains(list(phase_of), origins.value):

@@ -11,7 +11,7 @@ from splicer.analysis.calls import called_functions
 from splicer.analysis.flow import Flow, ends_block, jump_targets
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.liveness import CARRY, Liveness
-from splicer.analysis.phases import Phase
+from splicer.analysis.phases import Phase, outer_numbers
 from splicer.ptx import Declaration, Effect, Form, Function, Instruction, Register, Statement, Variable
 from splicer.ptx.matrices import is_mma
 
@@ -32,6 +32,12 @@ class Range:
         start = bisect_right(statements, source.line_start(first), key=lambda statement: statement.end)
         end = bisect_left(statements, source.line_start(last + 1), key=lambda statement: statement.start)
         return cls(kernel, start, max(start, end))
+
+    @classmethod
+    def of_phases(cls, kernel: Kernel, first: int, last: int) -> "Range":
+        """The least that holds the phases with those numbers."""
+        phases = kernel.phases_numbered(first, last)
+        return cls(kernel, phases[0].start, phases[-1].end)
 
     @classmethod
     def whole(cls, kernel: Kernel) -> "Range":
@@ -61,6 +67,10 @@ class Range:
     @property
     def phases(self) -> list[Phase]:
         return [phase for phase in self.kernel.phases if phase.start < self.end and phase.end > self.start]
+
+    @property
+    def phase_numbers(self) -> tuple[int, int] | None:
+        return outer_numbers(self.phases)
 
     @cached_property
     def forms(self) -> Counter[Form]:

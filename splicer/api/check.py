@@ -86,13 +86,13 @@ def load_plan(recipe: PathLike | Recipe, *, entry: str | None = None, launch: La
 
 
 def describe_cut(cut: Cut) -> dict[str, object]:
-    phases = cut.range.phases
+    phases = cut.range.phase_numbers
     return {
         "name": cut.name,
         "body": str(cut.spec.body),
         "lines": list(cut.range.lines),
         "widened_from": cut.widened_from and list(cut.widened_from),
-        "phases": [phases[0].index, phases[-1].index] if phases else None,
+        "phases": phases and list(phases),
         "mma": cut.range.mma_count,
         "live_in": [register.name for register in cut.range.live_in],
         "live_out": [register.name for register in cut.range.live_out],

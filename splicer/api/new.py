@@ -7,6 +7,7 @@ from math import prod
 from pathlib import Path
 
 from splicer.analysis.kernel import Kernel
+from splicer.analysis.phases import outer_numbers
 from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape
 from splicer.api.check import Checked, check
@@ -84,7 +85,7 @@ def new(
     notes: list[Diagnostic] = []
     if not (lines or phases or whole):
         lines, notes = _choose_lines(facts, body)
-    bounds = (1, max(1, len(kernel.phases))) if isinstance(phases, str) else phases
+    bounds = (outer_numbers(kernel.phases) or (1, 1)) if isinstance(phases, str) else phases
     resolved = resolve_range(kernel, bounds, lines, None)
     if problems := resolved.problems or facts.obstacles(resolved.range, is_generated=BODIES_BY_WORD[body].is_generated):
         raise Refused.because(problems)
@@ -154,7 +155,8 @@ def _choose_lines(facts: Facts, word: str) -> tuple[tuple[int, int] | None, list
 
 def _only_entry(module: Module) -> Function:
     with_mma = [entry for entry in module.entries if re.search(r"\bmma\s*\.", entry.span.text) and Kernel(entry).phases]
-    candidates = with_mma or module.entries
+    not_only_wmma = [entry for entry in with_mma if not all(phase.is_wmma for phase in Kernel(entry).phases)]
+    candidates = not_only_wmma or with_mma or module.entries
     if len(candidates) != 1:
         names = suggest("\0", (entry.name for entry in candidates))
         message = f"{module.source.name} has {len(candidates)} entries{' with mma' if with_mma else ''}"

@@ -30,11 +30,12 @@ def phases(ptx: PathLike, *, entry: str | None = None) -> Survey:
 def _describe_entry(function: Function) -> dict[str, Any]:
     kernel = Kernel(function)
     origins = Origins(kernel) if kernel.phases else None
+    by_number = sorted(kernel.phases, key=lambda phase: phase.index)
     return {
         "name": kernel.name,
         "lines": [function.span.line, function.span.last_line],
         "mma": kernel.mma_count,
-        "phases": [_describe_phase(kernel, phase, origins) for phase in kernel.phases] if origins else [],
+        "phases": [_describe_phase(kernel, phase, origins) for phase in by_number] if origins else [],
         "products": [
             {"phases": product.phases, "mma": product.mma, **_describe_dimensions(product.dimensions)}
             for product in (find_products(kernel, origins) if origins else [])

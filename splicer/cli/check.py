@@ -50,8 +50,8 @@ def _show_cut(cut: "Cut") -> None:
     from splicer.recipe.registers import as_runs
 
     span = cut.range
-    phases = cut.range.phases
-    held = f", phases {phases[0].index} to {phases[-1].index}, {span.mma_count} mma" if phases else ""
+    phases = cut.range.phase_numbers
+    held = f", phases {phases[0]} to {phases[1]}, {span.mma_count} mma" if phases else ""
     say("cut {}: lines {} to {}{}".format(cut.name, *span.lines, held), "bold")
     if cut.widened_from:
         say("  widened from lines {} to {}, to the smallest safe range".format(*cut.widened_from))

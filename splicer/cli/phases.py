@@ -32,7 +32,7 @@ def _show(survey: "Survey") -> None:
         for phase in entry["phases"]:
             operands = (f"{m.upper()}: {_origins(found)}" for m, found in phase["operands"].items())
             after = (f"{count} {kind.replace('_', ' ')}" for kind, count in phase["after"].items() if kind != "other")
-            form = re.sub(r"mma\.|sync\.|aligned\.|row\.col\.", "", phase["form"])
+            form = re.sub(r"\bmma\.|sync\.|aligned\.|row\.col\.", "", phase["form"])
             lines = "{}:{}".format(*phase["lines"])
             rows.add_row(
                 str(phase["index"]), lines, str(phase["mma"]), form, _size(phase), "\n".join(operands), ", ".join(after)

@@ -32,8 +32,8 @@ def summarize(stretches: Sequence[tuple[Excerpt, Function | None]]) -> None:
 
 
 def _analysed(summary: Summary, stretch: Range) -> Summary:
-    if phases := stretch.phases:
-        summary = replace(summary, phases=(phases[0].index, phases[-1].index))
+    if phases := stretch.phase_numbers:
+        summary = replace(summary, phases=phases)
     if not stretch.instructions or hazards(stretch):
         return summary
     return replace(summary, live_in=tuple(map(str, stretch.live_in)), live_out=tuple(map(str, stretch.live_out)))

@@ -72,10 +72,9 @@ def _crossing_words(facts: Facts, cut: Range) -> int:
 
 
 def _wider_ranges(cut: Range) -> Iterator[tuple[str, Range]]:
-    phases = cut.kernel.phases
-    held = cut.phases
-    neighbours = (max(1, held[0].index - 1), min(len(phases), held[-1].index + 1))
-    for first, last in dict.fromkeys([neighbours, (1, len(phases))]):
-        wider = Range(cut.kernel, phases[first - 1].start, phases[last - 1].end)
-        yield f"phases = [{first}, {last}]", nearest_safe(wider)
+    count = len(cut.kernel.phases)
+    held = [phase.index for phase in cut.phases]
+    neighbours = (max(1, min(held) - 1), min(count, max(held) + 1))
+    for first, last in dict.fromkeys([neighbours, (1, count)]):
+        yield f"phases = [{first}, {last}]", nearest_safe(Range.of_phases(cut.kernel, first, last))
     yield "whole = true", Range.whole(cut.kernel)

@@ -146,9 +146,9 @@ def _wrong_kernel(plan: Plan) -> Iterator[Diagnostic]:
         span = recipe.table.table("kernel").span("sha256")
         yield Diagnostic("wrong-module", message, span, "`splice rebase` carries a recipe to another build")
     for key, expected in recipe.expect.items():
-        found = len(kernel.phases) if key == "phases" else kernel.mma_count
-        if found != expected:
-            message = f"the recipe expects {expected} {key}, but {kernel.name} has {found}"
+        found = kernel.counts(key)
+        if expected not in found:
+            message = f"the recipe expects {expected} {key}, but {kernel.name} has {found[0]}"
             span = recipe.table.table("expect").span(key)
             yield Diagnostic("unexpected-count", message, span, "this is another version; see `splice phases`")
 

@@ -37,7 +37,7 @@ def _of_phases(kernel: Kernel, first: int, last: int, asked_at: Span | None) -> 
     if last > len(kernel.phases):
         message = f"there is no phase {last}: {kernel.name} has {len(kernel.phases)}"
         raise SpliceError(message, asked_at, code="bad-range", hint="see `splice phases`")
-    asked = Range(kernel, kernel.phases[first - 1].start, kernel.phases[last - 1].end)
+    asked = Range.of_phases(kernel, first, last)
     cut = nearest_safe(asked)
     return Resolved(cut, unknown_instructions(cut), None if cut.lines == asked.lines else asked.lines)
 

@@ -140,8 +140,8 @@ class MatrixForm:
 
 
 def is_mma(form: Form) -> bool:
-    """Whether it is an `mma`, dense or sparse: what phases are made of. A `wmma` is not."""
-    return form.opcode == "mma"
+    """Whether it is a matrix product, which is what phases are made of: `mma`, `mma.sp` or `wmma.mma`."""
+    return form.opcode == "mma" or (form.opcode == "wmma" and "mma" in form)
 
 
 @cache

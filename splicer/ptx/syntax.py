@@ -24,7 +24,7 @@ WARP_SIZE = Immediate(32)  # what `WARP_SZ` stands for
 
 _RULES = ("operands", "call_operands", "declaration", "header")
 _COMMENT_OR_STRING = re.compile(rf"({STRING})|{COMMENT}")
-_MMA = re.compile(r"mma(?<![\w$%.]mma)\s*+\.")
+_MMA = re.compile(r"mma(?:(?<![\w$%.]mma)|(?<=wmma)(?<![\w$%.]wmma)\s*+\.mma)\s*+\.")
 _NUMBER = re.compile(
     r"0[fF](?P<f32>[0-9a-fA-F]{8})|0[dD](?P<f64>[0-9a-fA-F]{16})"
     r"|(?:(?P<prefixed>0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,128})|(?P<octal>0[0-7]{0,43})|(?P<decimal>[1-9]\d{0,39}))[uU]?"
@@ -53,7 +53,7 @@ def without_comments(text: str) -> str:
 
 
 def count_mma(text: str) -> int:
-    """How many mma a stretch of PTX has, without parsing it."""
+    """How many `mma` and `wmma.mma` a stretch of PTX has, without parsing it."""
     return len(_MMA.findall(without_comments(text))) if "mma" in text else 0
 
 

@@ -50,7 +50,7 @@ def carry(plan: Plan, kernel: Kernel) -> Carried:
     if carrier.problems:
         raise Refused.because(carrier.problems)
     for key, count in plan.recipe.expect.items():
-        now = len(kernel.phases) if key == "phases" else kernel.mma_count
+        now = kernel.counts(key)[0]
         carrier.carried.moves.append(Moved("expect", None, key, count, now))
     return carrier.carried
 

@@ -11,20 +11,23 @@ from splicer.rebase.value_names import always_copies, is_landmark
 
 def phases_in_new(alignment: Alignment, first: int, last: int) -> tuple[int, int]:
     """The new build's phases that hold the same mma and no others."""
-    mmas = [mma for phase in alignment.old.kernel.phases[first - 1 : last] for mma in phase.instructions]
+    mmas = [mma for phase in alignment.old.kernel.phases_numbered(first, last) for mma in phase.instructions]
     partners = _partners(alignment, mmas)
-    span = _spanning(alignment, partners)
-    _require_only([mma for phase in span.phases for mma in phase.instructions], partners)
-    return span.phases[0].index, span.phases[-1].index
+    kernel = alignment.new.kernel
+    wanted = set(partners)
+    numbers = [phase.index for phase in kernel.phases if not wanted.isdisjoint(phase.instructions)]
+    bounds = min(numbers), max(numbers)
+    _require_only([mma for phase in kernel.phases_numbered(*bounds) for mma in phase.instructions], partners)
+    return bounds
 
 
 def phase_in_new(alignment: Alignment, index: int) -> int:
     """A stage's words follow the order of its phase's mma, so that must hold too."""
     first, last = phases_in_new(alignment, index, index)
-    mmas = alignment.old.kernel.phases[index - 1].instructions
+    mmas = alignment.old.kernel.phases_numbered(index, index)[0].instructions
     if first != last:
         raise Mismatch(f"the new build splits it into phases {first} to {last}", mmas[0])
-    if _partners(alignment, mmas) != alignment.new.kernel.phases[first - 1].instructions:
+    if _partners(alignment, mmas) != alignment.new.kernel.phases_numbered(first, first)[0].instructions:
         raise Mismatch("the new build has its mma in another order", mmas[0])
     return first
 

@@ -126,7 +126,7 @@ def profile_cycles(kernel: Kernel, instructions: Sequence[ExecutedInstruction]) 
 
 def _by_phase(kernel: Kernel, lines: list[LineCycles]) -> list[PhaseCycles]:
     starts = [phase.lines[0] for phase in kernel.phases]
-    in_entry = [PhaseCycles("before phase 1" if starts else "the entry")]
+    in_entry = [PhaseCycles(f"before phase {kernel.phases[0].index}" if starts else "the entry")]
     in_entry += [PhaseCycles(f"phase {phase.index}") for phase in kernel.phases]
     elsewhere = PhaseCycles("called functions")
     unknown = PhaseCycles("no PTX line")

@@ -5,7 +5,7 @@ from itertools import chain
 from splicer.analysis.kernel import Kernel
 from splicer.numerics.formats import FORMATS
 from splicer.ptx import Form, Immediate, Instruction, Register
-from splicer.ptx.matrices import matrix_form
+from splicer.ptx.matrices import matrix_form, wmma_access
 
 # These move bits without saying what they are, so the search goes on past them.
 _MOVES = frozenset(["mov", "selp", "shfl", "movmatrix", "prmt"])
@@ -106,6 +106,9 @@ def _element_type(instruction: Instruction, register: Register, *, is_written: b
 def _operand_type(form: Form, index: int) -> str | None:
     """The table of instructions gives an mma's matrices as plain words."""
     product = matrix_form(form)
-    if product and product.family != "wmma" and index < 4:
+    if product and index < 4:
         return (product.d, product.a, product.b, product.c)[index]
+    access = wmma_access(form)
+    if access and index == (1 if access.is_store else 0):
+        return access.fragment.type
     return form.operand_type(index)

@@ -107,7 +107,7 @@ class _Lister:
         self.phase = number
         phase = self.graph.code.phases[number - 1]
         size = f"{phase.dimensions.m} x {phase.dimensions.n} x {phase.dimensions.k}"
-        return f"Phase {number}: {size}, lines {phase.lines[0]} to {phase.lines[1]}"
+        return f"Phase {phase.index}: {size}, lines {phase.lines[0]} to {phase.lines[1]}"
 
     def _define(self, results: tuple[Value, ...], expression: str) -> str:
         if not results:

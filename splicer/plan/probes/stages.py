@@ -12,10 +12,10 @@ from splicer.analysis.phases import Mma, Phase
 from splicer.analysis.ranges import Range
 from splicer.plan.declared import registers_named
 from splicer.ptx import Immediate, Operand, Register, ScopeClose
+from splicer.ptx.matrices import matrix_form
 from splicer.recipe import Recipe, StageSpec
 
 Word = Register | Immediate
-# An mma lists its types in this order.
 _MATRICES = "dabc"
 
 
@@ -132,9 +132,9 @@ def _starts(bands: Iterable[tuple[Hashable, int]]) -> dict[Hashable, int]:
 
 
 def _tile(mma: Mma, matrix: str, corner: tuple[int, int]) -> StageTile:
-    types = dict(zip(_MATRICES, mma.instruction.form.types, strict=False))
+    product = matrix_form(mma.instruction.form)
     size = {"a": (mma.m, mma.k), "b": (mma.k, mma.n)}.get(matrix, (mma.m, mma.n))
-    return StageTile(matrix, types.get(matrix, "b32"), *size, *corner)
+    return StageTile(matrix, getattr(product, matrix, "b32"), *size, *corner)
 
 
 def _without_collisions(tiles: dict[tuple[Operand, ...], StageTile]) -> Iterator[tuple[tuple[Operand, ...], StageTile]]:

@@ -97,7 +97,7 @@ def check_template(plan: Plan, cut: Cut, template: TemplateSpec) -> None:
     if other := next((load for load, loaded in loads.items() if loaded and known.isdisjoint(loaded)), None):
         message = f"the entry reads a parameter that `{template.name}` ignores"
         plan.warnings.append(Diagnostic("ignored-parameter", message, other.span, "verify with its real values"))
-    if kernel.mma_count != (expected := mma_count(template)):
+    if (expected := mma_count(template)) not in kernel.counts("mma"):
         sizes_given = ", ".join(f"{name} = {value}" for name, value in template.sizes.items())
         message = f"the entry has {kernel.mma_count:,} mma, and a layer with {sizes_given} would have {expected:,}"
         plan.warnings.append(Diagnostic("other-shape", message, named, "check `defines` against `splice phases`"))
