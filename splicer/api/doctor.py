@@ -55,6 +55,7 @@ def doctor(*, zluda: PathLike | None = None) -> Health:
         "kernels": _kernels,
         "zluda": lambda: _zluda(zluda),
         "rocm": _rocm,
+        "hip": _amd_gpu,
         "cuda": _cuda,
         "ptxas": _ptxas,
     }
@@ -147,6 +148,17 @@ def _rocm() -> str:
     if found := find_device_libraries():
         return f"device libraries in {found}"
     raise _Absent("needed only for an .hsaco whose own body calls ROCm's device libraries; set ROCM_PATH")
+
+
+def _amd_gpu() -> str:
+    if find_spec("rocm") is None:
+        raise _Absent("no AMD GPU was looked for: `--device hip` needs the `hip` extra, which is for Linux")
+    from splicer.run.hip.device import amd_cards
+
+    try:
+        return ", ".join(map(str, amd_cards()))
+    except SpliceError as error:
+        raise _Absent(f"{error.diagnostic.message}; {error.diagnostic.hint}") from None
 
 
 def _cuda() -> str:

@@ -22,6 +22,7 @@ from splicer.oracle.pipeline import ProbedSubject, judge_pair, with_stage_types
 from splicer.oracle.report import StageReport
 from splicer.plan import Plan
 from splicer.plan.probing import LOOP_VISITS, Probing, plan_probes
+from splicer.ptx import Module
 from splicer.run import CPU, DEVICES, check_choices
 from splicer.support.errors import Diagnostic, Exit, Inconclusive, SpliceError
 from splicer.support.files import PathLike
@@ -55,6 +56,8 @@ class OracleOptions:
 
     def check(self, plan: Plan) -> Launch:
         check_choices(self.numerics, self.device, [AMD])
+        if not self.is_rehearsal:
+            DEVICES[self.device].require_runner(Module)
         if self.visits is not None and self.visits < 1:
             raise SpliceError("`--visits` must be at least 1")
         if any(cut.spec.template for cut in plan.cuts):

@@ -3,19 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource, launch_assumptions, load_launch
 from splicer.ptx import Module, read_module
-from splicer.run import CodeObject, Options, Outcome, device_named, execute, read_code_object
+from splicer.run import CodeObject, Options, Outcome, check_choices, device_named, execute, read_code_object
 from splicer.run.interface import DEFAULT_STEP_LIMIT
 from splicer.run.rdna.code_object import is_code_object
 from splicer.run.record import RUN_FILE, RunRecord, record_run
-from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.errors import Diagnostic, Exit, SpliceError
 from splicer.support.files import PathLike
 from splicer.support.gpus import DEFAULT_GPU, Gpu
 from splicer.support.outputs import Inputs, write_outputs
+
+if TYPE_CHECKING:
+    from splicer.verify.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,11 @@ class Ran:
     outcome: Outcome
     files: dict[str, Path]
     backups: Sequence[Diagnostic] = ()
+    verdict: "Verdict | None" = None  # of an AMD GPU's result, against the CPU's
+
+    @property
+    def exit_code(self) -> Exit:
+        return self.verdict.exit_code if self.verdict else Exit.DONE
 
     @property
     def warnings(self) -> list[Diagnostic]:
@@ -32,7 +41,7 @@ class Ran:
 
     @property
     def assumptions(self) -> Sequence[str]:
-        return launch_assumptions(self.launch)
+        return [*launch_assumptions(self.launch), *(self.verdict.assumptions if self.verdict else ())]
 
     @property
     def gpu(self) -> Gpu | None:
@@ -45,7 +54,8 @@ class Ran:
         device = device_named(self.options.device)
         gpu = self.gpu
         return {
-            "ok": True,
+            **(self.verdict.to_json() if self.verdict else {}),
+            "ok": self.exit_code is Exit.DONE,
             "entry": self.launch.entry,
             "device": outcome.device,
             "numerics": None if device.is_hardware else self.options.numerics,
@@ -96,8 +106,8 @@ def run(
             message = f"{module.name} is machine code for {gpu.name}, and rounds as that GPU does"
             raise SpliceError(message, code="usage", hint="leave out `--numerics`")
     options = Options(numerics, device, checks, blocks, step_limit, threads=threads, gpu=gpu)
-    outcome = execute(module, loaded, options)
-    ran = Ran(loaded, options, outcome, {})
+    ran = _execute(module, loaded, options)
+    outcome = ran.outcome
     if output is None:
         return ran
     files = {name: Path(output, f"{name}.bin") for name in outcome.memory}
@@ -105,6 +115,19 @@ def run(
     data[RUN_FILE] = _record(module, ran).to_text()
     backups = write_outputs(Path(output), data, Inputs([Path(ptx), *loaded.files]))
     return replace(ran, files=files, backups=backups)
+
+
+def _execute(module: Module | CodeObject, launch: Launch, options: Options) -> Ran:
+    device = device_named(options.device)
+    if not isinstance(module, CodeObject) or not device.runs_machine_code:
+        return Ran(launch, options, execute(module, launch, options), {})
+    from splicer.verify.card_check import compare_on_card
+    from splicer.verify.verdict import Verdict
+
+    check_choices(options.numerics, options.device)
+    device.check(options)
+    verdict = Verdict()
+    return Ran(launch, options, compare_on_card(verdict, module, launch, device, options), {}, verdict=verdict)
 
 
 def _record(module: Module | CodeObject, ran: Ran) -> RunRecord:

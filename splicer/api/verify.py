@@ -45,9 +45,12 @@ class VerifyOptions:
         """`code` is the kind that the device will be given."""
         check_choices(self.numerics, self.device)
         device = DEVICES[self.device]
-        device.require_runner(code)
+        if code is not Module or not device.runs_machine_code:  # PTX becomes machine code on the way
+            device.require_runner(code)
         if launch is None and (device.is_hardware or self.blocks is not None):
-            raise SpliceError("`--device cuda` and `--blocks` need a launch file", hint="give one with `--launch`")
+            raise SpliceError(
+                "a GPU as `--device`, and `--blocks`, need a launch file", hint="give one with `--launch`"
+            )
         if self.blocks is not None and not device.can_choose_blocks:
             raise SpliceError("a GPU runs the whole grid", hint="leave out `--blocks`, or use `--device cpu`")
         if launch:

@@ -1,5 +1,6 @@
 """`splice run`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from splicer.cli.options import Blocks, Entry, Fp8, Images, TargetGpu, keyword
 from splicer.cli.output import Json, finish, say, say_cost, show_diagnostics, working
+from splicer.cli.stages import show_findings, show_verdict
 from splicer.support.gpus import DEFAULT_GPU
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ def run(
     numerics: Annotated[str, typer.Option(callback=keyword, help="amd, or hopper to round as an H100 does.")] = "amd",
     target: TargetGpu = DEFAULT_GPU,
     fp8: Fp8 = None,
-    device: Annotated[str, typer.Option(callback=keyword, help="cpu, or cuda for an NVIDIA GPU.")] = "cpu",
+    device: Annotated[str, typer.Option(callback=keyword, help="cpu, hip for an AMD GPU, or cuda.")] = "cpu",
     checks: Annotated[bool, typer.Option("--checks", help="Warn of shared-memory races and unset values.")] = False,
     entry: Entry = None,
     blocks: Blocks = None,
@@ -50,7 +52,7 @@ def run(
             fp8=fp8,
             entry=entry,
         )
-    finish(result, as_json, _show)
+    finish(result, as_json, _show, result.exit_code)
 
 
 def _show(result: "Ran") -> None:
@@ -60,7 +62,9 @@ def _show(result: "Ran") -> None:
     show_diagnostics(result.warnings, "warning")
     for assumption in result.assumptions:
         say(f"assumed: {assumption}", "dim")
-    if outcome.cost:
+    if result.verdict:
+        say(f"ran {result.launch.entry}: {result.verdict.timing}")
+    elif outcome.cost:
         say(f"ran {result.launch.entry} in {outcome.seconds:.2f} s, as machine code for {result.options.gpu.name}")
         say_cost(outcome.cost.to_json())
     elif device_named(result.options.device).can_count:
@@ -72,3 +76,6 @@ def _show(result: "Ran") -> None:
         say(f"ran {result.launch.entry} in {outcome.seconds * 1e3:.2f} ms on {outcome.device}")
     for path in result.files.values():
         say(f"wrote {path}", "green")
+    if verdict := result.verdict:
+        show_findings(replace(verdict, assumptions=[]))  # those are shown above
+        show_verdict(verdict, f"compared {verdict.compared_bytes:,} bytes with the CPU's result")

@@ -24,7 +24,7 @@ def verify(
     images: Images = None,
     numerics: Annotated[str, typer.Option("--numerics", callback=keyword, help="amd or hopper.")] = "amd",
     device: Annotated[
-        str, typer.Option("--device", callback=keyword, help="cpu; or cuda or vulkan, to run on a GPU as well.")
+        str, typer.Option("--device", callback=keyword, help="cpu; or hip, cuda or vulkan, to run on a GPU as well.")
     ] = "cpu",
     blocks: Blocks = None,
     output: Output = None,
@@ -67,6 +67,8 @@ def _show(job: "BuildJob", done: "Done", changes: str | None) -> None:
         say_cost(verdict["cost"])
     if changes:
         say(changes)
+    if verdict["timing"]:
+        say(verdict["timing"]["message"])
     summary = _summary(verdict)
     if done.is_cached:
         summary += "; from the cache"

@@ -1,4 +1,4 @@
-"""Running PTX or AMD machine code on the CPU, bit for bit and with checks, or PTX on an NVIDIA GPU."""
+"""Running PTX or AMD machine code on the CPU, bit for bit and with checks, or on a GPU."""
 
 from splicer.run.devices import CPU, CUDA, DEVICES, Device, begin, check_choices, device_named, execute
 from splicer.run.interface import NUMERICS, ComputeShader, Cost, Fault, Finding, Options, Outcome, Visits, Watch

@@ -35,10 +35,18 @@ class Device:
     def is_hardware(self) -> bool:
         return self.own_numerics is not None
 
+    @property
+    def runs_machine_code(self) -> bool:
+        """Whether it is a GPU that takes code objects, whose results can then be held to the CPU's bit for bit."""
+        return self.is_hardware and CodeObject in self.runners
+
     def require_runner(self, code: type) -> None:
         if code not in self.runners:
             able = " or ".join(f"`--device {name}`" for name, other in DEVICES.items() if code in other.runners)
-            raise SpliceError(f"`--device {self.name}` cannot run this kind of code", hint=f"use {able}")
+            message = f"`--device {self.name}` cannot run this kind of code"
+            if self.runs_machine_code:
+                message += ", only a code object as `splice build` writes one"
+            raise SpliceError(message, hint=f"use {able}")
 
     def check(self, options: Options) -> None:
         needs = (
@@ -65,8 +73,9 @@ CPU = Device(
     can_choose_blocks=True,
 )
 CUDA = Device("cuda", {Module: "splicer.run.cuda:run_on_gpu"}, own_numerics="hopper")
+HIP = Device("hip", {CodeObject: "splicer.run.hip.device:run_on_hip"}, own_numerics="amd")
 VULKAN = Device("vulkan", {ComputeShader: "splicer.vulkan.card:run_shader_on_card"}, own_numerics="its driver's")
-DEVICES = {device.name: device for device in (CPU, CUDA, VULKAN)}
+DEVICES = {device.name: device for device in (CPU, CUDA, HIP, VULKAN)}
 
 
 def device_named(name: str) -> Device:

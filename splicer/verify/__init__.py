@@ -15,6 +15,7 @@ live_outs        comparing each cut's results at every call
 buffers          comparing memory
 nans             telling a NaN's sign and payload from a real difference
 gpu_check        the splice on an NVIDIA GPU, against the splice on the CPU
+card_check       its machine code on an AMD GPU, against that on the CPU
 tolerance        judging a Swin template's outputs in ulps and PSNR
 assumptions      what a verdict takes on trust, and what it excuses
 verdict          what was found; each step adds to it

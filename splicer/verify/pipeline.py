@@ -8,6 +8,7 @@ from splicer.link.word_bounds import bounded_bitcode
 from splicer.plan import Cut
 from splicer.retarget import Retargeted, retarget
 from splicer.run import Options, device_named
+from splicer.run.hip.device import card_for
 from splicer.support.arithmetic import EXACT
 from splicer.support.errors import Inconclusive
 from splicer.verify.assumptions import (
@@ -16,6 +17,7 @@ from splicer.verify.assumptions import (
     excuse_hopper_rounding,
     has_native_mma,
 )
+from splicer.verify.card_check import confirm_on_card
 from splicer.verify.coverage import lines_never_run
 from splicer.verify.disturbed import try_disturbed
 from splicer.verify.gpu_check import compare_on_gpu
@@ -33,6 +35,8 @@ _ALONE = "`{}` alone against its lines, on seeded random and extreme registers"
 
 def verify(subject: Subject, options: Options) -> Verdict:
     """Trials run on the CPU, with the numerics and blocks of `options`. A GPU in `options` runs the splice as well."""
+    if device_named(options.device).runs_machine_code:
+        card_for(subject.linked.gpu)  # say at once if there is none
     verdict = Verdict()
     with verdict.doubting_if_inconclusive():
         bodies = retarget(subject.linked.bitcode)
@@ -83,8 +87,13 @@ def _is_trap(difference: Difference) -> bool:
 
 def _confirm_on_gpu(verdict: Verdict, linked: Linked, options: Options) -> None:
     device = device_named(options.device)
-    if device.is_hardware and linked.plan.launch and not verdict.differences and not verdict.doubts:
-        compare_on_gpu(verdict, linked, linked.plan.launch, device)
+    launch = linked.plan.launch
+    if not device.is_hardware or launch is None or verdict.differences or verdict.doubts:
+        return
+    if device.runs_machine_code:
+        confirm_on_card(verdict, launch, device, options)
+    else:
+        compare_on_gpu(verdict, linked, launch, device)
 
 
 def _try_launch(verdict: Verdict, linked: Linked, bodies: Retargeted, launch: Launch, options: Options) -> None:

@@ -17,6 +17,7 @@ from splicer.support.errors import Diagnostic, Exit, Inconclusive
 from splicer.support.source import Span
 
 if TYPE_CHECKING:
+    from splicer.run.hip.runs import CardTiming
     from splicer.run.rdna.code_object import CodeObject
 
 IDENTICAL = "identical"
@@ -123,6 +124,7 @@ class Verdict:
     distances: list[Distance] = field(default_factory=list)
     machine_runs: list[MachineRun] = field(default_factory=list, repr=False)  # the launch, or each cut alone
     lacks_machine_code: bool = False  # for some trial; a warning says why
+    timing: "CardTiming | None" = None  # on an AMD GPU
 
     @property
     def level(self) -> str | None:
@@ -176,6 +178,7 @@ class Verdict:
             "verdict": self.name,
             "level": self.level,
             "cost": self.cost,
+            "timing": self.timing.to_json() if self.timing else None,
             "compared_bytes": self.compared_bytes,
             "memory_bytes": self.memory_bytes,
             "written_bytes": self.written_bytes,

@@ -21,6 +21,7 @@ _ABSOLUTE = 3  # R_AMDGPU_ABS64
 _RELATIVE = 13  # R_AMDGPU_RELATIVE64
 _DESCRIPTOR = struct.Struct("<III4xq24xIIHH4x")
 _WAVE32 = 1 << 10
+_DYNAMIC_STACK = 1 << 11
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,10 @@ class MachineKernel:
         return self.resources[0] >> 16 & 3 != 3
 
     @property
+    def has_dynamic_stack(self) -> bool:
+        return bool(self.properties & _DYNAMIC_STACK)
+
+    @property
     def vector_registers(self) -> int:
         return min(256, 8 * ((self.resources[0] & 63) + 1))
 
@@ -77,6 +82,7 @@ class CodeObject:
     functions: Mapping[str, range]  # those that are no kernels
     variables: Mapping[str, range]
     pointers: Mapping[int, int]  # words of 64 bits that hold an address, and that address
+    file: bytes = field(default=b"", repr=False)  # as a runtime loads it
 
     def entry(self, name: str, *, named_at: Span | None = None) -> MachineKernel:
         if name not in self.kernels:
@@ -150,7 +156,8 @@ def parse_code_object(data: bytes, name: str) -> CodeObject:
     except _Damage as damage:
         hint = "give the .hsaco that a build wrote, or build it again"
         raise SpliceError(f"{name} is no whole AMD code object: {damage}", code="bad-object", hint=hint) from None
-    return CodeObject(name, gpu, image, {kernel.name: kernel for kernel in kernels}, functions, variables, pointers)
+    by_name = {kernel.name: kernel for kernel in kernels}
+    return CodeObject(name, gpu, image, by_name, functions, variables, pointers, data)
 
 
 def _take_apart(data: bytes) -> _ElfParts:

@@ -20,7 +20,6 @@ from splicer.support.gpus import LDS_BYTES, TOO_MUCH_SHARED
 # The dispatch packet comes first in the window of parameters, and the arguments after it.
 _PACKET = window_start(Window.PARAM) + PARAM_START
 _PACKET_LAYOUT = struct.Struct("<2xH3H2x5I8xQ16x")
-_DYNAMIC_STACK = 1 << 11
 _DYNAMIC_STACK_BYTES = 8192
 # The user registers that each of the descriptor's properties asks for, in their order. Those with no value stay unset.
 _USER_REGISTERS = ((4, None), (2, _PACKET), (2, None), (2, _PACKET + _PACKET_LAYOUT.size), (2, 0), (2, None), (1, None))
@@ -46,7 +45,7 @@ PER_WAVE: dict[str, Callable[[Launch, Any], Any]] = {
 def scratch_bytes(kernel: MachineKernel) -> int:
     """A lane's. A kernel whose stack has no known bound gets some more, as from a runtime."""
     size = aligned(kernel.scratch_bytes, 4)
-    return size + _DYNAMIC_STACK_BYTES if kernel.properties & _DYNAMIC_STACK else size
+    return size + _DYNAMIC_STACK_BYTES if kernel.has_dynamic_stack else size
 
 
 def first_mode(kernel: MachineKernel, generation: int) -> int:

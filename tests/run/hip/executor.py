@@ -1,0 +1,106 @@
+"""The GPU behind stand_in.c. Like a card, it is given bytes and addresses, and knows no launch file."""
+
+import ctypes
+import io
+import os
+from collections import Counter
+
+import numpy as np
+from elftools.elf.elffile import ELFFile
+
+from splicer.launch import Launch, Scalar
+from splicer.run import Fault, Options, parse_code_object
+from splicer.run.cpu.abi import REGION_SHIFT
+from splicer.run.cpu.memory import AddressSpace, NamedRegion
+from splicer.run.rdna.device import _Dispatch
+
+REFUSED = -1
+FAULT = os.environ.get("STAND_IN_FAULT")
+KERNEL_MS, PREP_MS = 2.0, 0.25
+
+memory = AddressSpace([])
+memory.add(NamedRegion("so that no address is the CPU run's", np.zeros(1, np.uint8)))
+allocations = []
+loaded = {}
+launches = Counter()
+
+
+def load(data, architecture):
+    code = parse_code_object(data, "the loaded object")
+    if code.gpu.name != architecture.partition(":")[0]:
+        return REFUSED
+    image = np.frombuffer(code.image, np.uint8).copy()
+    base = memory.add(NamedRegion("the code object", image))
+    for place, address in code.pointers.items():
+        image[place : place + 8] = np.array([base + address], "<u8").view(np.uint8)
+    exported = {symbol.name for symbol in ELFFile(io.BytesIO(data)).get_section_by_name(".dynsym").iter_symbols()}
+    loaded.update(code=code, base=base, exported=exported)
+    return 0
+
+
+def find_kernel(name):
+    return 0 if name in loaded["code"].kernels else REFUSED
+
+
+def variable_address(name):
+    return loaded["base"] + loaded["code"].variables[name].start if name in loaded["exported"] else REFUSED
+
+
+def variable_size(name):
+    return len(loaded["code"].variables[name])
+
+
+def allocate(size):
+    allocations.append(np.full(size, 0xCD, np.uint8))
+    return memory.add(NamedRegion(f"allocation {len(allocations)}", allocations[-1]))
+
+
+def _bytes_at(address, size):
+    region = memory.regions.get(address >> REGION_SHIFT)
+    part = region.data[address % (1 << REGION_SHIFT) :][:size] if region else ()
+    return part if len(part) == size else None
+
+
+def upload(address, host, size):
+    if (part := _bytes_at(address, size)) is None:
+        return REFUSED
+    ctypes.memmove(part.ctypes.data, host, size)
+    return 0
+
+
+def download(host, address, size):
+    if (part := _bytes_at(address, size)) is None:
+        return REFUSED
+    ctypes.memmove(host, part.ctypes.data, size)
+    return 0
+
+
+def launch(name, grid, block, shared, arguments):
+    """Gives its time. The first launches are slow, as a cold card's are, and so is one later."""
+    code = loaded["code"]
+    launches[name] += 1
+    params = []
+    for argument, start in code.entry(name).parameter_offsets.items():
+        params.append({at: Scalar("u8", arguments[start + at]) for at in range(argument.size)})
+    is_prep = name.endswith("_prep")
+    before = [allocation.copy() for allocation in allocations]
+    if not (FAULT == "idle" or (FAULT == "no-prep" and is_prep)):
+        try:
+            given = Launch(name, grid, block, shared, params=tuple(params))
+            _Dispatch(code, memory, loaded["base"], given, Options(gpu=code.gpu, threads=1)).run()
+        except Fault:
+            return REFUSED
+    if not is_prep and (FAULT == "flip" or (FAULT == "late-flip" and launches[name] == 9)):
+        _flip_a_written_bit(before)
+    if launches[name] <= 3:
+        return 500.0
+    if launches[name] == 12:
+        return 90.0
+    return PREP_MS if is_prep else KERNEL_MS
+
+
+def _flip_a_written_bit(before):
+    for old, new in zip(before, allocations, strict=True):
+        if (old != new).any():
+            new[(old != new).argmax()] ^= 1
+            return
