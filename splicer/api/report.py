@@ -84,7 +84,7 @@ def baseline(build: Build, cut: Cut) -> dict[str, int] | str:
     """The cost of the same cut with `body = "gather"`, or why it has none."""
     if not cut.spec.body.is_native:
         return "its body stays PTX, so it has no machine code of its own"
-    if problems := unliftable(cut.range):
+    if problems := unliftable(cut.range, cut.facts.shape):
         return problems[0].message
     spec = replace(cut.spec, body=Generated(gathers=True), live_in=None, live_out=None)
     gathered = Cut(spec, cut.facts, cut.range, cut.range.live_in, cut.range.live_out)

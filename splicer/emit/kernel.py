@@ -1,5 +1,6 @@
 """A kernel round one body. For a whole entry it is what ships; for any other cut it is where the cost is measured."""
 
+from splicer.analysis.shared_layout import shared_offsets
 from splicer.analysis.uniformity import BlockShape
 from splicer.plan import Cut
 from splicer.ptx import TYPE_BITS, Immediate, Register, Variable, initial_values
@@ -37,11 +38,20 @@ def calling_kernel(
         has_registers=bool(registers or signature.outputs),
         uniform={register for register in registers if all_uniform or cut.is_uniform(register)},
         initializers={v: _initializer(v, cut) for v in signature.environment if v.space in ("global", "const")},
+        offsets=_shared_offsets(cut),
         threads=threads,
         block=block,
         is_strict=is_strict,
         flushes_f32=flushes_f32,
     )
+
+
+def _shared_offsets(cut: Cut) -> dict[Variable, int]:
+    """LLVM gives all dynamic arrays one address. Where one has a neighbour, we lay them all out as ptxas does."""
+    arrays = [variable for variable in cut.signature.environment if variable.space == "shared"]
+    if len(arrays) < 2 or all(array.count for array in arrays):
+        return {}
+    return shared_offsets([cut.range.kernel.function, *cut.range.functions], arrays)
 
 
 def _initializer(variable: Variable, cut: Cut) -> str:

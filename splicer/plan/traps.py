@@ -6,12 +6,13 @@ from math import prod
 from splicer.analysis.calls import called_functions
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
-from splicer.plan.cut import surviving_instructions
+from splicer.plan.cut import Cut, surviving_instructions
 from splicer.plan.kernel_modes import KernelModes
 from splicer.plan.plan import Plan
 from splicer.plan.rewrites import FLOAT_MODES
-from splicer.ptx import Address, Effect, Instruction, Operand, Register
+from splicer.ptx import Address, Effect, Instruction, Operand, Register, Symbol
 from splicer.support.errors import Diagnostic
+from splicer.translate.calls import PRINT
 
 # What d4r's compiler is told to assume of a kernel without launch bounds.
 IMPLICIT_THREADS = 256
@@ -90,12 +91,26 @@ def trap_warnings(plan: Plan) -> Iterator[Diagnostic]:
         message = f"nothing writes {register}, yet it reaches a branch or an address; the spliced kernel zeroes it"
         hint = "left unset, it would let ZLUDA fold the whole kernel to `unreachable`"
         yield Diagnostic("never-written", message, reader.span, hint)
+    for cut in plan.cuts:
+        if cut.spec.is_generated:
+            yield from _lost_prints(cut)
     if plan.cuts and not plan.stated_threads and not plan.recipe.max_threads and not plan.facts.shape:
         message = (
             f"the entry has no launch bounds (.maxntid), so at most {IMPLICIT_THREADS} threads a block are assumed"
         )
         hint = "set `max_threads` under [kernel]; with no bound at all, ZLUDA allows only 96 VGPRs"
         yield Diagnostic("no-launch-bounds", message, kernel.function.header_span, hint)
+
+
+def _lost_prints(cut: Cut) -> Iterator[Diagnostic]:
+    if PRINT not in cut.range.kernel.module.functions:
+        return
+    instructions = list(cut.range.instructions)
+    for function in cut.range.functions:
+        instructions += function.body.instructions
+    if call := next((each for each in instructions if Symbol(PRINT) in each.atoms), None):
+        message = f"`{cut.name}` calls printf, which in a generated body prints nothing and returns 0"
+        yield Diagnostic("lost-print", message, call.span, "`verify` compares memory, and not what is printed")
 
 
 def _steering_unwritten(kernel: Kernel, survivors: Iterable[Instruction]) -> dict[Register, Instruction]:

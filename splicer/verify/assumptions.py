@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
+from splicer.analysis.calls import called_functions
+from splicer.analysis.kernel import Kernel
 from splicer.launch.capture import launch_assumptions
 from splicer.link.linked import Linked
 from splicer.ptx import Form
+from splicer.ptx.specials import CLOCKS
 from splicer.retarget import Retargeted
 from splicer.verify.sides import Subject
 from splicer.verify.trial import kernel_forms
 from splicer.verify.verdict import MACHINE, Verdict
 
-_APPROXIMATE = tuple(f".{name}." for name in ("rcp", "rsq", "amdgcn.sqrt", "exp2", "log", "log2"))
+_APPROXIMATE = tuple(f".{name}." for name in ("rcp", "rsq", "amdgcn.sqrt", "exp2", "log", "log2", "sin", "cos"))
 _MIXED_FMA_NOTE = "which round once where the bitcode may round twice; retargeting cannot see that choice"
 
 
@@ -19,6 +22,7 @@ def assumptions(subject: Subject, bodies: Retargeted, numerics: str) -> list[str
     return [
         *_of_arithmetic(kernel_forms(plan), bodies, numerics),
         *subject.linked.assumptions,
+        *_of_clocks(plan.kernel),
         *launch_assumptions(plan.launch),
     ]
 
@@ -57,6 +61,16 @@ def _of_arithmetic(forms: set[Form], bodies: Retargeted, numerics: str) -> Itera
         yield "each `.approx` instruction is the same function as AMD's; both were taken to be correctly rounded"
     if any("cvt.pk.fp8" in name or "cvt.pk.bf8" in name for name in shimmed):
         yield "AMD's FP8 conversion keeps the sign of a NaN; its ISA does not say which NaN it gives"
+
+
+def _of_clocks(kernel: Kernel) -> Iterator[str]:
+    if not any(clock in kernel.source.text for clock in CLOCKS):
+        return
+    instructions = list(kernel.body.instructions)
+    for function in called_functions(kernel.module, instructions):
+        instructions += function.body.instructions
+    if any(str(atom) in CLOCKS for instruction in instructions for atom in instruction.atoms):
+        yield "no result depends on the time; each clock moved on by a fixed step whenever a thread read it"
 
 
 def _is_approximate_shim(name: str) -> bool:

@@ -13,9 +13,9 @@ from tests.run.hardware import spellings
 from tests.run.test_cases import assert_as_recorded
 
 # These need an instruction that the executor or the lifter lacks.
-LACKING = ("mma-", "nr-", "b128-", "param-", "counted-barrier", "spell-warpid", "spell-lop3-predicate")
+LACKING = ("mma-",)
 CORNERS = [case for case in cases("corners") if not case.id.startswith(LACKING)]
-UNCUT = ("space-", "extern-three")  # a body cannot ask of every space, or for the size of dynamic shared memory
+UNCUT = ("space-",)  # a body cannot ask of every space
 QUICK = ("jump-table", "tex-null", "index-words")
 RECORDED = json.loads((DATA / "h100" / "spellings.json").read_text())  # on an H200
 LAUNCH = f"""entry = "k"
@@ -47,15 +47,6 @@ def assert_identical(ran):
     assert "identical: compared" in ran.text
 
 
-def assert_verified(splice, name, *arguments):
-    """LLVM lays shared arrays out in its own way, so only machine code gives other distances between them."""
-    if name in ("dynamic-offsets", "extern-order-of-use", "extern-unused", "static-order"):
-        verdict = splice("verify", *arguments, "--json").json
-        assert {difference["level"] for difference in verdict["differences"]} == {"machine"}
-    else:
-        assert_identical(splice("verify", *arguments))
-
-
 @pytest.mark.parametrize("folder", CORNERS)
 def test_corner_gives_the_bytes_of_an_h100(folder):
     assert_as_recorded(folder, folder / "kernel.ptx", Options(numerics="hopper"))
@@ -69,7 +60,7 @@ def test_corner_is_lifted_or_refused_by_line(splice, tmp_path, name, target):
     if read_case(case).get("may_refuse") and (checked := splice("check", recipe)).code:
         assert "kernel.ptx:" in checked.text
     else:
-        assert_verified(splice, name, recipe, "--target", target)
+        assert_identical(splice("verify", recipe, "--target", target))
 
 
 @pytest.mark.parametrize("numerics", ["hopper", "amd"])
@@ -84,7 +75,7 @@ def test_spelling_gives_the_words_of_a_gpu(tmp_path, name, numerics):
 @pytest.mark.parametrize("name", mostly_slow(name for name in spellings.SPELLINGS if not name.startswith(UNCUT)))
 def test_spelling_can_be_cut(splice, tmp_path, name, body):
     recipe = spelling_recipe(tmp_path, spellings.kernel_of(name), [spellings.LINE] * 2, body)
-    assert_verified(splice, name, recipe)
+    assert_identical(splice("verify", recipe))
     assert splice("build", recipe, "-o", "built").code == 0
     assemble(next((tmp_path / "built").rglob("spliced.ptx")))
 

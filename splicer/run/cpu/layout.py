@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from splicer.analysis.extents import DYNAMIC_ALIGN
+from splicer.analysis.shared_layout import shared_offsets
 from splicer.ptx import Declaration, Function, Instruction, ScopeClose, ScopeOpen, Variable
 from splicer.run.cpu.callgraph import CallGraph
 from splicer.run.cpu.memory import aligned
@@ -28,38 +28,24 @@ def lay_out(entry: Function, dynamic_shared: int) -> VariablePlaces:
     if layout.calls.has_recursion:
         layout.stack_pointer = layout.local_bytes
         layout.local_bytes += 4
-    _place_shared(layout, entry)
+    _place_shared(layout)
     layout.shared_bytes += dynamic_shared
     return layout
 
 
-def _place_shared(layout: VariablePlaces, entry: Function) -> None:
-    """As ptxas does: the arrays in use, functions' own before the module's, and then those of unstated size."""
+def _place_shared(layout: VariablePlaces) -> None:
     used: set[Variable] = set()
-    own: list[Variable] = []
     for function in layout.calls.functions:
-        own += function.body.variables
         for instruction in function.body.instructions:
             for atom in instruction.atoms:
                 if type(atom) is Variable and atom.space == "shared":
                     used.add(atom)
-    if not used:
-        return
-    declared = [variable for variable in (*own, *entry.module.variables.values()) if variable.space == "shared"]
-    for variable in declared:
-        if variable.count and variable in used:
-            layout.shared[variable] = aligned(layout.shared_bytes, variable.align)
-            layout.shared_bytes = layout.shared[variable] + variable.size
-            limits.SHARED_BYTES.check(layout.shared_bytes, variable.span)
-    if all(variable.count for variable in used):
-        return
-    # Each rounds a running offset up to its alignment, even one that this entry does not use.
-    offset = layout.shared_bytes
-    for variable in declared:
-        if not variable.count:
-            offset = aligned(offset, max(DYNAMIC_ALIGN, variable.align))
-            if variable in used:
-                layout.shared[variable] = layout.shared_bytes = offset
+    if used:
+        layout.shared = shared_offsets(layout.calls.functions, used)
+    for array, offset in layout.shared.items():
+        layout.shared_bytes = offset + array.size
+        if array.count:
+            limits.SHARED_BYTES.check(layout.shared_bytes, array.span)
 
 
 def _place_frame(layout: VariablePlaces, function: Function) -> None:
