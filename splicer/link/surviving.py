@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 from splicer.analysis.kernel import Kernel
+from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import BlockShape
 from splicer.emit.kernel import calling_kernel
 from splicer.emit.sources import BodySource, SourceOptions, body_source
@@ -29,6 +30,8 @@ from splicer.support.source import Source
 from splicer.support.templates import render
 from splicer.toolchain.clang import compile_hip
 from splicer.toolchain.codegen import MachineCode, code_object
+from splicer.translate.barrier_counts import setting_of
+from splicer.translate.mbarriers import is_beyond_amd
 
 
 def compile_surviving(linked: Linked, block: BlockShape, edits: Sequence[Edit] = ()) -> bytes:
@@ -38,6 +41,15 @@ def compile_surviving(linked: Linked, block: BlockShape, edits: Sequence[Edit] =
         surviving_code(linked, entry, body_source(entry, SourceOptions(linked.gpu, is_for_zluda=True)), linked.bitcode),
         linked.gpu,
     )
+
+
+def imitates_barriers(kernel: Kernel, block: BlockShape) -> bool:
+    """Whether the kernel has barriers or bulk copies of which its machine code holds only an imitation."""
+    whole = Range.whole(kernel)
+    forms = set(whole.forms)
+    for function in whole.functions:
+        forms.update(instruction.form for instruction in function.body.instructions)
+    return any(map(is_beyond_amd, forms)) or bool(setting_of(whole, block).partial_barriers)
 
 
 def surviving_entry(linked: Linked, block: BlockShape, edits: Sequence[Edit] = ()) -> Cut:

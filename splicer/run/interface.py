@@ -27,6 +27,23 @@ class ComputeShader:
     gpu: Gpu  # that its weights are packed for
 
 
+@dataclass(eq=False, slots=True)
+class RegisterHalf(Register):
+    """A watch holds 64 bits of each register, so it sees one of 128 as two of these."""
+
+    whole: Register
+    is_upper: bool
+
+    @classmethod
+    def of(cls, whole: Register, *, is_upper: bool) -> "RegisterHalf":
+        name = f"{whole}.{'hi' if is_upper else 'lo'}"
+        return cls(name, "b64", whole.index, whole.declared_at, whole, is_upper)
+
+
+def whole_of(register: Register) -> Register:
+    return register.whole if isinstance(register, RegisterHalf) else register
+
+
 @dataclass(frozen=True)
 class Watch:
     """Record these registers each time a warp is about to run the statement at `position` of the entry's body.

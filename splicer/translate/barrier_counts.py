@@ -73,6 +73,10 @@ class _Counts:
         """No launch with fewer threads than the count could finish, so a count as high as the bound is the block."""
         if threads == self._most_threads:
             return None
+        if threads and threads % WARP_LANES:
+            return Untranslatable(
+                f"its count of {threads} threads is not a multiple of {WARP_LANES}", is_beyond_amd=True
+            )
         if self.shape is None:
             stated = "its thread count" if threads is None else f"its count of {threads} threads"
             message = f"AMD's barrier is for the whole block, and with no block shape {stated} may be only part of it"

@@ -1,6 +1,6 @@
 """Which instructions a generated body cannot hold, found without generating it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 
@@ -140,12 +140,21 @@ def _largest_range_without(cut: Range, positions: list[int], uniformity: Callabl
     gaps = [replace(cut, start=start, end=end) for start, end in zip(starts, ends, strict=True) if start < end]
     gaps.sort(key=lambda gap: (gap.mma_count, len(gap.instructions)), reverse=True)
     for gap in gaps[:_MOST_TRIED]:
-        mmas = [i for i in gap.instructions if matrix_form(i.form)]
-        for inner in filter(None, (gap.instructions, mmas)):
+        for inner in filter(None, _ever_narrower(gap)):
             safe = nearest_safe(replace(gap, start=inner[0].position, end=inner[-1].position + 1))
             if not any(position in safe for position in positions) and _can_be_lifted(safe, uniformity):
                 return safe
     return None
+
+
+def _ever_narrower(gap: Range) -> Iterator[list[Instruction]]:
+    """All of it; the blocks that hold its mma; the mma alone; its longest block."""
+    yield gap.instructions
+    blocks = [block.instructions for block in gap.flow.blocks]
+    with_mma = [block for block in blocks if any(matrix_form(each.form) for each in block)]
+    yield [each for block in with_mma for each in block if not ends_block(each)]
+    yield [each for each in gap.instructions if matrix_form(each.form)]
+    yield [each for each in max(blocks, key=len) if not ends_block(each)]
 
 
 def _can_be_lifted(cut: Range, uniformity: Callable[[], Uniformity]) -> bool:

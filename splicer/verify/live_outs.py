@@ -13,6 +13,7 @@ from splicer.plan import Cut
 from splicer.plan.signature import hoisted_name
 from splicer.ptx import Register, Variable
 from splicer.run import Outcome, Visits
+from splicer.run.interface import whole_of
 from splicer.support.errors import Diagnostic
 from splicer.verify.bit_patterns import contrast, differ_beyond_nans, elements, hexadecimal, lanes_of, ulps_apart
 from splicer.verify.register_types import certain_float_type, float_type
@@ -225,7 +226,7 @@ def _type_of(cut: Cut, register: Register) -> str | None:
 
 
 def _written_at(cut: Cut, register: Register) -> int:
-    writers = cut.range.kernel.definitions.writers.get(register, ())
+    writers = cut.range.kernel.definitions.writers.get(whole_of(register), ())
     return max((writer.position for writer in writers if writer.position in cut.range), default=cut.entry_position)
 
 

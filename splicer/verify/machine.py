@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from splicer.launch import Launch
 from splicer.link.linked import Linked
-from splicer.link.surviving import compile_surviving
+from splicer.link.surviving import compile_surviving, imitates_barriers
 from splicer.plan import Cut
 from splicer.ptx import Edit
 from splicer.retarget import Retargeted
@@ -42,6 +42,10 @@ _RACES_BY_SWAP = {
 }
 _IN_ZLUDAS_PLACE = "ZLUDA's translation of the surviving PTX, which was not run, does what our lifter's did"
 _LIFTED = "extra.bc as machine code, with the surviving PTX compiled by our own lifter in ZLUDA's place"
+_IMITATED = "it imitates the mbarriers, named barriers and bulk copies there, which AMD lacks"
+# Imitated barriers get this many steps for each of the original's, and some to spare.
+_STEPS_FOR_EACH = 200
+_SPARE_STEPS = 2_000_000
 
 
 class _NoMachineCode(Exception):
@@ -69,11 +73,19 @@ def _try_launch(verdict: Verdict, subject: Subject, bodies: Retargeted, launch: 
     with _staying_at_bitcode_if_refused(verdict):
         is_shipped = subject.code_object is not None
         code = _shipped(subject) if is_shipped else _lifted(subject, launch)
-        sides = TrialSide(linked.plan.kernel.module), MachineSide(code, _seeming_races(linked, bodies, code))
+        imitates = not is_shipped and imitates_barriers(linked.plan.kernel, launch.block)
+        excused = _seeming_races(linked, bodies, code)
+        if imitates:  # the race check cannot see what an imitation orders, and has had its say on the bitcode
+            excused = frozenset(_RACES_BY_SWAP["flat_atomic_cmpswap"])
+            steps = _STEPS_FOR_EACH * original.warp_instructions + _SPARE_STEPS
+            checked = replace(checked, step_limit=min(checked.step_limit, steps))
+        sides = TrialSide(linked.plan.kernel.module), MachineSide(code, excused)
         trial = Trial(linked.plan, (), *sides, launch, checked, arithmetic=linked.arithmetic)
         found = Verdict()
         found.comparisons.append(f"{f'{code.name}, the code that ships' if is_shipped else _LIFTED}, on the launch")
-        outcome = _run(found, trial, code)
+        if imitates:
+            found.comparisons[0] += f"; {_IMITATED}"
+        outcome = _run(found, trial, code, may_hang=imitates)
         verdict.machine_runs.append(MachineRun(code, is_shipped, outcome.cost if outcome else None))
         if outcome:
             runs = TrialRuns(original, outcome, ())
@@ -178,10 +190,13 @@ def _staying_at_bitcode_if_refused(verdict: Verdict) -> Iterator[None]:
         verdict.lacks_machine_code = True
 
 
-def _run(found: Verdict, trial: Trial, code: CodeObject) -> Outcome | None:
+def _run(found: Verdict, trial: Trial, code: CodeObject, *, may_hang: bool = False) -> Outcome | None:
     try:
         return execute(code, trial.launch, trial.options)
     except Fault as fault:
+        if may_hang and fault.diagnostic.code == "step-limit":
+            message = "the imitated barriers did not finish, as when lanes of one wave wait for each other"
+            raise _NoMachineCode(Diagnostic("bitcode-only", message)) from None
         add_fault(found, trial, fault)
     except SpliceError as error:
         if error.diagnostic.code != TOO_MUCH_SHARED:

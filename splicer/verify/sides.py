@@ -1,6 +1,6 @@
 """What is verified, and its two sides: the original and the spliced module, each with a watch where a cut ends."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from splicer.analysis.flow import jump_targets
@@ -14,6 +14,7 @@ from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, 
 from splicer.ptx.edits import privately_edited
 from splicer.retarget import Flavor, Retargeted, merge, retarget
 from splicer.run import ComputeShader, Watch
+from splicer.run.interface import RegisterHalf
 from splicer.run.rdna.code_object import CodeObject
 from splicer.support.errors import Diagnostic
 from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE
@@ -56,8 +57,17 @@ def runnable(linked: Linked, flavor: Flavor = Flavor.CPU) -> Module:
 
 
 def compared_registers(cut: Cut) -> list[Register]:
-    """A watch holds 64 bits, so a wider register is judged by what it does to memory."""
-    return [register for register in cut.range.live_out if register.bits <= 64]
+    return _watchable(cut.range.live_out)
+
+
+def _watchable(registers: Iterable[Register]) -> list[Register]:
+    found: list[Register] = []
+    for register in registers:
+        if register.bits <= 64:
+            found.append(register)
+        else:
+            found += [RegisterHalf.of(register, is_upper=False), RegisterHalf.of(register, is_upper=True)]
+    return found
 
 
 def original_side(plan: Plan, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -> TrialSide:
@@ -95,7 +105,7 @@ def _with_bodies(linked: Linked, bodies: Retargeted, edits: Sequence[Edit]) -> M
 
 def _watch(kernel: Kernel, cut: Cut, position: int) -> Watch:
     visible = visible_registers(kernel, position)
-    return Watch(position, tuple(visible[register.name] for register in compared_registers(cut)))
+    return Watch(position, tuple(_watchable(visible[register.name] for register in cut.range.live_out)))
 
 
 def _exit_label(cut: Cut) -> str:

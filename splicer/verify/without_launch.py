@@ -84,10 +84,6 @@ def _require_registers_only(cut: Cut) -> None:
 
 def unseen_alone(cut: Cut) -> Iterator[Diagnostic]:
     """What a body could get wrong with every compared register right. Only the memory of a launch would show it."""
-    compared = compared_registers(cut)
-    for register in (register for register in cut.range.live_out if register not in compared):
-        message = f"`{cut.name}` gives {register}, whose {register.bits} bits are judged only by what they do to memory"
-        yield Diagnostic("needs-launch", message, cut.spec.table.span(), _HINT)
     if barrier := next((i for i in cut.range.instructions if i.form.effects & Effect.BARRIER), None):
         message = f"`{cut.name}` holds a barrier, and on its own nothing would show that a body had lost it"
         yield Diagnostic("needs-launch", message, barrier.span, _HINT)

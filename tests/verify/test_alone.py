@@ -87,11 +87,8 @@ def test_live_outs_that_stay_unset_prove_nothing(splice, tmp_path):
     assert (verdict["verdict"], verdict["problems"][0]["code"]) == ("inconclusive", "all-unset")
 
 
-@pytest.mark.parametrize(
-    "more", ["bar.sync 0;", "mov.b128 %q, {%rd3, %rd4};"], ids=["a barrier", "a live-out of 128 bits"]
-)
-def test_what_only_memory_would_show_is_inconclusive(splice, tmp_path, more):
-    code = ".reg .b128 %q;" + SCALE.replace("// scale>", f"{more}\n// scale>") + "st.global.b128 [%rd4], %q;"
+def test_what_only_memory_would_show_is_inconclusive(splice, tmp_path):
+    code = SCALE.replace("// scale>", "bar.sync 0;\n// scale>")
     verdict = alone(splice, tmp_path, code, scale=SCALE_BODY)
     assert (verdict["verdict"], verdict["problems"][0]["code"]) == ("inconclusive", "needs-launch")
     assert alone(splice, tmp_path, code, scale="OUT(f3) = 0;")["verdict"] == "different"

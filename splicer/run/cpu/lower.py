@@ -14,7 +14,7 @@ from splicer.run.cpu.memory import Memory
 from splicer.run.cpu.program import WORD, refuse
 from splicer.run.cpu.routines import FORGET, WATCH
 from splicer.run.cpu.slots import assign_slots
-from splicer.run.interface import Options, Watch
+from splicer.run.interface import Options, RegisterHalf, Watch, whole_of
 from splicer.support.errors import Diagnostic, SpliceError
 
 
@@ -55,7 +55,7 @@ class _Lowering:
             self.watches[watch.position].append((number, watch))
         kept = _registers(body.results)
         for watch in watches:
-            kept += watch.registers
+            kept += map(whole_of, watch.registers)
         parameters = _registers(body.parameters)
         builder.frames[function], self.to_forget = assign_slots(self.flow, parameters, kept, builder.take)
 
@@ -108,6 +108,7 @@ class _Lowering:
         for number, watch in self.watches.get(position, ()):
             slots_and_bits = []
             for register in watch.registers:
-                for slot in builder.slots[register][:2]:
+                slots = builder.slots[whole_of(register)]
+                for slot in slots[2:] if isinstance(register, RegisterHalf) and register.is_upper else slots[:2]:
                     slots_and_bits += [slot, WORD >> max(0, 32 - register.bits)]
             builder.emit(WATCH, [number, len(slots_and_bits) // 2, *slots_and_bits])
