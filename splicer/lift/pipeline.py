@@ -11,10 +11,12 @@ from splicer.ir.graph import Graph, Program
 from splicer.ir.text import program_text
 from splicer.lift.hip import print_hip, print_prep
 from splicer.lift.passes.add_hints import add_hints
+from splicer.lift.passes.bound_sums import bound_sums
 from splicer.lift.passes.carry_sums import carry_sums
 from splicer.lift.passes.choose_tile_form import choose_tile_form
 from splicer.lift.passes.delay_copies import delay_copies
 from splicer.lift.passes.drop_flushes import drop_flushes
+from splicer.lift.passes.expand_products import expand_products
 from splicer.lift.passes.fence_stretches import fence_stretches
 from splicer.lift.passes.fold_first_trips import fold_first_trips
 from splicer.lift.passes.fuse_codes import fuse_codes
@@ -29,6 +31,7 @@ from splicer.lift.passes.schedule_probes import schedule_probes
 from splicer.lift.passes.sink import sink
 from splicer.lift.passes.split_loop_exits import split_loop_exits
 from splicer.lift.passes.split_operands import split_operands
+from splicer.lift.passes.stack_products import stack_products
 from splicer.lift.passes.turn_tiles import turn_tiles
 from splicer.lift.reading import read
 from splicer.lift.renaming import LaneChoice, choose_lanes
@@ -45,10 +48,13 @@ PASSES: tuple[Callable[[Graph, Gpu], None], ...] = (
     fold_first_trips,
     delay_copies,
     split_loop_exits,
+    expand_products,
+    stack_products,
     pair_tiles,
     turn_tiles,
     choose_tile_form,
     place,
+    bound_sums,
     round_in_halves,
     prepare_weights,
     merge_loads,

@@ -51,7 +51,7 @@ class Pressure:
 def pressures(graph: Graph, gpu: Gpu, *, as_shares: bool = False) -> dict[BasicBlock, Pressure]:
     """In an ordinary build, which has no probes. `as_shares` counts on `split_operands` to halve gfx11's operands."""
     sizes = {Type.BOOL: 0, Type.U8: 1, Type.U16: 1, Type.U32: 1, Type.U64: 2, Type.SUMS: 8}
-    for operand in (Type.HALF_OPERAND, Type.FP8_OPERAND):
+    for operand in (Type.HALF_OPERAND, Type.FP8_OPERAND, Type.INTEGER_OPERAND):
         sizes[operand] = operand_registers(operand.value, gpu)
         if as_shares:
             sizes[operand] = min(sizes[operand], SHARE_REGISTERS)

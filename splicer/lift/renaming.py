@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import Uniformity
+from splicer.numerics.wmma_kinds import takes_wmma
 from splicer.plan.cut import Cut, Facts
 from splicer.ptx import Effect, Instruction, is_float
+from splicer.ptx.matrices import matrix_form
 from splicer.recipe.bodies import Generated
 from splicer.support.errors import Diagnostic
 
@@ -14,14 +16,14 @@ _WHOLE_WARPS = (64, 2, 2)  # stands for any block whose rows are whole warps
 
 @dataclass(frozen=True)
 class LaneChoice:
-    """`name` is "renamed", "gathered", or "unchanged" for a body with no mma. `notes` warn of a fallback."""
+    """`name` is "renamed", "gathered", or "unchanged" for a body with no WMMA. `notes` warn of a fallback."""
 
     name: str
     notes: tuple[Diagnostic, ...] = ()
 
 
 def choose_lanes(cut: Cut) -> LaneChoice:
-    if not cut.range.mma_count:
+    if not _has_wmma(cut.range):
         return LaneChoice("unchanged")
     if cut.spec.body == Generated(gathers=True):
         return LaneChoice("gathered")
@@ -35,6 +37,11 @@ def choose_lanes(cut: Cut) -> LaneChoice:
     message += ", only because the block's shape is unknown, so that a warp may be partial"
     hint = "write `block = [x, y, z]` under [kernel], or give `--launch`"
     return LaneChoice("gathered", (Diagnostic("gathered", message, span, hint),))
+
+
+def _has_wmma(cut: Range) -> bool:
+    forms = (matrix_form(instruction.form) for instruction in cut.instructions)
+    return any(form is not None and takes_wmma(form) for form in forms)
 
 
 def lasting_doubt(cut: Range, facts: Facts) -> str | None:

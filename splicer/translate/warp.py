@@ -1,17 +1,15 @@
-"""Instructions that look at other lanes. An mma is one node; they are paired once the whole graph is known."""
+"""Instructions that look at other lanes."""
 
 from splicer.ir.addresses import lane_address, shuffled_address
 from splicer.ir.graph import Value
 from splicer.ir.lane_tables import LANES, LaneNumbers, is_short
 from splicer.ir.ops import LaneOp, Type
 from splicer.ir.ops.lanes import Ballot, Matching, ReadLane, Reduce, ShuffleSource, Transpose
-from splicer.ir.ops.matrices import WarpProduct
 from splicer.ir.ops.memory import FromGeneric, LaneLoad, Load, Store
-from splicer.numerics.wmma_kinds import WMMA_KINDS, wmma_kind
 from splicer.ptx import Form, Instruction, Operand, is_signed
-from splicer.ptx.matrices import matrix_form
 from splicer.translate.common import Translator, chosen, computing, items
-from splicer.translate.thread import Thread, Untranslatable
+from splicer.translate.products import DENSE
+from splicer.translate.thread import Thread
 
 _MODES = ("up", "down", "bfly", "idx")
 _VOTES = ("all", "any", "uni", "ballot")
@@ -161,17 +159,6 @@ def _store_matrices(thread: Thread, instruction: Instruction) -> None:
         thread.effect(Store("shared", Type.U32, 1, offset), address, word)
 
 
-def _product(thread: Thread, instruction: Instruction) -> None:
-    form = matrix_form(instruction.form)
-    if form is None or wmma_kind(form) is None:
-        raise Untranslatable(f"WMMA serves {'; '.join(map(str, WMMA_KINDS))}; all with C and D alike")
-    d, a, b, c = instruction.operands
-    words = [thread.read(item, "b32") for item in (*items(a, form.a_words), *items(b, form.b_words))]
-    words += [thread.read(item, "f32" if form.c == "f32" else "b32") for item in items(c, form.c_words)]
-    for target, result in zip(items(d, form.c_words), thread.node(WarpProduct(form), words).results, strict=True):
-        thread.write(target, result)
-
-
 _ROWS = "sync aligned trans m8n8 x[124] shared(::cta)?"
 TRANSLATORS = {
     "shfl": Translator(_shuffle, [4, 5], "b32", " ".join(["sync", *_MODES])),
@@ -183,5 +170,5 @@ TRANSLATORS = {
     "movmatrix": computing(_move_matrix, [2], "b16", "sync aligned trans m8n8"),
     "ldmatrix": Translator(_load_matrices, [2], "b16", _ROWS),
     "stmatrix": Translator(_store_matrices, [2], "b16", _ROWS),
-    "mma": Translator(_product, [4], ".*", r"sync aligned row col satfinite m\d+n\d+k\d+"),
+    "mma": DENSE,
 }

@@ -1,7 +1,6 @@
 """The executor gives Hopper's bytes for every form of `wmma` and `mma.sp`."""
 
 import json
-import re
 from functools import cache
 
 import pytest
@@ -33,6 +32,6 @@ def output_of(case, **options):
 @pytest.mark.parametrize("step", [13, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_forms_give_the_recorded_bytes(family, step):
-    cases = [case for case in family() if not re.search(r"popc|\.r[zmp]\.", case.name)][::step]
+    cases = list(family())[::step]
     digests = {case.name: fragments.digest(output_of(case, numerics="hopper")) for case in cases}
     assert [name for name, digest in digests.items() if digest != recorded()[name]] == []

@@ -139,15 +139,15 @@ def test_ptx_gives_what_an_independent_emulator_gave_for_its_machine_code(case, 
     assert outcome.memory["output"].tobytes() == (folder / target / "output.bin").read_bytes()
 
 
-def test_tf32_has_no_wmma_and_rounds_once():
+def test_tf32_has_no_wmma_and_adds_in_order_of_k():
     a, b = np.zeros((32, 4), "<f4"), np.zeros((32, 2), "<f4")
-    a[:3, 0] = 2.0**40, 1, -(2.0**40)
-    b[:3, 0] = 2.0**40, 0.5, 2.0**40
+    a[:3, 0] = 2.0**40, -(2.0**40), 1
+    b[:3, 0] = 2.0**40, 2.0**40, 0.25
     text = (
         f"mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {registers(40, 4)}, {registers(0, 4)}, {registers(4, 2)}, "
     )
     lanes = np.concatenate([a, b, np.ones((32, 4), "<f4")], 1).view("<u4")
-    assert on_fragments(f"{text}{registers(6, 4)};", lanes[None], 4).view("<f4")[0, 0, 0] == 1.5
+    assert on_fragments(f"{text}{registers(6, 4)};", lanes[None], 4).view("<f4")[0, 0, 0] == 0.25
 
 
 def call(name, results, arguments):

@@ -6,6 +6,7 @@
 #include "integer.h"
 #include "lanes.h"
 #include "memory.h"
+#include "products.h"
 #include "surface.h"
 #include "texture.h"
 #include "warp.h"

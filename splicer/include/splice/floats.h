@@ -34,6 +34,7 @@ template <class T, Rounding R = RN> SPLICE_FN Bits<T> mul(Bits<T> a, Bits<T> b) 
 template <class T, Rounding R = RN> SPLICE_FN Bits<T> fma(Bits<T> a, Bits<T> b, Bits<T> c) {
     if constexpr (IS_NATIVE<T, R>) return SPLICE_AS(Bits<T>, __builtin_elementwise_fma(SPLICE_AS(T, a), SPLICE_AS(T, b), SPLICE_AS(T, c)));
     else if constexpr (__is_same(T, f64)) return directed_fma<R>(a, b, c);
+    else if constexpr (__is_same(T, f64)) return directed_fma<R>(exact<T>(a), exact<T>(b), exact<T>(c));
     else return round_to<T, R>(sticky_sum<R>(exact<T>(a) * exact<T>(b), exact<T>(c)));
 }
 template <class T, Rounding R = RN> SPLICE_FN Bits<T> div(Bits<T> a, Bits<T> b) {

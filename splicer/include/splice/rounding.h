@@ -46,6 +46,39 @@ template <class T, Rounding R> SPLICE_FN u64 round_to(f64 x) {
     return round_parts<T, R>(bits >> 63, fraction | u64(exponent != 0) << 52, (exponent ? exponent : 1) - 1075);
 }
 
+// a * b + c, which no wider float holds, in a direction other than the nearest.
+template <Rounding R> SPLICE_FN u64 directed_fma(f64 a, f64 b, f64 c) {
+    using Wide = unsigned __int128;
+    struct Term { Wide size; int exponent; bool is_negative; };
+    constexpr u64 SIGN = Format<f64>::SIGN;
+    if (a == 0 || b == 0 || !__builtin_isfinite(a) || !__builtin_isfinite(b) || !__builtin_isfinite(c)) {
+        u64 exact = SPLICE_AS(u64, __builtin_fma(a, b, c)), signs = (SPLICE_AS(u64, a) ^ SPLICE_AS(u64, b)) | SPLICE_AS(u64, c);
+        return R == RM && !(exact << 1) ? signs & SIGN : exact;
+    }
+    auto term_of = [](f64 x) SPLICE_LAMBDA {  // with its leading bit at place 62
+        u64 bits = SPLICE_AS(u64, x), field = bits >> 52 & 0x7ff, size = (bits & ((1ull << 52) - 1)) | u64(field != 0) << 52;
+        int spare = __builtin_clzll(size | 1) - 1;
+        return Term{size << spare, size ? int(field ? field : 1) - 1075 - spare : -9999, bits >= SIGN};
+    };
+    Term x = term_of(a), y = term_of(b), z = term_of(c);
+    Term terms[] = {{x.size * y.size, x.exponent + y.exponent, x.is_negative != y.is_negative}, {z.size << 62, z.exponent - 62, z.is_negative}};
+    int exponent = terms[0].exponent > terms[1].exponent ? terms[0].exponent : terms[1].exponent;
+    // Whatever is shifted out leaves the last bit set. A term that loses bits is too small to cancel the other.
+    auto shifted = [](Wide size, int count) SPLICE_LAMBDA {
+        Wide kept = size >> (count < 127 ? count : 127);
+        return kept | (kept << (count < 127 ? count : 127) != size);
+    };
+    auto aligned = [=](Term term) SPLICE_LAMBDA {
+        __int128 size = shifted(term.size, exponent - term.exponent);
+        return term.is_negative ? -size : size;
+    };
+    __int128 sum = aligned(terms[0]) + aligned(terms[1]);
+    if (sum == 0) return R == RM ? SIGN : 0;
+    Wide size = sum < 0 ? -sum : sum;
+    int dropped = size >> 64 ? 64 - __builtin_clzll(u64(size >> 64)) : 0;
+    return round_parts<f64, R>(sum < 0, u64(shifted(size, dropped)), exponent + dropped);
+}
+
 // a + b with the last bit set if it is inexact, so that rounding it once more is as good as rounding the true sum.
 template <Rounding R> SPLICE_FN f64 sticky_sum(f64 a, f64 b) {
     f64 sum = a + b, from_b = sum - a, error = (a - (sum - from_b)) + (b - from_b);

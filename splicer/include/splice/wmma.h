@@ -147,6 +147,12 @@ SPLICE_FN Words<N> tile_k32(Fp8Operand a0, Fp8Operand a1, Fp8Operand b0, Fp8Oper
     return words_of<N, A, B>(sums_k32<N, A, B>(a0, a1, b0, b1, sums_of<N, A, B>(c)));
 }
 
+// Two m16n8k16 on FP8.
+template <int N, class A, class B> SPLICE_FN Sums sums_k16(Fp8Operand a, Fp8Operand b, Sums c) { return wmma_fp8<A, B>(a, b, c); }
+template <int N, class A, class B> SPLICE_FN Words<N> tile_k16(Fp8Operand a, Fp8Operand b, Words<N> c) {
+    return words_of<N, A, B>(wmma_fp8<A, B>(a, b, sums_of<N, A, B>(c)));
+}
+
 // To an f16's 11 bits, nearest even, by two instructions of a kind that can be issued in pairs. This equals f32(f16(x)) for
 // multiples of 2^-24 below 65,520, as gfx12's sums of e4m3 products are. The opposite signs fail under a power of two.
 template <int N> SPLICE_FN Vector<f32, N> as_if_half(Vector<f32, N> x) {

@@ -21,6 +21,7 @@ class Type(Enum):
     U64 = "u64"
     HALF_OPERAND = "half"
     FP8_OPERAND = "fp8"
+    INTEGER_OPERAND = "integers"
     SUMS = "sums"  # a tile's eight f32 sums, at whatever scale the target's products have
 
     def __str__(self) -> str:

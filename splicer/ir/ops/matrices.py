@@ -1,17 +1,82 @@
-"""A matrix product in its three stages: as the PTX has it, paired into a tile, and as WMMA does it."""
+"""A matrix product in its three stages: as the PTX has it, paired into a tile, and as WMMA does it.
 
-from splicer.ir.ops import Op, Sharing, Type, TypeRule, operation, words
+One that no WMMA takes goes from `FusedProduct` to `OuterProduct` instead.
+"""
+
+from collections.abc import Sequence
+from dataclasses import field
+from typing import TypeVar
+
+from splicer.ir.ops import TYPE_OF_WIDTH, Op, Sharing, Type, TypeRule, operation, words
+from splicer.numerics.dense_fragments import dense_fragment, fourfold_fragment
+from splicer.numerics.layouts import BitLayout
 from splicer.numerics.wmma_kinds import WmmaKind, wmma_kind
+from splicer.ptx import TYPE_BITS
+from splicer.ptx.dense_forms import is_fourfold
 from splicer.ptx.matrices import MatrixForm
+
+Item = TypeVar("Item")
 
 _SUMS = (Type.SUMS,)
 
 
 @operation
 class ProductOp(Op):
-    """`form` is that of one mma, and one that WMMA serves."""
+    """`form` is that of one mma."""
 
     form: MatrixForm
+
+
+@operation
+class FusedProduct(ProductOp):
+    """One mma that no WMMA takes. It takes the elements of A, then B, then C, each as a value in `format`."""
+
+    rounding: str
+    layouts: tuple[str, ...]  # "row" or "col", of A and of B
+
+    @property
+    def format(self) -> str:
+        return "f64" if self.form.d == "f64" else "f32"
+
+    def layout(self, matrix: str) -> BitLayout:
+        element = getattr(self.form, matrix)
+        if is_fourfold(self.form):
+            return fourfold_fragment(matrix, dict(zip("ab", self.layouts, strict=True)).get(matrix, element))
+        return dense_fragment(matrix, self.form.m, self.form.k, TYPE_BITS[element])
+
+    def count(self, matrix: str) -> int:
+        layout = self.layout(matrix)
+        return 1 << len(layout.elements) + len(layout.words)
+
+    def split(self, arguments: Sequence[Item]) -> list[Sequence[Item]]:
+        """Into those of A, B and C."""
+        b_start = self.count("a")
+        c_start = b_start + self.count("b")
+        return [arguments[:b_start], arguments[b_start:c_start], arguments[c_start:]]
+
+    def types(self) -> TypeRule:
+        holder = (TYPE_OF_WIDTH[TYPE_BITS[self.format]],)
+        return holder * sum(map(self.count, "abc")), holder * self.count("d")
+
+
+@operation
+class OuterProduct(Op):
+    """One k of a lane's own sums. It takes an element of each row, one of each of two columns, and the sums by rows."""
+
+    format: str
+    rounding: str
+    rows: int
+
+    def types(self) -> TypeRule:
+        holder = (TYPE_OF_WIDTH[TYPE_BITS[self.format]],)
+        return holder * (3 * self.rows + 2), holder * (2 * self.rows)
+
+
+@operation
+class ServedProduct(ProductOp):
+    """One that WMMA serves. If it `saturates`, its integer sums are clamped once, at the end."""
+
+    saturates: bool = field(default=False, kw_only=True)
 
     @property
     def kind(self) -> WmmaKind:
@@ -21,7 +86,7 @@ class ProductOp(Op):
 
 
 @operation
-class WarpProduct(ProductOp):
+class WarpProduct(ServedProduct):
     """One mma. It takes the words of A, then B, then C."""
 
     def types(self) -> TypeRule:
@@ -30,7 +95,7 @@ class WarpProduct(ProductOp):
 
 
 @operation
-class TileProduct(ProductOp):
+class TileProduct(ServedProduct):
     """Two mma that share A, on words as NVIDIA's lanes hold them.
 
     It takes A's words, then B's with the two mma's alternating, then the first's C and the second's; it gives the
@@ -45,14 +110,16 @@ class TileProduct(ProductOp):
 
 
 @operation
-class Wmma(ProductOp):
+class Wmma(ServedProduct):
     """A tile in tile form. It takes A's operands, then B's, then the words of C, and rounds as one mma does.
 
-    With `takes_sums` or `gives_sums`, the conversion at that end is left to other nodes.
+    With `takes_sums` or `gives_sums`, the conversion at that end is left to other nodes. One that `is_guarded` takes,
+    before C, whether a sum may overflow at all.
     """
 
     takes_sums: bool = False
     gives_sums: bool = False
+    is_guarded: bool = False
 
     @property
     def steps(self) -> int:
@@ -63,7 +130,8 @@ class Wmma(ProductOp):
         operands = (Type(self.kind.operand),) * (2 * self.steps)
         accumulator = words(2 * self.form.c_words)
         addend = _SUMS if self.takes_sums else accumulator
-        return (*operands, *addend), _SUMS if self.gives_sums else accumulator
+        guard = (Type.BOOL,) if self.is_guarded else ()
+        return (*operands, *guard, *addend), _SUMS if self.gives_sums else accumulator
 
 
 @operation
@@ -107,6 +175,12 @@ class OperandOp(Op):
 class HalfOperand(OperandOp):
     def types(self) -> TypeRule:
         return words(4), (Type.HALF_OPERAND,)
+
+
+@operation
+class IntegerOperand(OperandOp):
+    def types(self) -> TypeRule:
+        return words(2), (Type.INTEGER_OPERAND,)
 
 
 @operation

@@ -5,12 +5,17 @@ from itertools import groupby
 
 from splicer.ir.lane_tables import LANE_BITS, LaneNumbers, bit_weights, xor_mask
 from splicer.ir.ops import Op, Type, bits, boundary, floats, hints, lanes, matrices, memory
-from splicer.ptx import TYPE_BITS, is_float, is_integer
+from splicer.ptx import TYPE_BITS, is_float, is_integer, is_signed
 from splicer.ptx.matrices import MatrixForm
 
 Names = Sequence[str]
 
-_OPERAND_TYPES = {Type.HALF_OPERAND: "HalfOperand", Type.FP8_OPERAND: "Fp8Operand", Type.SUMS: "Sums"}
+_OPERAND_TYPES = {
+    Type.INTEGER_OPERAND: "IntegerOperand",
+    Type.HALF_OPERAND: "HalfOperand",
+    Type.FP8_OPERAND: "Fp8Operand",
+    Type.SUMS: "Sums",
+}
 _SPACES = {
     "global": "GLOBAL", "shared": "SHARED", "local": "LOCAL", "const": "CONSTANT", "param": "CONSTANT",
     "generic": "GENERIC", "prepared": "GLOBAL",
@@ -385,6 +390,12 @@ def _matrices(op: Op, arguments: Names) -> str | None:
             return _call("rounded_share", [], arguments)
         case matrices.OperandOfShare():
             return _call("operand_of_share", [], [_braced(arguments)])
+        case matrices.IntegerOperand():
+            return _call("integer_operand", [], arguments)
+        case matrices.OuterProduct():
+            return _call("outer_product", [op.format, op.rounding.upper()], arguments)
+        case matrices.Wmma() if op.form.d == "s32":
+            return _integer_tile(op, arguments[: 2 * op.steps], arguments[2 * op.steps :])
         case matrices.Wmma():
             return _tile(op, arguments[: 2 * op.steps], arguments[2 * op.steps :])
         case matrices.WordsOfSums():
@@ -409,6 +420,14 @@ def _tile(op: matrices.Wmma, operands: Names, addends: Names) -> str:
     start = addends[0] if op.takes_sums else _call("sums_of", _accumulator(op.form), [_braced(addends)])
     sums = _call(f"sums_k{depth}", parameters, [*operands, start])
     return sums if op.gives_sums else _call("words_of", _accumulator(op.form), [sums])
+
+
+def _integer_tile(op: matrices.Wmma, operands: Names, rest: Names) -> str:
+    signs = (str(is_signed(element)).lower() for element in (op.form.a, op.form.b))
+    tile = f"IntegerTile<{TYPE_BITS[op.form.a]}, {', '.join(signs)}>"
+    if op.is_guarded:
+        return _call(f"{tile}::saturating_if", [], [rest[0], _braced(rest[1:]), *operands])
+    return _call(f"{tile}::{'saturating' if op.saturates else 'wrapping'}", [], [_braced(rest), *operands])
 
 
 def _accumulator(form: MatrixForm) -> list[object]:

@@ -12,6 +12,7 @@ from splicer.ir.ops import Op, PureOp, ReadOp
 from splicer.ir.ops.bits import Select
 from splicer.ir.ops.boundary import Constant, Phi
 from splicer.ir.ops.floats import Approximate, Convert, Float, FloatCompare, Flush, is_never_subnormal
+from splicer.ir.ops.matrices import FusedProduct
 from splicer.ir.ops.memory import Atomic, GuardedEffect
 from splicer.ir.uses import User, needed, uses
 from splicer.ptx import Immediate, is_integer
@@ -151,6 +152,8 @@ def _allows_mode(node: Node, normal: set[Value], users: dict[Value, list[User]])
     match op:
         case Atomic():
             return op.format not in _F32_BACKED or (op.format == "f32" and op.space != "shared")
+        case FusedProduct():
+            return op.format != "f32"
         case Convert():
             reads = [op.source]
             gives = op.to

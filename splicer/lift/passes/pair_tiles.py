@@ -54,4 +54,4 @@ def _tile(build: GraphBuilder, first: Node, second: Node) -> Node:
         words += [first.arguments[index], second.arguments[index]]
     words += [*first.arguments[c_start:], *second.arguments[c_start:]]
     build.move_to(first.block, second.position)
-    return build.node(TileProduct(form, is_alone=first is second), words)
+    return build.node(TileProduct(form, is_alone=first is second, saturates=first.op.saturates), words)

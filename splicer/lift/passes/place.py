@@ -15,7 +15,7 @@ from splicer.ir.lane_tables import LANES, in_tile_form, is_short, xor_mask
 from splicer.ir.ops import PureOp, SourceOp, Type
 from splicer.ir.ops.boundary import Phi
 from splicer.ir.ops.lanes import Exchange, Shuffle, Transpose
-from splicer.ir.ops.matrices import Fp8Operand, HalfOperand, Wmma
+from splicer.ir.ops.matrices import Fp8Operand, HalfOperand, IntegerOperand, Wmma
 from splicer.ir.ops.memory import LaneLoad, LoadWords
 from splicer.ir.uses import needed
 from splicer.lift.passes.choose_tile_form import is_cheap_twice, is_free
@@ -256,7 +256,7 @@ class _Placer:
         for (upper, lower), pair in zip(tile.row_places, tile.row_pairs(tile.c), strict=True):
             addends[upper], addends[lower] = self._for_wmma(pair, block)
         self.build.move_to(block, tile.node.position)
-        op = Wmma(tile.form)
+        op = Wmma(tile.form, saturates=tile.op.saturates)
         operands = [*self._operands(op, a, tile.form.a), *self._operands(op, b, tile.form.b)]
         results = self.build.node(op, [*operands, *addends]).results
         for pair, placed in zip(given, tile.row_pairs(results), strict=True):
@@ -277,7 +277,8 @@ class _Placer:
         """A factor that is shallower than WMMA's 16 k ends in zeros."""
         size = product.kind.operand_words
         words = words + [self.build.constant(0)] * (size - len(words))
-        op = Fp8Operand(element, product.form.d) if product.kind.operand == "fp8" else HalfOperand()
+        makers = {"fp8": Fp8Operand(element, product.form.d), "half": HalfOperand(), "integers": IntegerOperand()}
+        op = makers[product.kind.operand]
         return [self.build.node(op, words[start : start + size]).results[0] for start in range(0, len(words), size)]
 
 

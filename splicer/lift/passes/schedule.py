@@ -11,7 +11,7 @@ from heapq import heappop, heappush
 
 from splicer.ir.graph import Graph, Node, Value
 from splicer.ir.ops import EffectOp, SourceOp
-from splicer.ir.ops.matrices import OperandOp, Wmma
+from splicer.ir.ops.matrices import OperandOp, OuterProduct, Wmma
 from splicer.ir.ordering import Prerequisites, cone, prerequisites
 from splicer.ir.uses import by_block, needed
 from splicer.lift.pressure import BUDGET, Pressure, pressures
@@ -21,6 +21,7 @@ from splicer.support.gpus import Gpu
 _FEW_USERS = 32
 # With this many registers in use, the tile that adds least goes next. No one figure suits all kernels.
 _THRIFT_FROM = (256, 0)
+_MILESTONES = Wmma | OuterProduct | EffectOp
 _ONE_STEP = 8  # the registers that one more k step's operands take
 
 
@@ -60,7 +61,7 @@ class _Scheduler:
         self.goals = [
             node
             for node in before
-            if isinstance(node.op, Wmma | OperandOp | EffectOp) or not pressure.outlives.isdisjoint(node.results)
+            if isinstance(node.op, _MILESTONES | OperandOp) or not pressure.outlives.isdisjoint(node.results)
         ]
 
         # A goal is worth weighing once the tiles and effects behind it are done.
@@ -148,7 +149,7 @@ def _milestones_behind(before: Prerequisites) -> dict[Node, frozenset[Node]]:
     for node in cone(before, before):
         parts = []
         for earlier in before[node]:
-            parts.append(frozenset([earlier]) if isinstance(earlier.op, Wmma | EffectOp) else behind[earlier])
+            parts.append(frozenset([earlier]) if isinstance(earlier.op, _MILESTONES) else behind[earlier])
         behind[node] = parts[0] if len(parts) == 1 else frozenset().union(*parts)
     return behind
 

@@ -46,20 +46,31 @@ GFX12_NARROW_WMMA("bf16.16x16x16.bf16.v8i16.v8i16", bf16, short8)
 
 using sums = vec<int, 8>;
 
+template <int Bits> INLINE int word_products(bool a_signed, u32 a, bool b_signed, u32 b) {
+  if (Bits == 8) return byte_products(a_signed, a, b_signed, b);
+  int sum = 0;
+#pragma unroll
+  for (int spare = 0; spare < 32; spare += 4) {
+    u32 x = a << spare, y = b << spare;
+    sum += (a_signed ? int(x) >> 28 : int(x >> 28)) * (b_signed ? int(y) >> 28 : int(y >> 28));
+  }
+  return sum;
+}
+
 // gfx12 clamps after each half-wave's share of k.
-template <int Words>
+template <int Generation, int Bits, int Words>
 OUTLINE sums integer_wmma(u32 a_signed, vec<u32, Words> a, u32 b_signed, vec<u32, Words> b, sums c, u32 clamp) {
   u32 upper = this_lane() >> 4;
 #pragma unroll
-  for (int holder = 0; holder < (Words == 4 ? 16 : 32); holder += 16) {
+  for (int holder = 0; holder < (Generation == 11 ? 16 : 32); holder += 16) {
     sums products = 0;
 #pragma unroll
     for (int word = 0; word < Words; word++) {
       u32 column = read_lane(b[word], (this_lane() & 15) + holder);
 #pragma unroll
       for (int i = 0; i < 8; i++) {
-        u32 row = read_lane(a[word], (Words == 4 ? 2 * i + upper : 8 * upper + i) + holder);
-        products[i] += byte_products(a_signed, row, b_signed, column);
+        u32 row = read_lane(a[word], (Generation == 11 ? 2 * i + upper : 8 * upper + i) + holder);
+        products[i] += word_products<Bits>(a_signed, row, b_signed, column);
       }
     }
     for (int i = 0; i < 8; i++) c[i] = accumulate(products[i], c[i], clamp);
@@ -67,11 +78,26 @@ OUTLINE sums integer_wmma(u32 a_signed, vec<u32, Words> a, u32 b_signed, vec<u32
   return c;
 }
 
-#define INTEGER_WMMA(words)                                                                                            \
-  SHIM("llvm.amdgcn.wmma.i32.16x16x16.iu8.v8i32.v" #words "i32", sums, bool a_signed, vec<u32, words> a,               \
-       bool b_signed, vec<u32, words> b, sums c, bool clamp) {                                                         \
-    return integer_wmma<words>(a_signed, a, b_signed, b, c, clamp);                                                    \
+// The CPU executor does one that does not clamp in a single step.
+#ifdef ON_GPU
+#define IN_ONE_STEP(kind, words)
+#else
+#define IN_ONE_STEP(kind, words)                                                                                       \
+  using Step = sums(vec<u32, words>, vec<u32, words>, sums);                                                           \
+  extern Step kind##_ss asm("__splice_wmma_" #kind "_ss"), kind##_su asm("__splice_wmma_" #kind "_su");                \
+  extern Step kind##_us asm("__splice_wmma_" #kind "_us"), kind##_uu asm("__splice_wmma_" #kind "_uu");                \
+  if (!clamp && a_signed) return b_signed ? kind##_ss(a, b, c) : kind##_su(a, b, c);                                   \
+  if (!clamp) return b_signed ? kind##_us(a, b, c) : kind##_uu(a, b, c);
+#endif
+
+#define INTEGER_WMMA(generation, bits, depth, words)                                                                   \
+  SHIM("llvm.amdgcn.wmma.i32.16x16x" #depth ".iu" #bits ".v8i32.v" #words "i32", sums, bool a_signed,                  \
+       vec<u32, words> a, bool b_signed, vec<u32, words> b, sums c, bool clamp) {                                      \
+    IN_ONE_STEP(gfx##generation##_i##bits##_k##depth, words)                                                           \
+    return integer_wmma<generation, bits, words>(a_signed, a, b_signed, b, c, clamp);                                  \
   }
 
-INTEGER_WMMA(4)
-INTEGER_WMMA(2)
+INTEGER_WMMA(11, 8, 16, 4)
+INTEGER_WMMA(11, 4, 16, 2)
+INTEGER_WMMA(12, 8, 16, 2)
+INTEGER_WMMA(12, 4, 32, 2)

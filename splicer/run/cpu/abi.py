@@ -33,12 +33,12 @@ FaultKind = IntEnum(
 WarningKind = IntEnum("WarningKind", "RACE UNSET_STORED UNSET_ADDRESS UNSET_BRANCH GLOBAL_RACE INACTIVE_LANE")
 RaceKind = IntEnum("RaceKind", "READ WRITES", start=0)  # a read with a write, or two writes
 Mark = IntEnum("Mark", {"BYTES": 15, "ATOMIC": 16, "RACED": 32})  # the bits of a claim; one for each byte of its word
-Element = IntEnum("Element", "E4M3 E5M2 F16 BF16 TF32 F32 F64 S4 U4 S8 U8 S32")
+Element = IntEnum("Element", "E4M3 E5M2 F16 BF16 TF32 F32 F64 S4 U4 S8 U8 S32 B1")
 BarrierKind = IntEnum("BarrierKind", "SYNC ARRIVE BARE POPC AND OR")  # a bare one orders only what was fenced
 AtomicKind = IntEnum("AtomicKind", "ADD AND OR XOR MIN MAX INC DEC CAS EXCH")
 MbarrierFlag = IntFlag("MbarrierFlag", "RELEASES DROPS COMPLETES")
 AccessFlag = IntFlag("AccessFlag", "WRITE SIGNED GLOBAL ATOMIC TRANSPOSED HOPPER UNALIGNED KEEPS_SUBNORMALS")
-ProductFlag = IntFlag("ProductFlag", "HOPPER SATURATES GFX11 NATIVE_FP8 UPPER")
+ProductFlag = IntFlag("ProductFlag", "HOPPER SATURATES GFX11 NATIVE_FP8 UPPER XOR")
 PixelKind = IntEnum("PixelKind", "F U I UNORM SNORM")
 Filter = IntEnum("Filter", "POINT LINEAR")
 AddressMode = IntEnum("AddressMode", "CLAMP WRAP MIRROR BORDER")

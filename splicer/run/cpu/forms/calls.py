@@ -52,6 +52,12 @@ def _wmma_natives() -> Iterator[tuple[str, Native]]:
     fp8 = {"fp8": Element.E4M3, "bf8": Element.E5M2}
     for a, b in product(fp8, fp8):
         yield f"__splice_wmma_gfx12_{a}_{b}", _wmma(WmmaForm(12, fp8[a], fp8[b]))
+    for generation, bits, depth in ((11, 8, 16), (11, 4, 16), (12, 8, 16), (12, 4, 32)):
+        for a, b in product("su", repeat=2):
+            form = WmmaForm(
+                generation, Element[f"{a.upper()}{bits}"], Element[f"{b.upper()}{bits}"], Element.S32, depth
+            )
+            yield f"__splice_wmma_gfx{generation}_i{bits}_k{depth}_{a}{b}", _wmma(form)
 
 
 # Functions that a module only declares, and the executor runs in one step under the active mask. Retargeted AMD code

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from splicer.ptx import TYPE_BITS, Form, Instruction, Operand
+from splicer.ptx.dense_forms import dense_product, factor_layouts, is_fourfold, register_count, register_type
 from splicer.ptx.matrices import MatrixForm, matrix_form
+from splicer.ptx.types import type_words
 from splicer.run.cpu.abi import Element, OpKind, ProductFlag
 from splicer.run.cpu.builder import Builder, Emit, Unsupported
 from splicer.run.cpu.forms.registry import flags_where, handles, items_of, operands_of
@@ -14,8 +16,12 @@ from splicer.support.gpus import Gpu
 MMA = Routine("matrix", "mma")
 WMMA = Routine("matrix", "wmma")  # takes a `WmmaForm`'s settings, and then the slots of D, A, B and C
 _MMA_F64 = Routine("matrix", "mma_f64")
-_SHAPES = ("m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32", "m16n8k64", "m8n8k16", "m8n8k32")
-_COMMON = f"sync aligned row col {' '.join(_SHAPES)}"
+_MMA_FOURFOLD = Routine("matrix", "mma_fourfold")
+_DEPTHS = (4, 8, 16, 32, 64, 128, 256)
+_SHAPES = " ".join(f"m8n8k{depth} m16n8k{depth}" for depth in _DEPTHS)
+_MODIFIERS = "sync aligned row col satfinite and xor popc rn rz rm rp kind::f8f6f4"
+_TYPES = "e4m3 e5m2 f16 bf16 tf32 f32 f64 s8 u8 s4 u4 b1 s32"
+_ROUNDINGS = ("rn", "rz", "rm", "rp")  # in the order of floats.h
 
 
 @dataclass(frozen=True)
@@ -61,12 +67,13 @@ def product_of(form: Form) -> MatrixForm:
     return product
 
 
-def settings(product: MatrixForm, a_words: int, numerics: str, gpu: Gpu, saturates: bool = False) -> list[int]:
+def settings(product: MatrixForm, a_words: int, numerics: str, gpu: Gpu, modifiers: Form) -> list[int]:
     """The Product of matrix.c."""
     flags = flags_where(
         {
             ProductFlag.HOPPER: numerics == "hopper",
-            ProductFlag.SATURATES: saturates,
+            ProductFlag.SATURATES: "satfinite" in modifiers,
+            ProductFlag.XOR: "xor" in modifiers,
             ProductFlag.GFX11: gpu.generation == 11,
             ProductFlag.NATIVE_FP8: gpu.native_fp8,
         }
@@ -84,44 +91,33 @@ def emit_product(
     c: Sequence[int],
 ) -> None:
     """One dense mma, from the slots of its matrices. `modifiers` says how it saturates, rounds or counts bits."""
-    if product.a == "b1" or modifiers.rounding not in (None, "rn"):
-        raise Unsupported
     if product.a == "f64":
-        builder.emit(_MMA_F64, [*d, *a, *b, *c], kind=OpKind.ALIGNED)
+        head = [product.m, product.k, _ROUNDINGS.index(modifiers.rounding or "rn"), builder.numerics == "hopper"]
+        builder.emit(_MMA_F64, [*head, *d, *a, *b, *c], kind=OpKind.ALIGNED)
+        return
+    if is_fourfold(product):
+        a_layout, b_layout = factor_layouts(modifiers)
+        head = [a_layout == "row", b_layout == "col", product.c == "f16", product.d == "f16"]
+        builder.emit(_MMA_FOURFOLD, [*head, *d, *a, *b, *c], kind=OpKind.ALIGNED)
         return
     copies = 16 // product.m  # eight rows are run as sixteen, whose lower half is dropped
     slots = [*d, *[builder.discard] * len(d) * (copies - 1), *[*a] * copies, *b, *[*c] * copies]
-    head = settings(product, len(a) * copies, builder.numerics, builder.gpu, "satfinite" in modifiers)
+    head = settings(product, len(a) * copies, builder.numerics, builder.gpu, modifiers)
     builder.emit(MMA, head + slots, kind=OpKind.ALIGNED)
 
 
-@handles("mma", f"{_COMMON} e4m3 e5m2 f16 bf16 tf32 f32")
-@handles("mma", f"{_COMMON} s8 u8 s4 u4 s32 satfinite")
+@handles("mma", f"{_MODIFIERS} {_SHAPES} {_TYPES}")
 def _mma(form: Form, _: str) -> Emit:
-    product = product_of(form)
-    is_known = {product.c, product.d} <= {"f16", "f32", "s32"} and not {product.a, product.b} & {"f32", "s32"}
-    if not is_known or TYPE_BITS[product.a] != TYPE_BITS[product.b] or ".row.col" not in form.text:
-        raise Unsupported
-    if product.a_words * 16 // product.m not in (2, 4):
+    product = dense_product(form)
+    if product is None:
         raise Unsupported
 
     def emit(builder: Builder, instruction: Instruction) -> None:
-        d, a, b, c = operands_of(instruction, 4)
-        results = destinations(builder, d, product.d_words)
-        factors = sources(builder, a, product.a_words), sources(builder, b, product.b_words)
-        addend = sources(builder, c, product.c_words, "f32" if product.c == "f32" else "b32")
-        emit_product(builder, product, form, results, *factors, addend)
-
-    return emit
-
-
-@handles("mma", "sync aligned row col m8n8k4 f64 rn")
-def _mma_f64(_form: Form, _: str) -> Emit:
-    def emit(builder: Builder, instruction: Instruction) -> None:
-        d, *inputs = operands_of(instruction, 4)
-        slots = destinations(builder, d, 2, words=2)
-        for operand, count in zip(inputs, (1, 1, 2), strict=True):
-            slots += sources(builder, operand, count, "f64")
-        builder.emit(_MMA_F64, slots, kind=OpKind.ALIGNED)
+        d, *given = operands_of(instruction, 4)
+        results = destinations(builder, d, register_count(product, "d"), type_words(product.d))
+        inputs = []
+        for matrix, operand in zip("abc", given, strict=True):
+            inputs.append(sources(builder, operand, register_count(product, matrix), register_type(product, matrix)))
+        emit_product(builder, product, form, results, *inputs)
 
     return emit

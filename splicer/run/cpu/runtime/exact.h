@@ -45,18 +45,6 @@ OUTLINE int settle(ExactSum *sum) {
     }
 }
 
-// The sum to 33 bits or more, rounded to odd, so that rounding it to a float rounds the sum itself correctly.
-OUTLINE double odd_value(ExactSum *sum) {
-    int sign = settle(sum), top = DIGITS - 1;
-    if (!sign) return 0;
-    while (!sum->digits[top]) top--;
-    u64 leading = wide(sum->digits[top - 1], sum->digits[top]), rest = 0;
-    for (int i = 0; i < top - 1; i++) rest |= sum->digits[i];
-    int dropped = leading >> 53 ? 11 : 0;
-    leading = leading >> dropped | (rest || leading & ((1u << dropped) - 1));
-    return sign * (double)leading * power_of_two(32 * (top - 1) + dropped + UNIT_EXPONENT);
-}
-
 // The sign of a * b + c - d.
 OUTLINE int residual_sign(double a, double b, double c, double d) {
     ExactSum sum = {0};

@@ -10,8 +10,8 @@ INLINE float element(int type, u32 word) {
 }
 
 // Each of A's rows is a run of words. B's words come a row for each word of k, so a word's elements go to several rows.
-INLINE Span decode_as(int type, double *values, const u32 *words, u64 count, u64 b_columns) {
-    u32 largest = 0, below_grain = ALL, bits = element_bits(type), per_word = 32 / bits;
+INLINE void decode_as(int type, double *values, const u32 *words, u64 count, u64 b_columns) {
+    u32 bits = element_bits(type), per_word = 32 / bits;
     u64 width = b_columns ? b_columns : count;
     for (u64 k = 0; k * width < count; k++) {
 #pragma clang loop vectorize(assume_safety) vectorize_width(8)
@@ -20,18 +20,12 @@ INLINE Span decode_as(int type, double *values, const u32 *words, u64 count, u64
                        : bits == 8  ? ((const u8 *)words)[i]
                        : bits == 16 ? ((const u16 *)words)[i]
                                     : words[i / per_word] >> i % per_word * bits;
-            float x = element(type, word);
-            values[k * width + i] = x;
-            u32 size = float_bits(x) & 0x7fffffff;
-            size = size < 0x7f800000 ? size : 0;
-            u32 lowest_bit = float_bits(as_float(size) - as_float(size & (size - 1)));  // or a little less
-            largest = MAX(largest, size), below_grain = MIN(below_grain, lowest_bit - 1);
+            values[k * width + i] = element(type, word);
         }
     }
-    return (Span){as_float(largest), as_float(below_grain + 1)};
 }
 
-// e4m3 is the common case. A table is the quickest way to its values, and all of them span only 18 bits.
+// e4m3 is the common case. A table is the quickest way to its values.
 #define E4M3_SIZE(c) ((c) == 127 ? __builtin_nan("") : ((c) < 8 ? (c) : (8 + (c) % 8) << ((c) - 8) / 8 % 16) / 512.0)
 #define E4M3_1(c) ((c) < 128 ? E4M3_SIZE((c) % 128) : -E4M3_SIZE((c) % 128))
 #define E4M3_4(c) E4M3_1(c), E4M3_1(c + 1), E4M3_1(c + 2), E4M3_1(c + 3)
@@ -39,16 +33,15 @@ INLINE Span decode_as(int type, double *values, const u32 *words, u64 count, u64
 #define E4M3_64(c) E4M3_16(c), E4M3_16(c + 16), E4M3_16(c + 32), E4M3_16(c + 48)
 static const double E4M3_VALUES[256] = {E4M3_64(0), E4M3_64(64), E4M3_64(128), E4M3_64(192)};
 
-static Span decode_e4m3(double *values, const u8 *codes, u64 count, u64 b_columns) {
+static void decode_e4m3(double *values, const u8 *codes, u64 count, u64 b_columns) {
     for (u64 word = 0; word < count / 4; word += 8) {
         double *to = b_columns ? values + (word & -b_columns) * 4 + (word & (b_columns - 1)) : values + 4 * word;
         if (b_columns) _Pragma("unroll") for (u64 i = 0; i < 32; i++) to[i / 8 * b_columns + i % 8] = E4M3_VALUES[codes[4 * word + i % 8 * 4 + i / 8]];
         else _Pragma("unroll") for (u64 i = 0; i < 32; i++) to[i] = E4M3_VALUES[codes[4 * word + i]];
     }
-    return (Span){448, 0x1p-9f};
 }
 
-INLINE Span decode_factor(int type, double *values, const u32 *words, u64 count, u64 b_columns) {
+INLINE void decode_factor(int type, double *values, const u32 *words, u64 count, u64 b_columns) {
     switch (type) {
     case E4M3: return decode_e4m3(values, (const u8 *)words, count, b_columns);
     case F16: return decode_as(F16, values, words, count, b_columns);
@@ -62,7 +55,6 @@ INLINE Span decode_factor(int type, double *values, const u32 *words, u64 count,
 typedef struct {
     _Alignas(64) double values[16 * 64];
     u32 words[128], type, count;
-    Span span;
 } Decoded;
 
 enum { KEPT = 16 };
@@ -73,10 +65,10 @@ INLINE void decode(Machine *m, Work *w, const Product *p, u32 a_slot, u32 words_
     u32 count = 16 * words_of_k, changes = a->type != p->a_type || a->count != count;
     w->depth = words_of_k * 32 / element_bits(p->a_type), w->columns = columns;
     EACH(i, count) changes |= a->words[i] ^ w->a_words[i], a->words[i] = w->a_words[i];
-    if (changes) a->span = decode_factor(p->a_type, a->values, a->words, 16 * w->depth, 0);
+    if (changes) decode_factor(p->a_type, a->values, a->words, 16 * w->depth, 0);
     a->type = p->a_type, a->count = count;
-    w->a = a->values, w->a_span = a->span;
-    w->b_span = decode_factor(p->b_type, w->b, w->b_words, columns * w->depth, columns);
+    w->a = a->values;
+    decode_factor(p->b_type, w->b, w->b_words, columns * w->depth, columns);
 }
 
 // With the unset bits gathered in place of the values: a result is unset if its row, its column or its C is.
@@ -153,6 +145,16 @@ static void integer_product(Machine *m, Work *w, const Product *p, const u32 *a)
     EACH(i, 128) w->tile_words[i] = add_integers(w->sums[i], w->tile_words[i], p->flags & PRODUCT_SATURATES);
 }
 
+static void count_bits(Machine *m, Work *w, const Product *p, const u32 *a) {
+    u32 words_of_k = 2 * p->a_words;
+    gather_factors(w, p, m->values, a);
+    for (u32 i = 0; i < 128; i++)
+        for (u32 k = 0; k < words_of_k; k++) {
+            u32 of_a = w->a_words[i / 8 * words_of_k + k], of_b = w->b_words[8 * k + i % 8];
+            w->tile_words[i] += __builtin_popcount(p->flags & PRODUCT_XOR ? of_a ^ of_b : of_a & of_b);
+        }
+}
+
 // Eight lines' words, from the register in which lane 4g + t holds word t of line g.
 INLINE void transpose_into(u32 (*to)[16], u32 first_line, const u32 *from) {
     typedef u32 Register __attribute__((ext_vector_type(32), aligned(4)));
@@ -196,7 +198,7 @@ static void float_product(Machine *m, Work *w, const Product *p, const u32 *a) {
     } else {
         decode_factors(m, w, p, a);
         if (p->flags & PRODUCT_HOPPER) hopper_product(w, p->a_type, p->c_type, p->d_type);
-        else round_once(w);
+        else fused_product(w);
     }
     if (p->d_type == F16) EACH(i, 128) w->tile_words[i] = narrow(F16, RN, w->tile[i]);
     else if (is_wmma) EACH(i, 128) w->tile_words[i] = float_bits(w->tile[i]);
@@ -217,24 +219,87 @@ void mma(Machine *m, const u32 *o) {
         scatter_mma(w, p, m->unset, d);
     }
     gather_tile(w, p, m->values, c);
-    if (p->d_type == S32) integer_product(m, w, p, a);
+    if (p->a_type == B1) count_bits(m, w, p, a);
+    else if (p->d_type == S32) integer_product(m, w, p, a);
     else float_product(m, w, p, a);
     scatter_mma(w, p, m->values, d);
 }
 
-// m8n8k4 on doubles is a chain of fused multiply-adds. Operands: two words each of d0, d1, a, b, c0 and c1.
+// The first operands of `mma_f64`. The slots of D, A, B and C follow, two for each double.
+typedef struct { u32 rows, depth, rounding, is_hopper; } DoubleProduct;
+
+INLINE u64 double_at(const u8 *slots, const u32 *matrix, u32 element, u32 lane) {
+    return wide(WORDS(slots, matrix[2 * element])[lane], WORDS(slots, matrix[2 * element + 1])[lane]);
+}
+
+// A chain of fused multiply-adds. Lane 4g + t holds k = t, t + 4, ... of rows g and g + 8, and of B's column g.
 void mma_f64(Machine *m, const u32 *o) {
-    u64 results[2][32];
+    const DoubleProduct *p = (const DoubleProduct *)o;
+    u32 bands = p->rows / 8, of_b = p->depth / 4, of_a = bands * of_b, sums = 2 * bands;
+    const u32 *d = (const u32 *)(p + 1), *a = d + 2 * sums, *b = a + 2 * of_a, *c = b + 2 * of_b;
+    u64 results[4][32];
     if (!is_whole_warp(m)) return;
-    if (m->unset && !stays_set(m, o, 4, 8)) for (int i = 0; i < 4; i++) put_all(m, UNSET(o[i]), ALL);
-#define DOUBLE_AT(i, l) wide(SLOT(o[2 * (i)])[l], SLOT(o[2 * (i) + 1])[l])
-    for (int i = 0; i < 2; i++)
-        for (int l = 0; l < 32; l++) {
-            results[i][l] = DOUBLE_AT(4 + i, l);
-            for (int k = 0; k < 4; k++)
-                results[i][l] = double_fma(RN, DOUBLE_AT(2, l / 4 * 4 + k), DOUBLE_AT(3, (l % 4 * 2 + i) * 4 + k), results[i][l]);
-        }
-    for (int i = 0; i < 4; i++) EACH_LANE SLOT(o[i])[l] = results[i / 2][l] >> i % 2 * 32;
+    int has_unset = m->unset && !stays_set(m, d, 2 * sums, 2 * (of_a + of_b + sums));
+    for (int is_unset = 0; is_unset <= has_unset; is_unset++) {
+        u8 *slots = is_unset ? m->unset : m->values;
+        for (u32 i = 0; i < sums; i++)
+            for (u32 l = 0; l < 32; l++) {
+                u64 sum = double_at(slots, c, i, l);
+                for (u32 k = 0; k < p->depth; k++) {
+                    u64 x = double_at(slots, a, k / 4 * bands + i / 2, l / 4 * 4 + k % 4);
+                    u64 y = double_at(slots, b, k / 4, (l % 4 * 2 + i % 2) * 4 + k % 4);
+                    sum = is_unset ? -(u64)((x | y | sum) != 0) : double_fma(p->rounding | (p->is_hopper ? HOPPER : 0), x, y, sum);
+                }
+                results[i][l] = sum;
+            }
+        for (u32 i = 0; i < 2 * sums; i++) EACH_LANE WORDS(slots, d[i])[l] = results[i / 2][l] >> i % 2 * 32;
+    }
+}
+
+// The first operands of `mma_fourfold`. A lane holds all four k of one line of a factor, or else one k of four lines.
+typedef struct { u32 a_holds_line, b_holds_line, is_c_half, is_d_half; } Fourfold;
+
+INLINE u32 half_at(const u8 *slots, const u32 *matrix, u32 element, u32 lane) {
+    return (u16)(WORDS(slots, matrix[element / 2])[lane] >> element % 2 * 16);
+}
+
+// Lanes `first` to `first + 3` have lines 0 to 3, and the lanes 16 above them the rest.
+INLINE u32 fourfold_factor(const u8 *slots, const u32 *matrix, int holds_line, u32 first, u32 line, u32 k) {
+    return half_at(slots, matrix, holds_line ? k : line % 4, first + line / 4 * 16 + (holds_line ? line % 4 : k));
+}
+
+INLINE u32 fourfold_addend(const u8 *slots, const u32 *c, int is_half, u32 first, u32 row, u32 column) {
+    if (is_half) return half_at(slots, c, column, first + row / 4 * 16 + row % 4);
+    return WORDS(slots, c[(column & 5) | (row & 2)])[first + row / 4 * 16 + (column & 2) + (row & 1)];
+}
+
+// m8n8k4 on halves is four products. An H100 has no tensor instruction for it: it sums runs of k in f32, and
+// adds each to C. A run is all four k, or two if D is f16.
+void mma_fourfold(Machine *m, const u32 *o) {
+    const Fourfold *p = (const Fourfold *)o;
+    u32 d_words = p->is_d_half ? 4 : 8, results[8][32];
+    const u32 *d = (const u32 *)(p + 1), *a = d + d_words, *b = a + 2, *c = b + 2;
+    if (!is_whole_warp(m)) return;
+    int has_unset = m->unset && !stays_set(m, d, d_words, p->is_c_half ? 8 : 12);
+    for (int is_unset = 0; is_unset <= has_unset; is_unset++) {
+        u8 *slots = is_unset ? m->unset : m->values;
+        for (u32 i = 0; i < 8; i++)
+            for (u32 l = 0; l < 32; l++) {
+                u32 row = l / 16 * 4 + (p->is_d_half ? l % 4 : (i & 2) | (l & 1)), column = p->is_d_half ? i : (i & 5) | (l & 2);
+                u32 addend = fourfold_addend(slots, c, p->is_c_half, l & 12, row, column), any = addend;
+                float sum = p->is_c_half ? widen(F16, addend) : as_float(addend), run = -0.0f;
+                for (u32 k = 0; k < 4; k++) {
+                    u32 x = fourfold_factor(slots, a, p->a_holds_line, l & 12, row, k);
+                    u32 y = fourfold_factor(slots, b, p->b_holds_line, l & 12, column, k);
+                    run += widen(F16, x) * widen(F16, y);  // the product is exact
+                    if (k == 3 || (k == 1 && p->is_d_half)) sum += run, run = -0.0f;
+                    any |= x | y;
+                }
+                results[i][l] = is_unset ? -(any != 0) : p->is_d_half ? narrow(F16, RN, sum) : narrow(F32, RN, sum);
+            }
+        for (u32 i = 0; i < d_words; i++)
+            EACH_LANE WORDS(slots, d[i])[l] = p->is_d_half ? (u16)results[2 * i][l] | results[2 * i + 1][l] << 16 : results[i][l];
+    }
 }
 
 // The operands are a WmmaForm, and then the slots of D, A, B and C.

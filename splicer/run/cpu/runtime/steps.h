@@ -1,11 +1,8 @@
-// D = A * B + C on plain matrices, rounded once or as an H100's tensor cores do.
+// D = A * B + C on plain matrices, by fused multiply-adds or as an H100's tensor cores do.
 #pragma once
 #include "floats.h"
 
 typedef double Four __attribute__((ext_vector_type(4)));
-
-// Every finite value of a factor is a multiple of `grain`, and none is above `largest` in size.
-typedef struct { float largest, grain; } Span;
 
 // A has 16 rows of `depth` values, B has `depth` rows of `columns`, and the others have 16 rows of `columns`.
 typedef struct {
@@ -15,7 +12,6 @@ typedef struct {
     u32 a_words[128], b_words[128], tile_words[256];
     s32 b_exponents[16][8];
     const double *a;
-    Span a_span, b_span;
     u32 depth, columns;
 } Work;
 
@@ -39,39 +35,11 @@ static void multiply(Work *w) {
         }
 }
 
-OUTLINE float exact_element(const Work *w, u32 i) {
-    ExactSum sum = {0};
-    add_product(&sum, w->tile[i], 1);
-    for (u32 k = 0; k < w->depth; k++)
-        add_product(&sum, w->a[i / w->columns * w->depth + k], w->b[k * w->columns + i % w->columns]);
-    double total = odd_value(&sum);
-    return total == 0 && w->sums[i] == 0 ? w->sums[i] + w->tile[i] : total;  // the former has the zero's sign
-}
-
-// Exact products and the tile, rounded once. That is `amd`'s rule for tf32, which no WMMA takes.
-//
-// Doubles nearly always hold the products' sum exactly. When they may not, their error is bounded, and only an
-// element whose rounding that error could change is summed again exactly.
-static void round_once(Work *w) {
-    double bound = 16.0 * w->a_span.largest * w->b_span.largest, *sums = w->sums;
-    float *tile = w->tile;
-    u64 size = 16 * w->columns, lost = 0;
-    multiply(w);
-    if (bound <= 0x1p53 * w->a_span.grain * w->b_span.grain) {
-        EACH(i, size) {
-            double total = sums[i] + tile[i];
-            lost |= -(u64)(total - sums[i] != tile[i]) | -(u64)(total - tile[i] != sums[i]);
-            w->spare[i] = total;
-        }
-        if (lost) EACH(i, size) tile[i] = odd_sum(sums[i], tile[i]);
-        else __builtin_memcpy(tile, w->spare, size * sizeof *tile);
-    } else {
-        for (u32 i = 0; i < size; i++) {
-            double total = sums[i] + tile[i], error = (bound + __builtin_fabs(total)) * 0x1p-48;
-            int is_sure = !is_finite(total) || float_bits(total - error) == float_bits(total + error);
-            tile[i] = is_sure ? total : exact_element(w, i);
-        }
-    }
+// `amd`'s rule for tf32, which no WMMA takes: a fused multiply-add for each k, in order.
+static void fused_product(Work *w) {
+    for (u32 row = 0; row < 16; row++)
+        for (u32 k = 0; k < w->depth; k++)
+            EACH(n, 8) w->tile[8 * row + n] = __builtin_fmaf(w->a[row * w->depth + k], w->b[8 * k + n], w->tile[8 * row + n]);
 }
 
 INLINE s32 exponent_of(float x, s32 least) { return x == 0 ? -4096 : MAX((s32)(float_bits(x) << 1 >> 24) - 127, least); }
