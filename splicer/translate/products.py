@@ -14,13 +14,15 @@ from splicer.ptx.matrices import MatrixForm
 from splicer.translate.common import Translator, chosen, items
 from splicer.translate.thread import Thread, Untranslatable
 
-Registers = Sequence[Value]
+HeldMatrix = Sequence[Value]
 
 _TF32_BITS = 0xFFFFE000  # NVIDIA's hardware ignores the rest
 _LOWEST_OF_NIBBLES = 0x11111111
 
 
-def multiply(thread: Thread, form: MatrixForm, modifiers: Form, a: Registers, b: Registers, c: Registers) -> Registers:
+def multiply(
+    thread: Thread, form: MatrixForm, modifiers: Form, a: HeldMatrix, b: HeldMatrix, c: HeldMatrix
+) -> HeldMatrix:
     """The registers of D. `modifiers` says how the product saturates, rounds or counts bits."""
     if form.a == "b1":
         return _count_bits(thread, form, chosen(modifiers, ["and", "xor"]), a, b, c)
@@ -34,7 +36,7 @@ def multiply(thread: Thread, form: MatrixForm, modifiers: Form, a: Registers, b:
     return thread.node(WarpProduct(form, saturates="satfinite" in modifiers), [*a, *b, *c]).results
 
 
-def _elements(thread: Thread, registers: Registers, element: str) -> list[Value]:
+def _elements(thread: Thread, registers: HeldMatrix, element: str) -> list[Value]:
     """Each as an f32, unless it is an f64."""
     if element == "tf32":
         return [thread.binary("and", word, thread.constant(_TF32_BITS)) for word in registers]
@@ -46,14 +48,16 @@ def _elements(thread: Thread, registers: Registers, element: str) -> list[Value]
     return widened
 
 
-def _registers(thread: Thread, elements: Registers, element: str) -> Registers:
+def _registers(thread: Thread, elements: HeldMatrix, element: str) -> HeldMatrix:
     if element != "f16":
         return elements
     halves = [thread.apply(Convert("f32", "f16"), value) for value in elements]
     return [thread.join(low, high) for low, high in zip(halves[::2], halves[1::2], strict=True)]
 
 
-def _count_bits(thread: Thread, form: MatrixForm, operator: str, a: Registers, b: Registers, c: Registers) -> Registers:
+def _count_bits(
+    thread: Thread, form: MatrixForm, operator: str, a: HeldMatrix, b: HeldMatrix, c: HeldMatrix
+) -> HeldMatrix:
     """Four products of nibbles, each over every fourth bit.
 
     For `xor` the nibbles are 1 or -1, so that a product is 1 where the bits differ and -1 where they agree. With k

@@ -155,6 +155,43 @@ def test_carry_sums(dump):
     assert carried("relaxed") == (True, 0, False)
 
 
+def test_expand_products(dump):
+    product = "mma.sync.aligned.m16n8k4.row.col.f32.tf32.tf32.f32 {{{0}}}, {{%r1, %r2}}, {{%r{1}}}, {{{0}}};\n"
+    after = f"st.global.v4.u32 [%rd5], {{{words(20)}}}; st.global.v4.u32 [%rd5+16], {{{words(9)}}};"
+    expanded = dump("expand_products", product.format(words(20), 5) + product.format(words(9), 6), after=after)
+    assert len(expanded.of("outer_product")) == 2 * 4
+    assert len(expanded.of("shuffle")) == 4 * (2 + 2 * 2)  # the two share their rows
+    assert not expanded.of("fused_product")
+
+
+def test_stack_products(dump):
+    def stacked(*factors):
+        form = "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32"
+        inside = ""
+        for index, (a, b) in enumerate(factors):
+            sums = f"{{%r{20 + 2 * index}, %r{21 + 2 * index}}}"
+            inside += f"{form} {sums}, {{%r{a}}}, {{%r{b}}}, {{0, 0}};\n"
+        after = f"st.global.v4.u32 [%rd5], {{{words(20)}}}; st.global.v4.u32 [%rd5+16], {{{words(24)}}};"
+        return len(dump("pair_tiles", inside, after=after).of("tile_product"))
+
+    assert stacked((1, 5), (2, 5), (2, 6), (1, 6)) == 1
+    assert stacked((1, 5), (2, 6), (3, 7), (4, 8)) == 4
+
+
+def test_bound_sums(dump):
+    form = "mma.sync.aligned.m16n8k16.row.col.satfinite.s32.s8.s8.s32"
+    product = f"{form} {{{words(20)}}}, {{%r1, %r2}}, {{%r5}}, {{{words(20)}}};"
+
+    def tile(inside):
+        (node,) = dump("bound_sums", inside, before=COUNT).of("wmma")
+        return re.findall("saturates|guarded", node)
+
+    assert tile(ZEROS + product) == []
+    assert tile(ZEROS + "mov.b32 %r21, 0x7fffff00;" + product) == ["saturates"]
+    assert tile("mov.b32 %r21, %r9;" + product) == ["saturates"]
+    assert tile(counted(product)) == ["saturates", "guarded"]
+
+
 def test_pair_tiles(dump):
     paired = dump("pair_tiles", TILE)
     assert not paired.of("warp_product")

@@ -3,9 +3,7 @@
 One that no WMMA takes goes from `FusedProduct` to `OuterProduct` instead.
 """
 
-from collections.abc import Sequence
 from dataclasses import field
-from typing import TypeVar
 
 from splicer.ir.ops import TYPE_OF_WIDTH, Op, Sharing, Type, TypeRule, operation, words
 from splicer.numerics.dense_fragments import dense_fragment, fourfold_fragment
@@ -14,8 +12,6 @@ from splicer.numerics.wmma_kinds import WmmaKind, wmma_kind
 from splicer.ptx import TYPE_BITS
 from splicer.ptx.dense_forms import is_fourfold
 from splicer.ptx.matrices import MatrixForm
-
-Item = TypeVar("Item")
 
 _SUMS = (Type.SUMS,)
 
@@ -47,12 +43,6 @@ class FusedProduct(ProductOp):
     def count(self, matrix: str) -> int:
         layout = self.layout(matrix)
         return 1 << len(layout.elements) + len(layout.words)
-
-    def split(self, arguments: Sequence[Item]) -> list[Sequence[Item]]:
-        """Into those of A, B and C."""
-        b_start = self.count("a")
-        c_start = b_start + self.count("b")
-        return [arguments[:b_start], arguments[b_start:c_start], arguments[c_start:]]
 
     def types(self) -> TypeRule:
         holder = (TYPE_OF_WIDTH[TYPE_BITS[self.format]],)

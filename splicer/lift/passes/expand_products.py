@@ -6,6 +6,7 @@ four times the registers of the fragments, so independent products advance toget
 
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cache
+from itertools import islice
 
 from splicer.analysis.flow import reach
 from splicer.ir.builder import GraphBuilder
@@ -37,12 +38,12 @@ def expand_products(graph: Graph, gpu: Gpu) -> None:
     results: dict[Value, Value] = {}
     for group in sorted(groups.values(), key=lambda group: level[group[0]].depth):
         build.move_to(group[0].block, group[-1].position)
-        expansions = [_Expansion(build, node) for node in group]
-        for k in range(expansions[0].op.form.k):
-            for expansion in expansions:
-                expansion.advance(k)
-        for node, expansion in zip(group, expansions, strict=True):
-            for old, new in zip(node.results, expansion.sums, strict=True):
+        all_sums = [_RunningSums(build, node) for node in group]
+        for k in range(all_sums[0].op.form.k):
+            for running in all_sums:
+                running.advance(k)
+        for node, running in zip(group, all_sums, strict=True):
+            for old, new in zip(node.results, running.sums, strict=True):
                 new.name = old.name
                 results[old] = new
     replace_uses(graph, [*nodes, *_made_for(results.values(), set(nodes))], results)
@@ -53,14 +54,15 @@ def _made_for(values: Iterable[Value], old: set[Node]) -> set[Node]:
     return reach([value.node for value in values], lambda node: [v.node for v in node.arguments if v.node not in old])
 
 
-class _Expansion:
+class _RunningSums:
     """The sums of one product. A fourfold one adds up runs of k apart, as an H100 does: all four, or two for f16."""
 
     def __init__(self, build: GraphBuilder, node: Node) -> None:
         assert isinstance(node.op, FusedProduct)
         self.build = build
         self.op = node.op
-        self.held = dict(zip("abc", node.op.split(node.arguments), strict=True))
+        elements = iter(node.arguments)
+        self.held = {matrix: list(islice(elements, node.op.count(matrix))) for matrix in "abc"}
         self.sums = [self._fetch("c", index, 0) for index in range(len(node.results))]
         self.run: list[Value] = []
 
