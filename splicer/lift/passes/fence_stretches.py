@@ -1,7 +1,8 @@
-"""Cut each tight block into stretches that LLVM may rearrange only within. Needs `schedule`.
+"""Cut each tight or long block into stretches that LLVM may rearrange only within. Needs `schedule`.
 
 Left alone, LLVM hoists loads until it has to spill. Where there is room, a load moves to the stretch before the one
-that needs it, so that its wait is covered.
+that needs it, so that its wait is covered. A roomy block gets long stretches, only because the time of
+LLVM's last scheduler grows with the square of their length.
 """
 
 from bisect import bisect_right
@@ -17,6 +18,7 @@ from splicer.lift.pressure import BUDGET, LOOSE_BUDGET, pressures
 from splicer.support.gpus import Gpu
 
 _STRETCH_WORK = 64
+_ROOMY_STRETCH_WORK = 1024
 _TILE_WORK = 12
 _TIGHT_FACTOR = 4  # past the budget, stretches are this much shorter
 _MOST_EARLY = 16  # registers for loads that are done a stretch ahead
@@ -27,22 +29,22 @@ def fence_stretches(graph: Graph, gpu: Gpu) -> None:
     for block, pressure in pressures(graph, gpu).items():
         assert block.order is not None
         profile = pressure.profile(block.order)
-        if max(profile, default=0) < BUDGET // 2:
+        is_roomy = max(profile, default=0) < BUDGET // 2
+        starts = _starts(block.order, profile, _ROOMY_STRETCH_WORK if is_roomy else _STRETCH_WORK)
+        if len(starts) <= 1:
             continue
-        stretches = _stretches(block.order, prerequisites(block, block.order), profile)
-        if len(stretches) == 1:
-            continue
+        stretches = _stretches(block.order, starts, prerequisites(block, block.order), profile)
         block.order = []
         for stretch in filter(None, stretches):
             build.move_to(block, stretch[0].position)
             block.order += [build.node(KeepOrder()), *stretch]
 
 
-def _stretches(order: list[Node], before: Prerequisites, profile: list[int]) -> list[list[Node]]:
+def _stretches(order: list[Node], starts: list[int], before: Prerequisites, profile: list[int]) -> list[list[Node]]:
     stretches: list[list[Node]] = []
     home: dict[Node, int] = {}
     room = 0
-    for current, (start, end) in enumerate(pairwise([*_starts(order, profile), len(order)])):
+    for current, (start, end) in enumerate(pairwise([*starts, len(order)])):
         stretches.append([])
         for node in order[start:end]:
             home[node] = current
@@ -55,10 +57,10 @@ def _stretches(order: list[Node], before: Prerequisites, profile: list[int]) -> 
     return stretches
 
 
-def _starts(order: list[Node], profile: list[int]) -> list[int]:
+def _starts(order: list[Node], profile: list[int], stretch_work: int) -> list[int]:
     weights = []
     for node, taken in zip(order, profile, strict=True):
         weight = _TILE_WORK if isinstance(node.op, Wmma) else 1
         weights.append(weight * _TIGHT_FACTOR if taken > BUDGET else weight)
     work = list(accumulate(weights))
-    return list(dict.fromkeys(bisect_right(work, done) for done in range(0, work[-1], _STRETCH_WORK)))
+    return list(dict.fromkeys(bisect_right(work, done) for done in range(0, sum(weights), stretch_work)))
