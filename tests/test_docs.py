@@ -68,7 +68,7 @@ def test_taking_over_a_body(splice, tmp_path):
 
 
 def test_the_bodies_in_the_manual_are_right(splice, tmp_path):
-    scale, product = blocks("bodies.md", "cpp")
+    scale, product = blocks("bodies.md", "cpp")[:2]
     examples = [
         ("scale", scale, "mad.lo.s32 %r3, %r1, 3, %r2;", {"after": "st.global.u32 [%rd5], %r3;"}),
         ("product", product, TILE, {"before": "mov.b32 %r20, %r9; mov.b32 %r23, %r10;"}),

@@ -18,11 +18,16 @@ from splicer.ptx.matrices import is_mma
 
 @dataclass(frozen=True)
 class Range:
-    """The statements at positions `start` up to, but not including, `end`."""
+    """The statements at positions `start` up to, but not including, `end`.
+
+    The labels, by position, are those in its middle that outside code may jump to, since the call site keeps them.
+    """
 
     kernel: Kernel
     start: int
     end: int
+    labels_before_call: tuple[int, ...] = ()
+    labels_after_call: tuple[int, ...] = ()
 
     @classmethod
     def of_lines(cls, kernel: Kernel, first: int, last: int) -> "Range":
@@ -132,13 +137,26 @@ class Range:
     @cached_property
     def needed(self) -> list[Register]:
         """Registers whose value on entry the range may read or pass on, whether or not they have one."""
-        return _in_order(Liveness(self.flow, self.live_out).at_start(self.flow.entry) - {CARRY})
+        liveness = Liveness(self.flow, self.live_out)
+        needed = liveness.at_start(self.flow.entry).union(*map(liveness.before, self.labels_before_call))
+        return _in_order(needed - {CARRY})
 
     @cached_property
     def live_in(self) -> list[Register]:
         """The needed registers that can hold a value on some way into the range."""
         held = (self.kernel.definitions.written_by_now(self.needed, position) for position in self._ways_in())
         return _in_order(set().union(*held, (register for register in self.needed if register.declared_at < 0)))
+
+    @cached_property
+    def side_entries(self) -> list[tuple[Instruction, int]]:
+        """Each jump from outside into its middle, with the position of the label."""
+        first = self.instructions[0].position
+        last = self.instructions[-1].position
+        found = []
+        for jump in (block.jump for block in self.kernel.flow.blocks if block.jump and block.jump.position not in self):
+            targets = jump_targets(self.kernel.body, jump)
+            found += [(jump, target.position) for target in targets if first < target.position < last]
+        return found
 
     def _ways_in(self) -> Iterator[int]:
         """The statements outside from which control passes to the range's first instruction.
@@ -150,6 +168,7 @@ class Range:
         for jump in (block.jump for block in self.kernel.flow.order if block.jump and block.jump.position not in self):
             if any(self.start <= target.position <= first for target in jump_targets(body, jump)):
                 yield jump.position
+        yield from (jump.position for jump, label in self.side_entries if label in self.labels_before_call)
         above = body.statements[self.start - 1] if self.start else None
         if above and not (isinstance(above, Instruction) and ends_block(above) and not above.guard):
             yield above.position

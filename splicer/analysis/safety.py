@@ -81,13 +81,14 @@ def _crossing_jumps(cut: Range) -> Iterator[Hazard]:
     kernel = cut.kernel
     first = cut.instructions[0].position
     last = cut.instructions[-1].position
+    kept = (*cut.labels_before_call, *cut.labels_after_call)
     for jump in (block.jump for block in kernel.flow.blocks if block.jump):
         if jump.position in cut and jump.form.effects & Effect.EXIT and not cut.runs_to_end:
             message = f"this `{jump.form}` ends the thread, which a called function cannot do for its caller"
             yield Hazard(Diagnostic("side-exit", message, jump.span), cut.start, len(kernel.statements))
         for target in jump_targets(kernel.body, jump):
             label = kernel.statements[target.position]
-            if jump.position not in cut and first < target.position < last:
+            if jump.position not in cut and first < target.position < last and target.position not in kept:
                 yield _hazard("side-entry", "this branch jumps into the middle of the range", jump, label, "lands here")
             elif jump.position in cut and not cut.start <= target.position < cut.continuation:
                 hazard = _hazard("side-exit", "this branch jumps out of the range", jump, label, "lands here")

@@ -37,19 +37,25 @@ class Recomputation:
 def call_site(cut: Cut, modes: KernelModes) -> str:
     outermost = _outermost(cut.range)
     declarations = [s for s in outermost if isinstance(s, Declaration) and s.space != "param"]
-    labels = _labels_needed_outside(cut.range)
+    span = cut.range
+    labels = _labels_needed_outside(span)
+    in_front = [
+        label for label in labels if label.position < cut.entry_position or label.position in span.labels_before_call
+    ]
+    past_call = [label for label in labels if label.position in span.labels_after_call]
     uniformity = cut.facts.uniformity
     hoisted = _hoisted(cut, {statement.position for statement in outermost})
     return render(
         "ptx/call.ptx.j2",
         signature=cut.signature,
         lines=cut.range.lines,
-        kept_before=[*declarations, *(label for label in labels if label.position < cut.entry_position)],
-        kept_after=[label for label in labels if label.position > cut.entry_position],
+        kept_before=[*declarations, *in_front],
+        past_call=past_call,
+        kept_after=[label for label in labels if label not in (*in_front, *past_call)],
         hoisted=hoisted,
         names=hoisted | {array: module_level_name(array) for array in cut.range.arrays_of_functions},
         mode_requests=modes.requests(FloatMode) if cut.spec.body.is_native else [],
-        is_uniform=uniformity.is_convergent(cut.entry_position),
+        is_uniform=uniformity.is_convergent(cut.entry_position) and not span.labels_before_call,
         recomputed=recomputation(cut.recomputed_out),
         returns=bool(cut.range.effects & Effect.EXIT),
     ).rstrip("\n")

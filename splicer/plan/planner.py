@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from splicer.analysis.kernel import Kernel
+from splicer.analysis.ranges import Range
 from splicer.launch import Launch
 from splicer.plan.block_shape import block_shape
 from splicer.plan.boundary import boundary_warnings
@@ -17,6 +18,7 @@ from splicer.plan.regions import check_regions
 from splicer.plan.resolve import resolve_range
 from splicer.plan.rewrites import FLOAT_MODES, UPSTREAM, Rewrite, match_rewrites, rewrite_problems, rewrite_warnings
 from splicer.plan.shared_memory import shared_memory_problems, shared_memory_warnings
+from splicer.plan.side_entries import side_entry_warnings, with_side_entries
 from splicer.plan.signature import SYMBOL_PREFIX
 from splicer.plan.swin.matching import check_template
 from splicer.plan.traps import stale_output_problems, strict_fp_warnings, trap_warnings
@@ -99,7 +101,11 @@ def _add_cut(plan: Plan, spec: CutSpec) -> None:
         if spec.name == SYMBOL_PREFIX + other.name:
             message = f"`{spec.name}` is the name by which the PTX calls `{other.name}`"
             raise table.error("name", message, "choose another name")
-    resolved = resolve_range(kernel, spec.phases, spec.lines, table.span("phases" if spec.phases else "lines"))
+
+    def admit(span: Range) -> Range:
+        return with_side_entries(span, spec, plan.facts) if spec.scalars and span.side_entries else span
+
+    resolved = resolve_range(kernel, spec.phases, spec.lines, table.span("phases" if spec.phases else "lines"), admit)
     plan.problems += resolved.problems
     if resolved.problems:
         return
@@ -119,6 +125,7 @@ def _add_cut(plan: Plan, spec: CutSpec) -> None:
             cut.live_in = [register for register in live_in if register not in withheld]
         live_in = [*live_in, *withheld, *cut.recomputable_in]
         live_out = [*live_out, *cut.recomputed_out]
+        plan.warnings += side_entry_warnings(cut)
     plan.problems += list_problems(span, spec, live_in, live_out)
     plan.warnings += list_warnings(span, spec, live_in, live_out)
     plan.cuts.append(cut)

@@ -93,6 +93,9 @@ def _near(cut: Cut, *, forward: bool, to_barrier: bool) -> set[Instruction]:
     edge = cut.range.continuation if forward else cut.entry_position
     first = flow.block_at(edge)
     queue = [(first, [i for i in first.instructions if (i.position >= edge) == forward])]
+    if not forward:
+        jumps = [jump for jump, label in cut.range.side_entries if label in cut.range.labels_before_call]
+        queue += [(block, block.instructions) for block in (flow.block_at(jump.position) for jump in jumps)]
     seen = set()
     for block, instructions in queue:
         for instruction in instructions if forward else reversed(instructions):

@@ -1,5 +1,6 @@
 """From the lines, phases or `whole` of a recipe's cut to a range of statements."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from splicer.analysis.kernel import Kernel
@@ -17,17 +18,24 @@ class Resolved:
 
 
 def resolve_range(
-    kernel: Kernel, phases: tuple[int, int] | None, lines: tuple[int, int] | None, asked_at: Span | None
+    kernel: Kernel,
+    phases: tuple[int, int] | None,
+    lines: tuple[int, int] | None,
+    asked_at: Span | None,
+    admit: Callable[[Range], Range] = lambda cut: cut,
 ) -> Resolved:
-    """With neither phases nor lines, the whole entry."""
+    """With neither phases nor lines, the whole entry. `admit` may open a range of lines to branches from outside."""
     if phases:
         return _of_phases(kernel, *phases, asked_at)
     cut = _of_lines(kernel, *lines, asked_at) if lines else Range.whole(kernel)
     if not cut.instructions:
         raise SpliceError("the range holds no instruction", asked_at, code="empty-range", hint="see `splice phases`")
+    cut = admit(cut)
     problems = [*(split_statements(cut, *lines) if lines else []), *(hazard.problem for hazard in hazards(cut))]
     if problems:
-        hint = "the nearest safe range is lines = [{}, {}]".format(*nearest_safe(cut).lines)
+        hint = "the nearest safe range is lines = [{}, {}]".format(
+            *nearest_safe(Range(kernel, cut.start, cut.end)).lines
+        )
         problems = [replace(problem, message=f"{problem.message}; {hint}", hint=None) for problem in problems]
         problems[0] = replace(problems[0], hint="use that range, or give `phases`, which widens by itself")
     return Resolved(cut, problems + unknown_instructions(cut))

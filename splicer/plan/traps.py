@@ -80,6 +80,9 @@ def registers_to_zero(plan: Plan) -> list[Register]:
         crossing += [slot.value for slot in cut.signature.inputs]
     for call in plan.calls:
         crossing += call.inputs
+    for cut in plan.cuts:
+        if cut.range.labels_before_call:  # a thread that jumps there has not computed the arguments
+            unset.update(cut.live_in)
     wanted = [r for r in crossing if isinstance(r, Register) and r in unset and r.declared_at < top]
     return list(dict.fromkeys([*wanted, *_steering_unwritten(kernel, surviving_instructions(plan.kernel, plan.cuts))]))
 

@@ -26,6 +26,20 @@ def lines_never_run(cuts: Sequence[Cut], module: Module, outcome: Outcome) -> It
             yield _warning(cut, instructions, has_run)
 
 
+def bodies_always_skipped(cuts: Sequence[Cut], module: Module, outcome: Outcome) -> Iterator[Diagnostic]:
+    """Threads that branch past a call are compared where the cut ends, though they show nothing of its body."""
+    for cut in cuts:
+        if not cut.range.labels_after_call:
+            continue
+        entry = module.entry(cut.range.kernel.name)
+        counts = outcome.effective_counts[entry.name]
+        first = cut.range.lines[0]
+        label = cut.range.kernel.statements[min(cut.range.labels_after_call)]
+        if not any(counts[item.position] for item in entry.body.instructions if first <= item.line < label.line):
+            message = f"every thread branched past the call of `{cut.name}`, so its body never ran"
+            yield Diagnostic("never-ran", message, label.span, "choose a launch that reaches it")
+
+
 def _warning(cut: Cut, instructions: Sequence[Instruction], has_run: Sequence[bool]) -> Diagnostic:
     stretches: list[list[int]] = []
     for index, instruction in enumerate(instructions):

@@ -18,7 +18,7 @@ from splicer.verify.assumptions import (
     has_native_mma,
 )
 from splicer.verify.card_check import confirm_on_card
-from splicer.verify.coverage import lines_never_run
+from splicer.verify.coverage import bodies_always_skipped, lines_never_run
 from splicer.verify.disturbed import try_disturbed
 from splicer.verify.gpu_check import compare_on_gpu
 from splicer.verify.machine import try_machine_code
@@ -62,6 +62,7 @@ def _try(verdict: Verdict, trial: Trial) -> TrialRuns | None:
         compare_runs(verdict, trial, runs)
         cuts = trial.cuts if trial.alone else trial.plan.cuts
         verdict.warnings += lines_never_run(cuts, trial.original.module, runs.original)
+        verdict.doubts += bodies_always_skipped(cuts, trial.original.module, runs.original)
     return runs
 
 

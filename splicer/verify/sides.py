@@ -10,7 +10,7 @@ from splicer.link.linked import Linked
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import open_scopes, visible_registers
 from splicer.plan.exports import prep_name
-from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, Symbol, parse_module
+from splicer.ptx import Edit, Instruction, Label, Module, Register, ScopeClose, ScopeOpen, Symbol, parse_module
 from splicer.ptx.edits import privately_edited
 from splicer.retarget import Flavor, Retargeted, merge, retarget
 from splicer.run import ComputeShader, Watch
@@ -82,16 +82,24 @@ def original_side(plan: Plan, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -
 
 
 def spliced_side(linked: Linked, bodies: Retargeted, cuts: Sequence[Cut], edits: Sequence[Edit] = ()) -> TrialSide:
-    """A call site is one scope, and the live-outs are in place at its end."""
+    """The live-outs are in place at the end of a call site."""
     module = _with_bodies(linked, bodies, edits)
     kernel = Kernel(module.entry(linked.plan.kernel.name))
     places: dict[str, int] = {}
     for instruction in kernel.body.instructions:
         if instruction.shape.form.opcode == "call":
             places |= {atom.name: instruction.position for atom in instruction.atoms if isinstance(atom, Symbol)}
-    ends = (open_scopes(kernel, places[cut.signature.symbol])[-1].closed_at for cut in cuts)
+    ends = (_end_of_site(kernel, cut, places[cut.signature.symbol]) for cut in cuts)
     watches = tuple(_watch(kernel, cut, end) for cut, end in zip(cuts, ends, strict=True))
     return TrialSide(module, watches, is_served=prep_name(kernel.name) in module.functions)
+
+
+def _end_of_site(kernel: Kernel, cut: Cut, call: int) -> int:
+    """It is one scope, or two with labels between them."""
+    end = open_scopes(kernel, call)[-1].closed_at
+    if cut.range.labels_after_call:
+        return next(scope.closed_at for scope in kernel.statements[end:] if isinstance(scope, ScopeOpen))
+    return end
 
 
 def served_side(bodies: Retargeted) -> TrialSide:

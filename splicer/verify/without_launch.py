@@ -77,6 +77,9 @@ def _require_registers_only(cut: Cut) -> None:
         if instruction.form.opcode == "isspacep":
             message = f"`{cut.name}` asks where an address leads, and a made-up one leads nowhere"
             raise Inconclusive(message, instruction.span, hint=_HINT, code="needs-launch")
+    if cut.range.side_entries:
+        message = f"this branch enters `{cut.name}`, so the cut cannot be verified on its own"
+        raise Inconclusive(message, cut.range.side_entries[0][0].span, hint=_HINT, code="needs-launch")
     if not compared_registers(cut):
         message = f"`{cut.name}` has no live-outs, so on its own there is nothing to compare"
         raise Inconclusive(message, cut.spec.table.span(), hint=_HINT, code="needs-launch")

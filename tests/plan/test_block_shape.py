@@ -11,7 +11,7 @@ from tests.lift.kernels import STORE, TILE, recipe
 # A K loop that may run no trip, so that nothing shows the warps to be whole.
 TRIPS = "mov.u32 %r30, %nctaid.x; setp.eq.u32 %p1, %r30, 0;\n@%p1 bra DONE;\n"
 LOOP = f"{TRIPS}AGAIN:\n{TILE}sub.u32 %r30, %r30, 1; setp.ne.u32 %p1, %r30, 0;\n@%p1 bra AGAIN;\nDONE:"
-UNLIFTABLE = "bar.arrive 1, 32;"
+UNLIFTABLE = "bar.arrive 1, 64;"
 
 
 def gemm(folder, *, kernel="", tuning="", inside=LOOP, **others):
