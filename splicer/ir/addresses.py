@@ -129,6 +129,28 @@ def lane_address(builder: GraphBuilder, base: Value, offsets: LaneNumbers) -> tu
     return builder.binary("add", base, builder.resize(share, base.type)), least
 
 
+def strided_address(
+    builder: GraphBuilder, base: Value, pitch: Value, lines: LaneNumbers, offsets: LaneNumbers
+) -> tuple[Value, int]:
+    """As `lane_address`, for lanes that are also `lines` times `pitch` from the base. They lie within 4 GiB."""
+    if pitch.constant is not None:
+        whole = tuple(offset + line * pitch.constant for line, offset in zip(lines, offsets, strict=True))
+        if is_short_offset(whole):
+            offsets = whole
+            lines = _NOTHING
+    # What all lanes have in common goes into the base, so that a matrix's accesses share their offsets.
+    first = min(lines)
+    least = min(offsets)
+    share = builder.of_table(tuple(offset - least for offset in offsets))
+    if first:
+        skipped = builder.binary("mul", builder.resize(pitch, base.type), builder.constant(first, base.type))
+        base = builder.binary("add", base, skipped)
+    if not is_same_in_all(lines):
+        own_line = builder.of_table(tuple(line - first for line in lines))
+        share = builder.binary("add", builder.binary("mul", own_line, pitch), share)
+    return builder.binary("add", base, builder.resize(share, base.type)), least
+
+
 def shuffled_address(sums: Sums, base: Value, sources: LaneNumbers) -> Value:
     """Another lane's 32-bit base. What never changes of it crosses lanes once, at the entry, and not on every trip."""
     build = sums.builder

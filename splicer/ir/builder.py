@@ -21,7 +21,7 @@ from splicer.ir.ops.bits import (
     largest,
 )
 from splicer.ir.ops.boundary import Constant, LaneId, Phi
-from splicer.ir.ops.lanes import Broadcast, Shuffle
+from splicer.ir.ops.lanes import Agreed, Broadcast, Shuffle
 from splicer.ir.ops.memory import LaneLoad, LoadWords
 
 _NOTHING_KNOWN = Known()
@@ -213,7 +213,7 @@ class GraphBuilder:
 
     def _gives_uniform(self, op: Op, arguments: Sequence[Value]) -> bool:
         match op:
-            case Broadcast():
+            case Broadcast() | Agreed():
                 is_same_now = True
             case LoadWords():
                 is_same_now = arguments[0].known.is_uniform

@@ -12,6 +12,7 @@ from splicer.ir.text import program_text
 from splicer.lift.hip import print_hip, print_prep
 from splicer.lift.passes.add_hints import add_hints
 from splicer.lift.passes.bound_sums import bound_sums
+from splicer.lift.passes.carry_offsets import carry_offsets
 from splicer.lift.passes.carry_sums import carry_sums
 from splicer.lift.passes.choose_tile_form import choose_tile_form
 from splicer.lift.passes.delay_copies import delay_copies
@@ -28,6 +29,7 @@ from splicer.lift.passes.prepare_weights import prepare_weights
 from splicer.lift.passes.round_in_halves import round_in_halves
 from splicer.lift.passes.schedule import schedule
 from splicer.lift.passes.schedule_probes import schedule_probes
+from splicer.lift.passes.share_addresses import share_addresses
 from splicer.lift.passes.sink import sink
 from splicer.lift.passes.split_loop_exits import split_loop_exits
 from splicer.lift.passes.split_operands import split_operands
@@ -42,6 +44,7 @@ from splicer.support.errors import Diagnostic
 from splicer.support.gpus import Gpu
 
 PASSES: tuple[Callable[[Graph, Gpu], None], ...] = (
+    share_addresses,
     fuse_codes,
     drop_flushes,
     halve_clamps,
@@ -57,6 +60,7 @@ PASSES: tuple[Callable[[Graph, Gpu], None], ...] = (
     bound_sums,
     round_in_halves,
     prepare_weights,
+    carry_offsets,
     merge_loads,
     sink,
     schedule,

@@ -26,25 +26,6 @@ def mma_fragment(matrix: str, k: int, element_bits: int) -> BitLayout:
     return BitLayout(elements, (*along, "n0", "n1", "n2"), words)
 
 
-def fragment_layout(matrix: str, rows: int, columns: int, element_bits: int) -> BitLayout:
-    """A matrix of any size that `mma` or `wmma` has, without the copies that an f16 factor of `wmma` carries.
-
-    Those of `wmma` are as Hopper has them: two of an m16n8 mma's, or one, and all transposed for m8n32k16.
-    """
-    if matrix != "a" and columns == 32:
-        layout = fragment_layout("a" if matrix == "b" else matrix, columns, rows, element_bits)
-        return layout.relabelled({f"{old}{bit}": f"{new}{bit}" for old, new in ("mn", "nm") for bit in range(5)})
-    layout = mma_fragment(matrix, columns if matrix == "a" else rows, min(32, element_bits))
-    words = list(layout.words)
-    if matrix != "b" and rows == 8:
-        words.remove("m3")
-    if matrix != "b" and rows == 32:
-        words.append("m4")
-    if matrix != "a" and columns == 16:
-        words.append("n3")
-    return BitLayout(layout.elements, layout.lanes, tuple(words))
-
-
 def wmma_result(generation: int) -> BitLayout:
     """The f32 accumulator of a 16x16x16 WMMA: axes r and c."""
     if generation == 11:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from splicer.analysis.uniformity import WARP_LANES
 from splicer.numerics.formats import FORMATS, decode
-from splicer.numerics.fragments import mma_fragment
+from splicer.numerics.wmma_fragments import fragment_layout
 from splicer.plan.probes.records import Record
 from splicer.plan.probes.stages import StageTile
 from splicer.ptx import TYPE_BITS, is_signed
@@ -69,16 +69,14 @@ def geometry_of(record: Record) -> Geometry:
 
 
 def _is_known(tile: StageTile, type_name: str, bits: int) -> bool:
-    """Whether it is a fragment of a dense m16n8 mma."""
-    sizes = dict(zip(_AXES[tile.matrix], (tile.rows, tile.columns), strict=True))
+    """Whether it is a fragment that holds each element of its matrix once, as a sparse A does not."""
     is_full = tile.rows * tile.columns * bits == WARP_LANES * 32 * tile.words
-    is_m16n8 = sizes.get("m", 16) == 16 and sizes.get("n", 8) == 8
-    return tile.type == type_name and TYPE_BITS.get(type_name) == bits <= 32 and is_full and is_m16n8
+    return tile.type == type_name and TYPE_BITS.get(tile.type) == bits and is_full
 
 
 def _places(tile: StageTile, bits: int) -> Indices:
     """[row or column, lane, element]"""
-    layout = mma_fragment(tile.matrix, tile.columns if tile.matrix == "a" else tile.rows, bits)
+    layout = fragment_layout(tile.matrix, tile.rows, tile.columns, bits)
     lanes, elements = np.indices((WARP_LANES, 32 * tile.words // bits))
     places = dict(
         zip(_AXES[tile.matrix], (np.full_like(lanes, tile.row), np.full_like(lanes, tile.column)), strict=True)

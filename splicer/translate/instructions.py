@@ -11,8 +11,10 @@ from splicer.translate import (
     mbarriers,
     memory,
     moves,
+    sparse,
     video,
     warp,
+    wmma,
 )
 from splicer.translate.common import Translator
 from splicer.translate.thread import Thread, Untranslatable
@@ -27,6 +29,7 @@ _TRANSLATORS: dict[str, Translator] = {
     **moves.TRANSLATORS,
     **video.TRANSLATORS,
     **warp.TRANSLATORS,
+    **wmma.TRANSLATORS,
 }
 _ON_CLUSTERS = ("mapa", "getctarank")
 
@@ -45,6 +48,8 @@ def _translator_of(thread: Thread, instruction: Instruction) -> Translator:
         return calls.PARAMETER_ACCESS
     if form.opcode in floats.TRANSLATORS and form.types and is_float(form.types[-1]):
         return floats.TRANSLATORS[form.opcode]
+    if form.opcode == "mma" and form.pick("sp", "sp::ordered_metadata"):
+        return sparse.SPARSE
     if mbarriers.is_beyond_amd(form):
         return mbarriers.translator_of(thread, form)
     if form.opcode in _ON_CLUSTERS or "cluster" in form.modifiers[:1]:

@@ -124,7 +124,7 @@ def _transposed_word(thread: Thread, form: Form, operand: Operand, matrix: int) 
     for row in (0, 1):
         givers = tuple(8 * matrix + 2 * (lane & 3) + row for lane in LANES)
         base, offsets = _rows(thread, form, operand, givers, _HALF_OF_ROW)
-        halves += thread.look(LaneLoad("shared", offsets, _ROW_BYTES, _HALF_OF_ROW, is_half=True), base)
+        halves += thread.look(LaneLoad("shared", offsets, _ROW_BYTES, _HALF_OF_ROW, Type.U16), base)
     return thread.join(*halves)
 
 

@@ -57,7 +57,7 @@ def test_read(dump):
         "goto block1",
         "%5:u32 = integer(add, u32) %4, 7",
         "!0 store(global, u32, 1, 0) %3, %5",
-        "%6:u32 = lane_load(global, 8, 4) %3 after !0",
+        "%6:u32 = lane_load(global, 8, 4, u32) %3 after !0",
         "goto block2",
         "!1 return(r21, 0) %6",
     ]
@@ -280,3 +280,38 @@ def test_add_hints(dump):
     order = handed_over.sequence("store", "keep_accesses")
     assert order[order.index("store") + 1] == "keep_accesses"
     assert not dump("add_hints", LOAD_B + TILE).sequence("keep_single", "keep_accesses")
+
+
+def wmma_loop(address, space=".global"):
+    """Each trip loads an A that only one product uses, from an address that steps."""
+    a = f"{words(1)}, {words(9)}"
+    load = f"wmma.load.a.sync.aligned.row.m16n16k16{space}.f16 {{{a}}}, [%rd6], 64;"
+    product = f"wmma.mma.sync.aligned.row.col.m16n16k16.f16.f16 {{{words(20)}}}, {{{a}}}, {{{words(5)}, {words(5)}}}"
+    return counted(f"{load}\n{product}, {{{words(20)}}};\nadd.u64 %rd6, %rd6, 32;", COUNT + address)
+
+
+BY_WARP = "mov.u32 %r42, %tid.x; and.b32 %r42, %r42, 0x7fe0; mad.wide.u32 %rd6, %r42, 64, %rd1;"
+
+
+def test_share_addresses(dump):
+    def spaces(address):
+        loads = dump("share_addresses", wmma_loop(address, ""), whole=True, threads=64).of("fragment_load")
+        return {re.search(r"fragment_load\((\w+)", load)[1] for load in loads}
+
+    before, after = (dump(step, wmma_loop(BY_WARP), whole=True, threads=64) for step in ("read", "share_addresses"))
+    assert before.of("agreed")
+    assert not after.of("agreed")
+    assert not after.of("broadcast", after.blocks[after.block_of("fragment_load")])
+    assert spaces(BY_WARP) == {"global"}
+    assert spaces("mov.u64 %rd6, tile; cvta.shared.u64 %rd6, %rd6;") == {"shared"}
+    assert spaces("ld.global.u64 %rd6, [%rd1];") == {"generic"}
+
+
+def test_carry_offsets(dump):
+    def pins(inside, *options):
+        found = dump("carry_offsets", inside, *options, whole=True, threads=64)
+        return found.text.count("library(held_in_lanes"), found.text.count("library(held_in_scalars")
+
+    assert pins(wmma_loop(BY_WARP)) == (1, 2)
+    assert pins(wmma_loop(BY_WARP), "--target", "gfx1100") == (1, 1)
+    assert pins(counted(LOAD_B + TILE, COUNT)) == (0, 0)

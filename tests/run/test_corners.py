@@ -12,9 +12,7 @@ from tests.helpers import CASES, DATA, assemble, case_recipe, cases, read_case, 
 from tests.run.hardware import spellings
 from tests.run.test_cases import assert_as_recorded
 
-# These need an instruction that the executor or the lifter lacks.
-LACKING = ("mma-",)
-CORNERS = [case for case in cases("corners") if not case.id.startswith(LACKING)]
+CORNERS = cases("corners")
 UNCUT = ("space-",)  # a body cannot ask of every space
 QUICK = ("jump-table", "tex-null", "index-words")
 RECORDED = json.loads((DATA / "h100" / "spellings.json").read_text())  # on an H200

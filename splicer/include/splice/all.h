@@ -2,6 +2,7 @@
 #pragma once
 #include "floats.h"
 #include "fp8.h"
+#include "fragments.h"
 #include "imitations.h"
 #include "integer.h"
 #include "lanes.h"

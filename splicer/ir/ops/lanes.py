@@ -23,6 +23,16 @@ class Broadcast(LaneOp):
 
 
 @operation
+class Agreed(LaneOp):
+    """Its argument, which PTX asks to be the same in all lanes."""
+
+    type: Type
+
+    def types(self) -> TypeRule:
+        return (self.type,), (self.type,)
+
+
+@operation
 class ReadLane(LaneOp):
     """Takes a word, and the lane to read it from."""
 

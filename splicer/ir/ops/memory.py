@@ -56,7 +56,7 @@ class LoadParameter(PureOp):
 
 @operation
 class LaneLoad(ReadOp):
-    """A word or a half at a base plus each lane's own offset, so that any lane can fetch it for any other.
+    """An `item` at a base plus each lane's own offset, so that any lane can fetch it for any other.
 
     Each lane's address lies its `skews` past a multiple of `align`.
     """
@@ -64,10 +64,20 @@ class LaneLoad(ReadOp):
     offsets: LaneNumbers
     align: int = field(compare=False)
     skews: LaneNumbers = field(compare=False, repr=False)
-    is_half: bool = False
+    item: Type = Type.U32
 
     def types(self) -> TypeRule:
-        return (address_type(self.space),), (Type.U16 if self.is_half else Type.U32,)
+        return (address_type(self.space),), (self.item,)
+
+
+@operation
+class FragmentLoad(LaneLoad):
+    """From a matrix. It also takes the bytes from one line to the next, and each lane's offset is into its own line."""
+
+    lines: LaneNumbers = field(kw_only=True)
+
+    def types(self) -> TypeRule:
+        return (address_type(self.space), Type.U32), (self.item,)
 
 
 @operation
@@ -78,10 +88,11 @@ class LoadWords(ReadOp):
     align: int = field(compare=False)
     is_for_other_lanes: bool
     count: int = 1
-    is_half: bool = False
+    item: Type = Type.U32
+    is_of_matrix: bool = False  # it was a `FragmentLoad`
 
     def types(self) -> TypeRule:
-        return (address_type(self.space),), (Type.U16,) if self.is_half else words(self.count)
+        return (address_type(self.space),), (self.item,) * self.count
 
 
 @operation

@@ -253,9 +253,7 @@ def _memory(op: Op, arguments: Names) -> str | None:
             return _call("load", [_SPACES["param"], op.type], [*arguments, op.offset])
         case memory.LoadWords():
             shape = [op.count, op.align] if op.count > 1 else []
-            return _call(
-                "load", [_SPACES[op.space], Type.U16 if op.is_half else Type.U32, *shape], [*arguments, op.offset]
-            )
+            return _call("load", [_SPACES[op.space], op.item, *shape], [*arguments, op.offset])
         case memory.Load():
             shape = [op.count] if op.count > 1 else []
             return _call("load", [_SPACES[op.space], op.type, *shape], [*arguments, op.offset])

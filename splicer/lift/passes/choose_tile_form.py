@@ -95,7 +95,7 @@ def _inputs(pair: ValuePair, level: dict[Node, Level]) -> list[ValuePair] | None
         case LaneLoad() as first, LaneLoad() as second:
             are_short = all(map(is_short_offset, in_tile_form(first.offsets, second.offsets)))
             are_alike = (
-                are_short and (first.space, first.is_half) == (second.space, second.is_half) and a.after is b.after
+                are_short and (first.space, first.types()) == (second.space, second.types()) and a.after is b.after
             )
         case Phi(), Phi():
             are_alike = a.op == b.op and all(source.is_convergent for source in a.block.predecessors)

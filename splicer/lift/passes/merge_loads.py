@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from splicer.ir.graph import Graph, Node
+from splicer.ir.ops import Type
 from splicer.ir.ops.memory import LoadWords
 from splicer.ir.uses import needed
 from splicer.support.gpus import Gpu
@@ -14,7 +15,7 @@ _WIDEST = 4
 def merge_loads(graph: Graph, gpu: Gpu) -> None:
     """What only probes load is merged apart, so that an ordinary build loads none of it."""
     real = set(needed(graph, by_probes=False))
-    loads = [node for node in needed(graph) if isinstance(node.op, LoadWords) and not node.op.is_half]
+    loads = [node for node in needed(graph) if isinstance(node.op, LoadWords) and node.op.item is Type.U32]
     _merge(node for node in loads if node in real)
     _merge(node for node in loads if node not in real)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import gcd
 
-from splicer.ir.addresses import lane_address
+from splicer.ir.addresses import lane_address, strided_address
 from splicer.ir.builder import GraphBuilder
 from splicer.ir.graph import BasicBlock, Graph, Jump, Node, Value, ValuePair
 from splicer.ir.lane_tables import LANES, in_tile_form, is_short, xor_mask
@@ -16,7 +16,7 @@ from splicer.ir.ops import PureOp, SourceOp, Type
 from splicer.ir.ops.boundary import Phi
 from splicer.ir.ops.lanes import Exchange, Shuffle, Transpose
 from splicer.ir.ops.matrices import Fp8Operand, HalfOperand, IntegerOperand, Wmma
-from splicer.ir.ops.memory import LaneLoad, LoadWords
+from splicer.ir.ops.memory import FragmentLoad, LaneLoad, LoadWords
 from splicer.ir.uses import needed
 from splicer.lift.passes.choose_tile_form import is_cheap_twice, is_free
 from splicer.lift.tiles import TileView, factor_pairs, tiles_among
@@ -144,7 +144,7 @@ class _Placer:
             case PureOp():
                 return [build.apply(op, *arguments)]
             case LaneLoad():
-                return [self._load(node, op, arguments[0], is_for_other_lanes=False)]
+                return [self._load(node, op, arguments, is_for_other_lanes=False)]
             case Transpose():
                 return [self._transpose(arguments[0])]
         return build.node(op, arguments, after=node.after).results
@@ -159,9 +159,14 @@ class _Placer:
         made[0].arguments = tuple(pair[0] for pair in pairs)
         made[1].arguments = tuple(pair[1] for pair in pairs)
 
-    def _load(self, original: Node, load: LaneLoad, base: Value, *, is_for_other_lanes: bool) -> Value:
-        address, offset = lane_address(self.build, base, load.offsets)
-        op = LoadWords(load.space, offset, gcd(load.align, *load.skews), is_for_other_lanes, is_half=load.is_half)
+    def _load(self, original: Node, load: LaneLoad, arguments: Sequence[Value], *, is_for_other_lanes: bool) -> Value:
+        is_of_matrix = isinstance(load, FragmentLoad)  # which the warp moves as one, so any lane may have stored it
+        if isinstance(load, FragmentLoad):
+            address, offset = strided_address(self.build, arguments[0], arguments[1], load.lines, load.offsets)
+        else:
+            address, offset = lane_address(self.build, arguments[0], load.offsets)
+        align = gcd(load.align, *load.skews)
+        op = LoadWords(load.space, offset, align, is_for_other_lanes or is_of_matrix, 1, load.item, is_of_matrix)
         return self.build.node(op, [address], after=original.after).results[0]
 
     def _transpose(self, word: Value) -> Value:
@@ -202,8 +207,8 @@ class _Placer:
         build.move_to(a.block, min(a.position, b.position))
         match a.op, b.op:
             case LaneLoad() as first, LaneLoad() as second:
-                loads = zip(_loads_in_tile_form(first, second), inputs[0], strict=True)
-                low, high = (self._load(a, load, base, is_for_other_lanes=True) for load, base in loads)
+                loads = zip(_loads_in_tile_form(first, second), zip(*inputs, strict=True), strict=True)
+                low, high = (self._load(a, load, arguments, is_for_other_lanes=True) for load, arguments in loads)
             case Shuffle() as first, Shuffle() as second if whole:
                 low, high = (build.shuffle(whole, table) for table in in_tile_form(first.sources, second.sources))
             case Shuffle() as butterfly, _:
@@ -285,7 +290,12 @@ class _Placer:
 def _loads_in_tile_form(first: LaneLoad, second: LaneLoad) -> list[LaneLoad]:
     align = min(first.align, second.align)
     tables = zip(in_tile_form(first.offsets, second.offsets), in_tile_form(first.skews, second.skews), strict=True)
-    return [replace(first, offsets=offsets, align=align, skews=skews) for offsets, skews in tables]
+    if isinstance(first, FragmentLoad) and isinstance(second, FragmentLoad):
+        starts: list[LaneLoad] = [replace(first, lines=lines) for lines in in_tile_form(first.lines, second.lines)]
+    else:
+        starts = [first, first]
+    loads = zip(starts, tables, strict=True)
+    return [replace(start, offsets=offsets, align=align, skews=skews) for start, (offsets, skews) in loads]
 
 
 def _named(pair: ValuePair, placed: ValuePair) -> ValuePair:

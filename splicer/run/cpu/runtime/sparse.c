@@ -45,6 +45,8 @@ void expand_sparse(Machine *m, const u32 *o) {
         for (u32 kept = 0; kept < 64 * s->a_words / s->unit_bits; kept++) {
             Place from = place_of(s, kept), to = place_of(s, kept / 2 * 4 + position_of(s, m->values, row, kept));
             u32 quad = row % 8 * 4, lower = row / 8;
+            // PTX leaves two units in one place undefined. Here they give zero, as in a generated body.
+            if (!(m->unset && position_of(s, m->unset, row, kept)) && position_of(s, m->values, row, kept) == position_of(s, m->values, row, kept ^ 1)) continue;
             move_unit(m, s, dense[2 * to.word + lower], quad + to.t, to.shift, a[2 * from.word + lower], quad + from.t, from.shift,
                       m->unset && position_of(s, m->unset, row, kept));
         }
