@@ -96,11 +96,12 @@ def _show(ported: "Ported") -> None:
 
 
 def _show_messages(kernel: "PortedKernel") -> None:
+    """Errors whole, and of each warning one line. The page has the rest."""
     messages = kernel.done.messages if kernel.done else []
     if messages or kernel.warnings:
         console(errors=True).print(f"{kernel.found.name}:", style="bold", soft_wrap=True)
     for severity, text in messages:
-        show_message(text, severity)
+        show_message(text.partition("\n")[0] if severity == "warning" else text, severity)
     show_diagnostics(kernel.warnings, "warning")
 
 

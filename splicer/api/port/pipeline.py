@@ -12,10 +12,11 @@ from splicer.api.pool import run_jobs
 from splicer.api.port.extraction import extract_entries
 from splicer.api.port.installing import install_passed
 from splicer.api.port.job import PortJob
+from splicer.api.port.launches import CaptureChoice, EntryLaunches, choose_from_capture
 from splicer.api.port.results import Ported, PortedKernel
-from splicer.launch.catalogue import NOT_CAPTURED, Catalogue, find_launches
+from splicer.launch.catalogue import NOT_CAPTURED
 from splicer.port.recipes import Draft, WrittenRecipes, keep_recipes
-from splicer.port.sampling import ChosenLaunch, choose_launches, skipped_launch
+from splicer.port.sampling import ChosenLaunch, skipped_launch
 from splicer.port.survey import SurveyedEntry
 from splicer.recipe import KernelFile
 from splicer.report.network import network_page
@@ -65,9 +66,9 @@ def port(
         options=build_options or BuildOptions(),
     )
     _check_request(ported, options)
-    catalogue = find_launches(ported.capture) if ported.capture else None
+    captured = choose_from_capture(ported.capture) if ported.capture else None
     entries, ported.warnings = extract_entries(ported.binary, ported.modules, options.member)
-    _plan(ported, options, entries, catalogue)
+    _plan(ported, options, entries, captured)
     _run(ported, options.workers, progress)
     _keep_recipes(ported, entries)
     if ported.to:
@@ -86,7 +87,9 @@ def _check_request(ported: Ported, options: PortOptions) -> None:
         raise SpliceError(message, code="unwritable", hint="name d4r's folder of native kernels")
 
 
-def _plan(ported: Ported, options: PortOptions, entries: Sequence[SurveyedEntry], catalogue: Catalogue | None) -> None:
+def _plan(
+    ported: Ported, options: PortOptions, entries: Sequence[SurveyedEntry], captured: CaptureChoice | None
+) -> None:
     recipes = WrittenRecipes(ported.recipes, entries)
     wanted = [entry for entry in entries if entry.mma or recipes.covers(entry)]
     chosen = [entry for entry in wanted if fnmatchcase(entry.entry, options.entry or "*")]
@@ -96,36 +99,33 @@ def _plan(ported: Ported, options: PortOptions, entries: Sequence[SurveyedEntry]
     for entry in chosen:
         kernel = PortedKernel(entry, ported.modules / entry.file)
         ported.kernels.append(kernel)
-        launches = _launches(kernel, catalogue)
+        launches = _launches(kernel, captured)
         try:
             kernel.job = _job(kernel, ported, options, recipes, launches)
         except SpliceError as error:
             kernel.done = Done.failed(error)
     ported.warnings += recipes.warnings(chosen)
-    ported.warnings += [skipped_launch(problem) for problem in catalogue.unreadable] if catalogue else []
+    ported.warnings += [skipped_launch(problem) for problem in captured.unreadable] if captured else []
     if not chosen:
         message = f"none of the {len(entries):,} entries of {ported.binary} has matrix work"
         ported.warnings.append(Diagnostic("nothing-to-port", message, hint="check that it is the network's library"))
-    elif catalogue and not any(kernel.captured for kernel in ported.kernels):
-        ported.warnings.append(catalogue.lacks("any of these kernels").diagnostic)
+    elif captured and not any(kernel.captured for kernel in ported.kernels):
+        ported.warnings.append(captured.absence)
 
 
-def _launches(kernel: PortedKernel, catalogue: Catalogue | None) -> list[ChosenLaunch]:
+def _launches(kernel: PortedKernel, captured: CaptureChoice | None) -> list[ChosenLaunch]:
     """If there is none, the kernel's obstacle says why."""
-    if catalogue is None:
+    if captured is None:
         kernel.obstacle = Diagnostic(NOT_CAPTURED, "it can be lifted", hint="give `--capture` to verify it")
         return []
-    listed = catalogue.by_entry.get(kernel.found.entry, [])
-    kernel.captured = len(listed)
-    launches, problems = choose_launches(listed)
-    if launches:
-        kernel.warnings += problems
-    elif problems:
-        kernel.obstacle = problems[0]
+    absent = Diagnostic(NOT_CAPTURED, "the capture has no launch of it", hint=captured.absence.hint)
+    launches = captured.by_entry.get(kernel.found.entry, EntryLaunches(0, [], [absent]))
+    kernel.captured = launches.count
+    if launches.chosen:
+        kernel.warnings += launches.problems
     else:
-        hint = catalogue.lacks("it").diagnostic.hint
-        kernel.obstacle = Diagnostic(NOT_CAPTURED, "the capture has no launch of it", hint=hint)
-    return launches
+        kernel.obstacle = launches.problems[0]
+    return launches.chosen
 
 
 def _job(

@@ -132,7 +132,10 @@ def _overridden(recipe: Recipe, options: BuildOptions) -> Iterator[Diagnostic]:
 
 
 def _load_launches(job: PortJob, recipe: Recipe, module: Module) -> tuple[list[Launch], list[Diagnostic]]:
-    """One that does not fit the kernel is skipped, if another has its block shape. The largest comes first."""
+    """One that does not fit the kernel is skipped, if another has its block shape.
+
+    The largest comes first, and of equals the latest, which has a history to read.
+    """
     launches = []
     failures = []
     for captured in job.launches:
@@ -147,7 +150,7 @@ def _load_launches(job: PortJob, recipe: Recipe, module: Module) -> tuple[list[L
         skipped.append(skipped_launch(failure.diagnostic))
     for launch in launches:
         check_given_launch(module.entry(job.kernel.entry), recipe, launch)
-    return sorted(launches, key=lambda launch: -launch.block_count), skipped
+    return sorted(launches, key=lambda launch: launch.block_count)[::-1], skipped
 
 
 def _attempts(
