@@ -1,23 +1,23 @@
 """`splice build` and `splice verify`, for a recipe whose template is a Vulkan shader."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from splicer import __version__
 from splicer.api.build import NO_COST, default_folder
 from splicer.api.check import describe_cut, load_plan
 from splicer.api.options import BuildOptions
-from splicer.api.verify import VerifyOptions, launch_digest
+from splicer.api.verify import VerifyOptions, what_was_judged, write_verdict
 from splicer.emit.swin import WAVES
-from splicer.install.builds import as_json, listed_files, write_build
+from splicer.install.builds import as_json, write_build
 from splicer.launch.capture import LaunchSource
 from splicer.plan import Plan
 from splicer.run import ComputeShader, Options
 from splicer.support.errors import Diagnostic, SpliceError
-from splicer.support.file_names import REPORT_FILE, STAGE_FILE, VERDICT_FILE
+from splicer.support.file_names import REPORT_FILE, STAGE_FILE
 from splicer.support.files import PathLike
-from splicer.support.outputs import Inputs, sha256_of, told_on_failure, write_outputs
+from splicer.support.outputs import Inputs, sha256_of, told_on_failure
 from splicer.verify.verdict import Verdict
 from splicer.vulkan.engine import SUBGROUP_LANES, stage_line
 from splicer.vulkan.shader import make_shader
@@ -30,6 +30,7 @@ class ShaderBuild:
     plan: Plan
     source: ShaderSource = field(repr=False)
     shader: ComputeShader
+    warnings: list[Diagnostic]
     backups: list[Diagnostic] = field(default_factory=list)
 
     @property
@@ -40,10 +41,6 @@ class ShaderBuild:
     def line(self) -> str:
         """For the model's `rr.txt`."""
         return stage_line(self.stage, self.shader.template)
-
-    @property
-    def warnings(self) -> list[Diagnostic]:
-        return self.plan.warnings
 
     @property
     def inputs(self) -> Inputs:
@@ -90,25 +87,9 @@ class VerifiedShader:
     folder: Path
 
     def to_json(self) -> dict[str, Any]:
-        plan = self.build.plan
         shader = self.build.shader
-        blocks = self.options.blocks
-        return {
-            **self.verdict.to_json(),
-            "level": "SPIR-V",
-            "recipe": str(plan.recipe.path),
-            "kernel": plan.origin.to_json(),
-            "launch": str(plan.launch.path) if plan.launch and plan.launch.path else None,
-            "target": shader.gpu.name,
-            "fp8": shader.gpu.fp8,
-            "accuracy": False,
-            "numerics": self.options.numerics,
-            "device": self.options.device,
-            "blocks": None if blocks is None else list(blocks),
-            "files": {shader.name: sha256_of(shader.spirv)},
-            "inputs": {"original": plan.kernel.module.sha256, "launch": plan.launch and launch_digest(plan.launch)},
-            "version": __version__,
-        }
+        judged = what_was_judged(self.build.plan, shader.gpu, self.options, {shader.name: shader.spirv})
+        return {**self.verdict.to_json(), **judged, "level": "SPIR-V", "accuracy": False}
 
 
 def build_shader(
@@ -144,8 +125,7 @@ def verify_shader(
     with told_on_failure(made.backups):
         verdict = judge_shader(plan, made.shader, Options(options.numerics, options.device, blocks=options.blocks))
         verified = VerifiedShader(made, options, verdict, folder)
-        files = {VERDICT_FILE: as_json(verified.to_json())}
-        made.backups.extend(write_outputs(folder, files, made.inputs, listed=listed_files))
+        made.backups.extend(write_verdict(folder, verified.to_json(), made.inputs))
     return verified
 
 
@@ -159,4 +139,14 @@ def _prepare(plan: Plan, options: BuildOptions) -> ShaderBuild:
     if template.is_portable and options.fp8 and options.gpu.native_fp8:
         message = "products in shared memory are of f16, so they have no native FP8"
         raise SpliceError(message, cut.table.span("defines"), hint="leave out `--fp8`")
-    return ShaderBuild(plan, *make_shader(cut, options.gpu))
+    source, shader = make_shader(cut, options.gpu)
+    return ShaderBuild(plan, source, shader, [*plan.warnings, *_unused_flags(options)])
+
+
+def _unused_flags(options: BuildOptions) -> Iterator[Diagnostic]:
+    """They are no error, since other recipes of the same command may need them."""
+    given = {"--zluda": options.zluda, "--accuracy": options.accuracy, "--arithmetic": options.arithmetic}
+    for flag, value in given.items():
+        if value:
+            hint = "a template's rounding is chosen in its `defines`" if flag == "--arithmetic" else None
+            yield Diagnostic("unused-flag", f"`{flag}` does nothing to a shader", hint=hint)

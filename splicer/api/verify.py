@@ -1,7 +1,7 @@
 """`splice verify`: build a recipe, run the original and what ships on the same inputs, and compare."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,15 @@ from splicer.launch import Launch
 from splicer.launch.blocks import check_blocks
 from splicer.launch.capture import LaunchSource
 from splicer.launch.contents import contents
+from splicer.plan import Plan
 from splicer.ptx import Module
 from splicer.run import CPU, DEVICES, Options, check_choices
 from splicer.support.cache import digest
-from splicer.support.errors import SpliceError
+from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE, VERDICT_FILE, code_object_name
 from splicer.support.files import PathLike, encode
-from splicer.support.gpus import TOO_MUCH_SHARED
-from splicer.support.outputs import told_on_failure, write_outputs
+from splicer.support.gpus import TOO_MUCH_SHARED, Gpu
+from splicer.support.outputs import Inputs, sha256_of, told_on_failure, write_outputs
 from splicer.verify.pipeline import verify
 from splicer.verify.sides import Subject
 from splicer.verify.verdict import Verdict
@@ -66,8 +67,6 @@ class Verified:
 
     def to_json(self) -> dict[str, Any]:
         plan = self.build.plan
-        gpu = self.build.options.gpu
-        blocks = self.options.blocks
         shipped = {SPLICED_FILE: encode(self.build.spliced.text), BITCODE_FILE: self.build.bitcode}
         if self.build.code_object and any(run.is_shipped for run in self.verdict.machine_runs):
             shipped[code_object_name(plan.kernel.name)] = self.build.code_object
@@ -75,20 +74,8 @@ class Verified:
         return {
             **self.verdict.to_json(),
             "warnings": [warning.to_json() for warning in (*unlaunchable, *self.verdict.warnings)],
-            "recipe": str(plan.recipe.path),
-            "kernel": plan.origin.to_json(),
-            "launch": str(plan.launch.path) if plan.launch and plan.launch.path else None,
-            "block": plan.block and list(plan.block),
-            "target": gpu.name,
-            "fp8": gpu.fp8,
+            **what_was_judged(plan, self.build.options.gpu, self.options, shipped),
             "accuracy": self.build.options.accuracy,
-            "numerics": self.options.numerics,
-            "device": self.options.device,
-            "blocks": None if blocks is None else list(blocks),
-            # SHA-256 of all that ran. A verdict holds for these bytes and no others.
-            "files": {name: hashlib.sha256(data).hexdigest() for name, data in shipped.items()},
-            "inputs": {"original": plan.kernel.module.sha256, "launch": plan.launch and launch_digest(plan.launch)},
-            "version": __version__,
         }
 
 
@@ -110,8 +97,7 @@ def verify_recipe(
     build.write(folder)
     with told_on_failure(build.backups):
         verified = Verified(build, options, judge(build, options), folder)
-        files = {VERDICT_FILE: as_json(verified.to_json())}
-        build.backups.extend(write_outputs(folder, files, build.inputs, listed=listed_files))
+        build.backups.extend(write_verdict(folder, verified.to_json(), build.inputs))
     return verified
 
 
@@ -119,6 +105,29 @@ def judge(build: Build, options: VerifyOptions) -> Verdict:
     """The verdict on a build, which need not be on disk."""
     subject = Subject(build.linked, build.options.accuracy, build.machine_code, build.code_object, build.warnings)
     return verify(subject, Options(options.numerics, options.device, blocks=options.blocks))
+
+
+def what_was_judged(plan: Plan, gpu: Gpu, options: VerifyOptions, files: Mapping[str, bytes]) -> dict[str, Any]:
+    """A verdict holds for these `files` and no others."""
+    return {
+        "recipe": str(plan.recipe.path),
+        "kernel": plan.origin.to_json(),
+        "launch": str(plan.launch.path) if plan.launch and plan.launch.path else None,
+        "block": plan.block and list(plan.block),
+        "target": gpu.name,
+        "fp8": gpu.fp8,
+        "numerics": options.numerics,
+        "device": options.device,
+        "blocks": None if options.blocks is None else list(options.blocks),
+        "files": {name: sha256_of(data) for name, data in files.items()},
+        "inputs": {"original": plan.kernel.module.sha256, "launch": plan.launch and launch_digest(plan.launch)},
+        "version": __version__,
+    }
+
+
+def write_verdict(folder: Path, verdict: dict[str, Any], inputs: Inputs) -> list[Diagnostic]:
+    """Returns a warning for each file that was in the way."""
+    return write_outputs(folder, {VERDICT_FILE: as_json(verdict)}, inputs, listed=listed_files)
 
 
 def launch_digest(launch: Launch) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from importlib import import_module
 
 from splicer.launch import Launch
 from splicer.run import ComputeShader, Fault, Options, Outcome
@@ -16,15 +17,21 @@ class OtherLayout(Inconclusive):
     """The driver does not lay a matrix out as the shader fills it."""
 
 
-def run_shader_on_card(shader: ComputeShader, launches: Sequence[Launch], main: int, options: Options) -> Outcome:
-    """`seconds` is the median of further dispatches."""
+def require_loader() -> None:
     try:
-        import vulkan as vk
+        import_module("vulkan")
     except ImportError:
         raise Inconclusive("running a shader needs the `vulkan` package", code="no-vulkan", hint=INSTALL_HINT) from None
     except OSError:
         hint = "install your GPU's Vulkan driver with its loader, or use `--device cpu`"
         raise Inconclusive("this machine has no Vulkan loader", code="no-vulkan", hint=hint) from None
+
+
+def run_shader_on_card(shader: ComputeShader, launches: Sequence[Launch], main: int, options: Options) -> Outcome:
+    """`seconds` is the median of further dispatches."""
+    require_loader()
+    import vulkan as vk
+
     from splicer.vulkan.dispatch import StageRun
     from splicer.vulkan.driver import FP8, MATRICES, VulkanDevice
 

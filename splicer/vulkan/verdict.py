@@ -17,7 +17,7 @@ from splicer.verify.sides import MachineSide, original_side
 from splicer.verify.tolerance import apply_tolerance, measure
 from splicer.verify.trial import Trial, compare_runs, run_both
 from splicer.verify.verdict import Difference, Verdict
-from splicer.vulkan.card import TIMED_RUNS, OtherLayout
+from splicer.vulkan import card
 from splicer.vulkan.rounding import loose_roundings
 from splicer.vulkan.shader import make_shader
 
@@ -36,8 +36,11 @@ def judge_shader(plan: Plan, shader: ComputeShader, options: Options) -> Verdict
             verdict.differences.append(Difference("warning", message, cut=plan.cuts[0].name))
         if plan.launch is None:
             raise Inconclusive("a shader can be judged only on a launch", hint="use `--launch`", code="needs-launch")
+        uses_card = device_named(options.device).is_hardware
+        if uses_card:
+            card.require_loader()  # say at once if there is none
         _compare_with_original(verdict, plan, shader, plan.launch, options)
-        if device_named(options.device).is_hardware and not verdict.differences and not verdict.doubts:
+        if uses_card and not verdict.differences and not verdict.doubts:
             _confirm_on_card(verdict, plan, shader, plan.launch, options.device)
     return verdict
 
@@ -71,7 +74,7 @@ def _confirm_on_card(verdict: Verdict, plan: Plan, shader: ComputeShader, launch
     try:
         try:
             on_card = execute(shader, launch, Options(device=device))
-        except OtherLayout as other:
+        except card.OtherLayout as other:
             message = f"{other.diagnostic.message}, so the GPU ran the same stage with products in shared memory"
             verdict.warnings.append(replace(other.diagnostic, message=message))
             _, shader = make_shader(plan.cuts[0].spec, shader.gpu, as_portable=True)
@@ -80,7 +83,7 @@ def _confirm_on_card(verdict: Verdict, plan: Plan, shader: ComputeShader, launch
     except Fault as fault:
         verdict.differences.append(Difference("fault", fault.diagnostic.message))
         return
-    timing = f"the median of {TIMED_RUNS} dispatches took {on_card.seconds * 1e6:,.1f} microseconds"
+    timing = f"the median of {card.TIMED_RUNS} dispatches took {on_card.seconds * 1e6:,.1f} microseconds"
     verdict.comparisons.append(f"{name} on {on_card.device} against itself on the CPU; {timing}")
     compare_card(verdict, launch, execute(shader, launch, Options(gpu=shader.gpu)), on_card)
 

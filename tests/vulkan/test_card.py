@@ -5,6 +5,7 @@ has, for each output, its final bytes XORed with its first.
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -35,6 +36,7 @@ def test_the_cpu_agrees_with_an_h100(splice, monkeypatch, layer):
         return recorded(layer, launches[main])
 
     monkeypatch.setattr(card, "run_shader_on_card", replay)
+    monkeypatch.setattr(card, "require_loader", lambda: None)
     ran = splice("verify", f"{layer}-vulkan", "--device", "vulkan", "--json")
     assert (ran.code, ran.json["verdict"]) == (0, "within-tolerance"), ran.text
     assert sum(distance["differing"] for distance in ran.json["distances"]) == 2
@@ -57,7 +59,10 @@ def test_a_cards_differences_are_weighed(output, count, expected):
     assert verdict.name == expected
 
 
-def test_a_missing_binding_is_named(monkeypatch):
+@needs_glslang
+def test_a_missing_binding_is_named_before_anything_runs(splice, monkeypatch):
     monkeypatch.setitem(sys.modules, "vulkan", None)
-    with pytest.raises(card.Inconclusive, match=r"\[vulkan\]"):
-        card.run_shader_on_card(None, [], 0, None)
+    ran = splice("verify", "dec0-vulkan", "--device", "vulkan", "--accuracy", "--json")
+    assert (ran.code, ran.json["comparisons"]) == (3, [])
+    assert "[vulkan]" in ran.out
+    assert "`--accuracy` does nothing to a shader" in Path("build/dec0-vulkan/report.json").read_text()

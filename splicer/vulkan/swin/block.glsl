@@ -89,7 +89,8 @@ Tile[TILES] block(const bool input_is_shared) {
     }
 
     Step normal[STEPS] = normalised(r, G1);
-    EACH(t, TILES) r[t] = plus(r[t], vector_tile(T1, t));
+    Running y[TILES];
+    EACH(t, TILES) y[t] = running(plus(r[t], vector_tile(T1, t)));
     LOOP(branch, BRANCHES) {
         Tile hidden[2];
         EACH(t, 2) {
@@ -97,7 +98,8 @@ Tile[TILES] block(const bool input_is_shared) {
             hidden[t] = Tile(activated(hidden[t].low), activated(hidden[t].high));
         }
         Step rows = step_of(hidden[0], hidden[1]);
-        EACH(t, TILES) r[t] = accumulate(rows, weight_step(W2(branch) + t * STEP_BYTES), r[t]);
+        EACH(t, TILES) y[t] = running(accumulate(rows, weight_step(W2(branch) + t * STEP_BYTES), finished(y[t])));
     }
+    EACH(t, TILES) r[t] = finished(y[t]);
     return r;
 }

@@ -52,12 +52,11 @@ uint widen_scaled(uint codes) {
     return (spread & 0x80008000u) | magnitude | ((magnitude + 0x00800080u) & 0x40004000u);
 }
 
-// Encoding and widening with no codes between, for numbers from 0 to 448: adding 128 times a number's power of two,
-// and taking it away, leaves three fraction bits.
+// Encoding and widening with no codes between, for numbers from 0 to 448: taking a number's power of two from 2^-8 of
+// it, and adding that back, leaves three fraction bits.
 uint round_in_range(uint halves) {
     f16vec2 power = uint16BitsToFloat16(max(unpack16(halves & 0x7c007c00u), u16vec2(0x2400)));
-    f16vec2 raised = fma(power, f16vec2(128), unpackFloat2x16(halves));
-    return packFloat2x16(fma(power, f16vec2(-128), raised) * 0.00390625hf);
+    return packFloat2x16(fma(unpackFloat2x16(halves), f16vec2(0.00390625), -power) + power);
 }
 
 uint round_scaled(uint halves) {
@@ -92,9 +91,8 @@ Quantised quantise_shares(Tile x) {
 Operand operand(Quantised q) {
 #if GENERATION == 11
     // Both half-waves need all 16 k, in ZLUDA's order, since a WMMA rounds as it goes.
-    uvec4 other = subgroupShuffleXor(q, 16);
-    uvec4 lower = half_wave() != 0 ? other : q;
-    uvec4 upper = half_wave() != 0 ? q : other;
+    uvec4 lower = subgroupShuffle(q, lane_row());
+    uvec4 upper = subgroupShuffle(q, lane_row() + 16);
     return Operand(uvec4(lower.xz, upper.xz), uvec4(lower.yw, upper.yw));
 #else
     return q;

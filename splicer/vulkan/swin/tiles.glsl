@@ -64,6 +64,26 @@ Tile accumulate(Step rows, Step columns, Tile sum) {
 #endif
 }
 
+// A tile that a loop adds products to. Scaled sums are rounded in place; plain ones would be packed on every trip.
+#if NATIVE_FP8
+struct Running { float16_t values[8]; };
+
+Running running(Tile x) {
+    Running y;
+    EACH(i, 8) y.values[i] = element(x, i);
+    return y;
+}
+
+Tile finished(Running y) {
+    return Tile(f16vec4(y.values[0], y.values[1], y.values[2], y.values[3]),
+                f16vec4(y.values[4], y.values[5], y.values[6], y.values[7]));
+}
+#else
+#define Running Tile
+Running running(Tile x) { return x; }
+Tile finished(Running y) { return y; }
+#endif
+
 // Sets `sum` to tile t of rows x matrix, for a matrix of [tile][step]. GLSL has no function over arrays of any length.
 #define PRODUCT(sum, rows, load, matrix, t, seed) { \
     uint first_ = (matrix) + (t) * rows.length() * STEP_BYTES; \
