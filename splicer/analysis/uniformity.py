@@ -16,6 +16,7 @@ _SAME_IN_A_WARP = (*_SAME_IN_A_BLOCK, "%warpid", "%smid", "%nsmid")
 _OPAQUE = Effect.WARP | Effect.STORE | Effect.CALL | Effect.CARRY_IN | Effect.UNKNOWN
 
 BlockShape = tuple[int, int, int]
+SHAPE_HINT = "write `block = [x, y, z]` under [kernel], or give `--launch`"  # where the shape is all that is lacking
 # What lanes can differ in: a register's value, an instruction's result or way, and whether they come to a block.
 _Asked = Register | Instruction | Block
 

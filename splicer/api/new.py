@@ -9,7 +9,7 @@ from pathlib import Path
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.phases import outer_numbers
 from splicer.analysis.ranges import Range
-from splicer.analysis.uniformity import BlockShape
+from splicer.analysis.uniformity import SHAPE_HINT, BlockShape
 from splicer.api.check import Checked, check
 from splicer.emit.launch_draft import LaunchDraft, launch_draft
 from splicer.launch import Launch
@@ -148,6 +148,8 @@ def _choose_lines(facts: Facts, word: str) -> tuple[tuple[int, int] | None, list
     hint = "ZLUDA translates the rest, so a code object needs `--zluda`"
     if obstacles := facts.obstacles(whole, is_generated=body.is_generated):
         message += f"is refused: {obstacles[0].message}"
+        if all(obstacle.hint == SHAPE_HINT for obstacle in obstacles):
+            hint = "with the block's shape it may be lifted whole: run `new` again with `--block` or `--launch`"
         return best.lines, [Diagnostic("partial-cut", message, obstacles[0].span, hint)]
     message += f"would gather fragments on every trip of a loop: {lasting_doubt(whole, facts)}"
     return best.lines, [Diagnostic("partial-cut", message, hint=f"{hint}; `--whole` needs none")]

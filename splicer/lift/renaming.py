@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from splicer.analysis.ranges import Range
-from splicer.analysis.uniformity import Uniformity
+from splicer.analysis.uniformity import SHAPE_HINT, Uniformity
 from splicer.numerics.wmma_kinds import takes_wmma
 from splicer.plan.cut import Cut, Facts
 from splicer.ptx import Effect, Instruction, is_float
@@ -35,8 +35,7 @@ def choose_lanes(cut: Cut) -> LaneChoice:
     if lasting := lasting_doubt(cut.range, cut.facts):
         return LaneChoice("gathered", (Diagnostic("gathered", f"{message}: {lasting}", span),))
     message += ", only because the block's shape is unknown, so that a warp may be partial"
-    hint = "write `block = [x, y, z]` under [kernel], or give `--launch`"
-    return LaneChoice("gathered", (Diagnostic("gathered", message, span, hint),))
+    return LaneChoice("gathered", (Diagnostic("gathered", message, span, SHAPE_HINT),))
 
 
 def _has_wmma(cut: Range) -> bool:

@@ -7,14 +7,12 @@ from math import ceil, prod
 from splicer.analysis.invariants import Invariants
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.ranges import Range
-from splicer.analysis.uniformity import WARP_LANES, BlockShape
+from splicer.analysis.uniformity import SHAPE_HINT, WARP_LANES, BlockShape
 from splicer.ptx import Function, Immediate, Instruction, Operand, Register
 from splicer.support import limits
 from splicer.translate.barriers import number_and_count
 from splicer.translate.known_warps import known_in_warps
 from splicer.translate.thread import Setting, Untranslatable
-
-_SHAPE_HINT = "write `block = [x, y, z]` under [kernel], or give `--launch`"
 
 
 def setting_of(cut: Range, shape: BlockShape | None, *, imitates: bool = False) -> Setting:
@@ -80,7 +78,7 @@ class _Counts:
         if self.shape is None:
             stated = "its thread count" if threads is None else f"its count of {threads} threads"
             message = f"AMD's barrier is for the whole block, and with no block shape {stated} may be only part of it"
-            return Untranslatable(message, hint=_SHAPE_HINT)
+            return Untranslatable(message, hint=SHAPE_HINT)
         if threads is None:
             return Untranslatable("AMD's barrier is for the whole block, and its thread count is not a constant")
         message = f"it is for {threads} threads, and AMD's barrier is for the whole block of {prod(self.shape)}"

@@ -35,7 +35,8 @@ def assert_agrees(splice, tmp_path, ptx, known):
     return kinds(draft), kinds(real)
 
 
-@pytest.mark.parametrize("case", cases("networks", "families") + cases("images")[:3])
+@pytest.mark.slow
+@pytest.mark.parametrize("case", cases("networks", "families", "images"))
 def test_a_cases_pointers_and_handles_are_found(splice, tmp_path, case):
     found, real = assert_agrees(splice, tmp_path, case / "kernel.ptx", case / "launch.toml")
     assert found == real

@@ -176,6 +176,14 @@ def test_new_cuts_inside_a_loop_that_cannot_be_lifted_and_no_hint_says_whole(spl
     assert "whole = true" not in json.dumps(result)
 
 
+def test_new_says_when_the_shape_would_let_it_take_the_whole_entry(splice, tmp_path):
+    gemm(tmp_path, before="bar.sync 1, 64;")
+    _, result = chosen(splice, tmp_path)
+    (note,) = (warning for warning in result["warnings"] if warning["code"] == "partial-cut")
+    assert "--block" in note["hint"]
+    assert chosen(splice, tmp_path, "--block", "64")[0]["cut"][0]["whole"]
+
+
 def test_new_refuses_where_nothing_can_be_lifted(splice, tmp_path):
     (tmp_path / "kernel.ptx").write_text(f"{HEADER}.entry k() {{\n.reg .b32 %r<50>;\n{UNLIFTABLE}\nret;\n}}\n")
     assert splice("new", "kernel.ptx", "-o", "new.toml").code == 1

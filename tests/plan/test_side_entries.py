@@ -32,6 +32,7 @@ def codes(result, key):
     return [diagnostic["code"] for diagnostic in result[key]]
 
 
+@pytest.mark.slow
 def test_the_manuals_example_verifies(splice, tmp_path):
     (warning,) = splice("check", example(tmp_path), "--json").json["warnings"]
     assert (warning["code"], warning["line"], warning["related"][0]["line"]) == ("side-entry-calls", 8, 12)
