@@ -9,6 +9,10 @@ from string import Template
 import pytest
 
 import splicer
+from extracted.samples import launches
+from extracted.samples.capture import write_capture
+from splicer.launch import read_launch
+from splicer.ptx import read_module
 from tests.extract.containers import dll, entry, fatbin
 from tests.helpers import ROOT, SAMPLES
 from tests.lift.kernels import TILE, recipe
@@ -41,15 +45,27 @@ def walk(splice, section):
 
 
 @pytest.mark.slow
+def test_from_a_dll_to_installed_kernels(splice, tmp_path):
+    """The smallest sample plays the layer."""
+    name = "cuda_dldn_engine_swin_dec0_kernel"
+    (tmp_path / "k.ptx").write_text((SAMPLES / "mlp.ptx").read_text().replace("sample_mlp", name))
+    (tmp_path / "k.toml").write_text(launches.mlp(1000).replace("sample_mlp", name))
+    (tmp_path / "nvngx_dlssd.dll").write_bytes(dll(fatbin(entry((tmp_path / "k.ptx").read_bytes(), "lz4"))))
+    write_capture(tmp_path / "cap", [(read_module(tmp_path / "k.ptx"), read_launch(tmp_path / "k.toml"))])
+    assert walk(splice, "From a DLL").count("1 identical; 1 installed in kernels") == 2
+    assert name in (tmp_path / "kernels" / "gfx1201-fp8" / "d4r-kernels.txt").read_text()
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a script with a #! line")
-def test_from_a_dll_to_an_installed_kernel(splice, tmp_path):
+def test_cutting_part_of_a_kernel(splice, tmp_path):
     name = "cuda_dldn_engine_swin_dec0_kernel"
     (tmp_path / "nvngx_dlssd.dll").write_bytes(dll(fatbin(entry((SAMPLES / "dec0.ptx").read_bytes(), "lz4"))))
     assert splice("build", "dec0-native", "-o", "native").code == 0  # a code object for the stand-in to hand over
     made = str(tmp_path / "native" / f"{name}.hsaco")
     hand_over = f"(out / 'module.hsaco').write_bytes(pathlib.Path({made!r}).read_bytes())"
     stand_in(tmp_path, ir=GOOD_IR.replace("@k", f"@{name}"), then=hand_over).rename(tmp_path / "d4r_emit")
-    printed = walk(splice, "From a DLL")
+    printed = walk(splice, "Cutting part")
     assert "(your kernel)" in printed
     assert name in (tmp_path / "kernels" / "gfx1201-fp8" / "d4r-kernels.txt").read_text()
 
