@@ -1,10 +1,17 @@
-"""`splice port` on eleven full-size layers, cold and then unchanged. Run it on an idle machine.
+"""`splice port` on eleven full-size layers, cold and then unchanged.
 
-python -m benchmarks.port [--layers N] [--separately]
+python -m benchmarks.port [--layers N] [--separately] [--keep DIR]
 
 Cold, it should take at most 1.2 times the sum of the layers' builds and verifications divided by the cores. Unchanged,
-it should take under 5 seconds. The sum is of each job's CPU time in the cold run, compilers included. `--separately`
-takes it from one `splice verify` after another, each on an empty cache, which more than doubles the benchmark's time.
+it should take under 5 seconds. Other work on the machine slows the jobs as it slows the whole, so there are two ratios,
+each of like with like in one run:
+
+- on the clock, the whole against the jobs' own times divided by the cores. It rises when a core is left idle.
+- in CPU time, the whole against the jobs'. It rises with work outside the jobs.
+
+On an idle machine the whole's clock against the jobs' CPU time holds both, and jobs that hinder one another too.
+`--separately` takes that CPU time from one `splice verify` after another, each on an empty cache, which more than
+doubles the benchmark's time. `--keep` names a new folder to work in, which stays.
 """
 
 import argparse
@@ -14,6 +21,7 @@ import random
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -82,9 +90,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--layers", type=int, default=len(LAYERS), choices=range(1, len(LAYERS) + 1), metavar="N")
     parser.add_argument("--separately", action="store_true")
+    parser.add_argument("--keep", type=Path, metavar="DIR")
     arguments = parser.parse_args()
-    with TemporaryDirectory() as name:
-        folder = Path(name)
+    if arguments.keep:
+        arguments.keep.mkdir(parents=True)
+    with nullcontext(arguments.keep) if arguments.keep else TemporaryDirectory() as name:
+        folder = Path(name).absolute()
         write_network(folder, list(LAYERS)[: arguments.layers])
         capture_bytes = sum(path.stat().st_size for path in (folder / "capture").rglob("*.bin"))
         cold, cold_seconds, cold_cpu = splice(PORT, folder, "cache")
@@ -94,13 +105,18 @@ def main():
         assert all(kernel["cached"] and kernel["installed"] for kernel in again["kernels"])
         alone = [cpu_of_verify(each, folder) if arguments.separately else each["cpu_seconds"] for each in kernels]
 
-    for kernel, seconds in zip(kernels, alone, strict=True):
-        print(f"{kernel['entry']}  {seconds:6.1f} s CPU  {kernel['verdict']} on {kernel['coverage']}")
+    for kernel, cpu in zip(kernels, alone, strict=True):
+        times = f"{kernel['seconds']:6.1f} s  {cpu:6.1f} s CPU"
+        print(f"{kernel['entry']}  {times}  {kernel['verdict']} on {kernel['coverage']}")
     cores = min(usable_cores(), len(kernels))
-    ideal = sum(alone) / cores
-    print(f"a DLL of {PADDING_BYTES / 1e6:.0f} MB and a capture of {capture_bytes / 1e6:.0f} MB")
-    print(f"the sum, {sum(alone):.1f} s, divided by {cores} cores: {ideal:.1f} s")
-    print(f"cold: {cold_seconds:.1f} s, {cold_seconds / ideal:.2f} times that (at most 1.2); {cold_cpu:.1f} s CPU")
+    jobs_seconds = sum(kernel["seconds"] for kernel in kernels)
+    jobs_cpu = sum(alone)
+    print(f"a DLL of {PADDING_BYTES / 1e6:.0f} MB, a capture of {capture_bytes / 1e6:.0f} MB, and {cores} cores")
+    print(f"the jobs: {jobs_seconds:.1f} s; {jobs_cpu:.1f} s CPU")
+    print(f"cold: {cold_seconds:.1f} s; {cold_cpu:.1f} s CPU")
+    print(f"  clock against the jobs' clock: {cold_seconds * cores / jobs_seconds:.2f} (at most 1.2)")
+    print(f"  CPU against the jobs' CPU: {cold_cpu / jobs_cpu:.2f} (at most 1.2)")
+    print(f"  clock against the jobs' CPU: {cold_seconds * cores / jobs_cpu:.2f} (at most 1.2 on an idle machine)")
     print(f"unchanged: {unchanged_seconds:.2f} s (under 5); {unchanged_cpu:.2f} s CPU")
 
 
