@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 
+from splicer.emit.rewrites import with_runs_apart
 from splicer.plan.rewrites import is_refused_upstream
 from splicer.ptx import parse_module
 from tests.run.hardware import forms
@@ -17,8 +18,7 @@ needs_zoc = pytest.mark.skipif(not ZOC, reason="needs ZLUDA's zoc, named by SPLI
 
 
 def probe_kernel(probes):
-    """The frame's one list of registers is split, as stock ZLUDA needs."""
-    return kernel(probes).replace("t<3>, cell;", "t<3>; .reg .b32 cell;")
+    return with_runs_apart(kernel(probes))
 
 
 @cache

@@ -57,6 +57,12 @@ def plan_for(folder, setup, inside, after):
     return for_zluda(load_plan(recipe), setup)
 
 
+@pytest.fixture
+def no_f64_helper(monkeypatch):
+    """Every form that asks for a mode has a helper, so a gap has to be made."""
+    monkeypatch.setattr("splicer.plan.rewrites.helpers._obstacle", lambda i: "a gap" if "f64" in i.form else None)
+
+
 def strict_forms(plan):
     return [warning.span.text.split()[0] for warning in plan.warnings if warning.code == "strict-fp"]
 
@@ -103,7 +109,13 @@ def test_code_that_cannot_run_asks_for_nothing(tmp_path):
     assert not strict_forms(plan_for(tmp_path, ACCURACY, INTEGERS, f"{KEEPING} bra ON; {FLUSHING} ON:"))
 
 
-def test_what_no_helper_can_do_leaves_zoc_strict(tmp_path):
+def test_a_directed_rounding_in_f64_becomes_a_helper(tmp_path):
+    plan = plan_for(tmp_path, STOCK, FLOATS, "add.rz.f64 %d, %d, %d;")
+    assert [rewrite.spec.use for rewrite in plan.rewrites] == ["float-modes"]
+    assert not strict_forms(plan)
+
+
+def test_what_no_helper_can_do_leaves_zoc_strict(tmp_path, no_f64_helper):
     assert strict_forms(plan_for(tmp_path, STOCK, FLOATS, "add.rz.f64 %d, %d, %d;")) == ["add.rz.f64"]
 
 
@@ -128,7 +140,7 @@ def test_stock_zluda_is_told_the_implicit_bound(tmp_path):
 @needs_zoc
 @pytest.mark.parametrize("setup", [ACCURACY, STOCK], ids=["as for --accuracy", "as for zoc"])
 @pytest.mark.parametrize("inside", [INTEGERS, FLOATS])
-def test_zoc_goes_strict_where_that_was_foreseen(tmp_path, setup, inside):
+def test_zoc_goes_strict_where_that_was_foreseen(tmp_path, no_f64_helper, setup, inside):
     for after in [*SURVIVORS, "add.rz.f64 %d, %d, %d;"]:
         if setup is ACCURACY and ".rz" in after:  # the fork's own rule
             continue
@@ -159,7 +171,7 @@ def test_each_form_asks_zoc_for_what_we_say(tmp_path, other):
 
 
 @needs_zoc
-def test_a_strict_kernel_with_approximations_still_links(splice, tmp_path):
+def test_a_strict_kernel_with_approximations_still_links(splice, tmp_path, no_f64_helper):
     plan_for(tmp_path, STOCK, FLOATS, "add.rz.f64 %d, %d, %d; rcp.approx.ftz.f32 %f, %f; ex2.approx.ftz.f32 %f, %f;")
     report = splice("build", "recipe.toml", "--zluda", ZOC, "-o", "out", "--json").json
     assert "strict-fp" in [warning["code"] for warning in report["warnings"]]

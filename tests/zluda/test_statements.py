@@ -12,6 +12,7 @@ from splicer.toolchain.codegen import generate
 from tests.helpers import DATA, HEADER, assemble, write_recipe
 from tests.rewrites.support import Sides, kernel, planned, refused_forms, using
 from tests.run.hardware.trials import kernel as probing_kernel
+from tests.run.test_fragments import FAMILIES
 from tests.zluda.support import all_probes, is_left_alone, needs_zoc, one_module, probe_kernel, translated
 
 # The probes that zoc 8a7931b fails on, one to a line.
@@ -44,6 +45,34 @@ REWRITTEN = {
     "wide mask": "and.b32 %r10, %r1, 63; bmsk.clamp.b32 %r5, %r10, 9;",
     "zero divisor": "and.b32 %r10, %r0, 3; div.u32 %r5, %r1, %r10;",
     "half to bfloat": "cvt.u16.u8 %h0, %r1; cvt.rn.bf16.f16 %h1, %h0; cvt.u32.u16 %r5, %h1;",
+    "bfloat fma": "mov.b32 %r10, 0x3f883f88; mov.b32 %r11, 0x2b802b80; fma.rn.bf16x2 %r5, %r10, %r10, %r11;",
+    "word to bfloat": "cvt.rn.bf16.u32 %h1, 0x40400001; cvt.u32.u16 %r5, %h1;",
+    "pairs of integers": "add.u16x2 %r5, %r1, %r2;",
+    "prefetch": "prefetch.global.L1 [%rd1]; prefetch.L2 [%rd1];",
+    "two priorities": "createpolicy.fractional.L2::evict_last.L2::evict_unchanged.b64 %rd2, 0.5;",
+    "short index": "mov.u16 %h1, %tid.x; cvt.u32.u16 %r5, %h1;",
+    "name and offset": "mov.u32 %r10, tile+36; ld.shared.u32 %r5, [%r10];",
+    "address of an element": "mov.u64 %rd2, table[3]; ld.global.u32 %r5, [%rd2];",
+    "generic name and offset": "cvta.shared.u64 %rd2, tile+68; ld.u32 %r5, [%rd2];",
+    "generic parameter": "cvta.param.u64 %rd2, data; ld.u64 %rd3, [%rd2]; ld.global.u32 %r5, [%rd3];",
+    "election": "elect.sync %r5|%p1, -1; selp.b32 %r6, 7, 9, %p1;",
+    "wide words": ".reg .b128 wide; ld.global.b128 wide, [%rd1]; st.shared.b128 [%r9+16], wide; bar.sync 0;"
+    "ld.shared.u32 %r5, [%r9+28];",
+}
+UNPROBED = """.shared .align 16 .b8 tile[16]; .local .align 4 .b8 own[4]; setp.eq.u32 %p1, %r0, 0;
+    activemask.b32 %r2; bar.red.and.pred %p2, 0, %p1; bar.cta.red.or.pred %p3, 0, !%p2; selp.b32 %r3, %r2, 1, %p3;
+    membar.cta; membar.gl; membar.sys; nanosleep.u32 %r0;
+    createpolicy.fractional.L2::evict_last.b64 %rd2, 1.0; griddepcontrol.launch_dependents; griddepcontrol.wait;
+    cvta.shared.u64 %rd3, tile; cvta.local.u64 %rd4, own; cvta.to.global.u64 %rd5, %rd1; st.u32 [%rd3], %r3;
+    st.u32 [%rd4], %r3; st.global.u64 [%rd5+8], %rd2; cp.async.ca.shared.global [tile], [%rd1], 4;
+    cp.async.commit_group; cp.async.wait_group 0; cp.async.wait_all; @%p3 trap; @%p1 exit;"""
+# Operands whose exact result lies just past a tie between two bfloats, the nearer of these, and the even one.
+ROUNDED_TWICE = {
+    "fma.rn.bf16x2": ((0x3F883F88, 0x3F883F88, 0x2B802B80), 0x3F913F91, 0x3F903F90),
+    "cvt.rn.bf16.u32": ((2**30 + 2**22 + 1,), 0x4E81, 0x4E80),
+    "cvt.rn.bf16.s32": ((2**32 - 2**30 - 2**22 - 1,), 0xCE81, 0xCE80),
+    "cvt.rn.bf16.u64": ((2**62 + 2**54 + 1,), 0x5E81, 0x5E80),
+    "cvt.rn.bf16.s64": ((2**64 - 2**62 - 2**54 - 1,), 0xDE81, 0xDE80),
 }
 
 
@@ -74,11 +103,38 @@ def test_zoc_takes_every_probe_that_is_left_to_it(tmp_path):
     assert [name for name in undefined_symbols(ir) if name.startswith("__zluda_ptx_impl_")] == []
 
 
+@needs_zoc
+def test_zoc_links_what_is_left_to_it_and_has_no_probe(tmp_path):
+    specials = [f"%{name}.{axis}" for name in ("tid", "ntid", "ctaid", "nctaid") for axis in "xyz"]
+    specials += ["%laneid", "%lanemask_lt", "%lanemask_le", "%lanemask_ge"]
+    reads = "".join(f"mov.u32 %r1, {name}; st.volatile.global.u32 [%rd1], %r1;" for name in specials)
+    ptx = kernel(f"{reads}\n{UNPROBED}")
+    assert not refused_forms(ptx)
+    translated(tmp_path, ptx, ".asm")
+    assert (tmp_path / "zoc" / "given.elf").exists()
+
+
 @pytest.mark.parametrize("name", REWRITTEN)
 def test_each_kind_is_rewritten(tmp_path, name):
     (rewrite,) = planned(tmp_path, around(REWRITTEN[name]), "upstream").rewrites
     assert rewrite.matches
     assert not rewrite.left
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_wmma_and_sparse_products_become_helpers(tmp_path, family):
+    for case in list(family())[::31]:
+        (rewrite,) = planned(tmp_path, case.text, "upstream").rewrites
+        assert any(match.instruction.form.text in case.name for match in rewrite.matches)
+        assert not rewrite.left
+
+
+def test_a_number_in_a_fragment_keeps_its_width(tmp_path):
+    sums = "{0d3FF0000000000001, 0d0000000000000000}"
+    product = f"wmma.mma.sync.aligned.row.col.m8n8k4.f64.f64.f64.f64 {{%fd2, %fd3}}, {{%fd1}}, {{%fd1}}, {sums};"
+    (rewrite,) = planned(tmp_path, kernel(f"ld.global.f64 %fd1, [%rd1]; {product}"), "upstream").rewrites
+    (match,) = rewrite.matches
+    assert [number.value for number in match.replacement.inputs[2:]] == [0x3FF0000000000001, 0]
 
 
 @pytest.mark.slow
@@ -128,9 +184,10 @@ def _by_inputs(probes):
     [
         ("bar.sync 1, 64;", "still-mistranslated", "whatever the thread count"),
         ("tex.3d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%rd1, {%r0, %r0, %r0, %r0}];", "still-mistranslated", "samples"),
-        ("add.u16x2 %r1, %r0, %r0;", "still-mistranslated", "carries"),
-        ("mov.u32 %r1, %smid;", "still-refused", "mov.u32"),
-        ("elect.sync %r1|%p1, -1;", "still-refused", "elect"),
+        ("mov.u32 %r1, %clock;", "still-refused", "%clock"),
+        ("mbarrier.arrive.shared.b64 _, [%r0];", "still-refused", "no barrier objects"),
+        ("cp.async.bulk.commit_group;", "still-refused", "no bulk copies"),
+        (".reg .b128 wide; mov.b128 wide, {%rd1, %rd1};", "still-refused", "128-bit"),
         ("ld.global.u32 %r1, table[%r0];", "still-refused", "table[%r0]"),
     ],
 )

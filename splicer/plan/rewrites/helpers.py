@@ -38,6 +38,7 @@ _VERBS = {
     "cvt": "convert", "mma": "product", "movmatrix": "transpose",
 }  # fmt: skip
 _UNSAID = ("sync", "aligned", "row", "col", "rn", "satfinite")
+_CONSTANT_OPERANDS = {"cp": 2, "mma": 5}  # a copy's size, and a sparse product's selector
 
 
 @dataclass
@@ -103,11 +104,11 @@ class _HelperArguments:
     actuals: list[Operand] = field(default_factory=list)
 
     def formal_for(self, index: int, operand: Operand) -> Operand:
-        if self.form.opcode == "cp" and index == 2:  # the size of a copy has to be a constant
+        if _CONSTANT_OPERANDS.get(self.form.opcode) == index:
             return operand
         type_name = self.form.operand_type(index) or "b32"
-        if self.form.opcode == "mma" and TYPE_BITS[type_name] < 32:  # a fragment's narrow elements are packed in words
-            type_name = "b32"
+        if self.form.opcode in ("mma", "wmma") and isinstance(operand, Vector):  # narrow elements are packed in words
+            type_name = _fragment_type(self.form, type_name)
         if self.form.opcode == "mov" and self.form.vector == 1 and isinstance(operand, Vector):
             type_name = f"b{TYPE_BITS[type_name] // len(operand.items)}"
         if isinstance(operand, Address) and not operand.rest:
@@ -137,6 +138,12 @@ class _HelperArguments:
         self.actuals.append(actual)
         self.formals.append(Register(f"v{len(self.formals)}", "pred" if bits == 1 else f"b{bits}", -1, -1))
         return self.formals[-1]
+
+
+def _fragment_type(form: Form, element_type: str) -> str:
+    if "f64" in form:
+        return "f64"
+    return element_type if TYPE_BITS[element_type] == 32 else "b32"
 
 
 def _obstacle(instruction: Instruction) -> str | None:

@@ -64,7 +64,8 @@ def rewrite_warnings(rewrites: Sequence[Rewrite]) -> Iterator[Diagnostic]:
         objection = objection_to(one.instruction) or REFUSED
         message = f"stock ZLUDA {objection.describe(one.instruction.form)}, and `upstream` leaves it: {one.reason}"
         code = "still-mistranslated" if objection.fault else "still-refused"
-        yield Diagnostic(code, message, one.instruction.span, "take it into a cut with a body written by hand")
+        hint = "take it into a cut, and write the body by hand if the lifter refuses it there"
+        yield Diagnostic(code, message, one.instruction.span, hint)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from splicer.plan.float_modes import demands_of
 from splicer.plan.rewrites.logic import logic_steps
 from splicer.plan.rewrites.model import Expansion
 from splicer.plan.rewrites.rounding import round_to_integer
-from splicer.plan.rewrites.stock import objection_to, objection_to_meaning
-from splicer.ptx import Immediate, Instruction, Special, elements, form_of
+from splicer.plan.rewrites.stock import objection_to, objection_to_meaning, takes_address_in_steps
+from splicer.ptx import Immediate, Instruction, Offset, Special, elements, form_of
 
 WARP_ID = Special("%warpid")
 FLOAT_MODES = "float-modes"
@@ -44,6 +44,12 @@ def _for_upstream(instruction: Instruction, kernel: Kernel) -> Ruling:
         return Expansion("warp_id", {"form": form, "operands": operands, "special": WARP_ID})
     if form.opcode == "lop3":
         return _logic(instruction)
+    if form.opcode in ("prefetch", "prefetchu"):
+        return Expansion("nothing", {})
+    if takes_address_in_steps(instruction):
+        result, source = operands
+        variable, offset = (source.base, source.offset) if isinstance(source, Offset) else (source, 0)
+        return Expansion("address", {"form": form, "result": result, "variable": variable, "offset": offset})
     return _respelled(instruction) or Use.HELPER
 
 

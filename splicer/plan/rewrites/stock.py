@@ -7,7 +7,21 @@ import re
 from dataclasses import dataclass
 from functools import cache
 
-from splicer.ptx import Form, Immediate, Indexed, Instruction, Pair, Register, Sink, Special, Symbol, is_integer
+from splicer.ptx import (
+    TYPE_BITS,
+    Form,
+    Immediate,
+    Indexed,
+    Instruction,
+    Offset,
+    Pair,
+    Register,
+    Sink,
+    Special,
+    Symbol,
+    Variable,
+    is_integer,
+)
 from splicer.ptx.syntax import without_comments
 
 
@@ -81,6 +95,7 @@ _TAKEN = [
     ("cvta", "u32|u64", f"to const global local param {_SHARED}"),
     ("ld", _STORED, f"{_ACCESS} acquire const param(::entry|::func)? nc ca cg cs lu cv"),
     ("st", _STORED, f"{_ACCESS} release param(::func)? wb cg cs wt"),
+    ("ld st", "b128", f"global {_SHARED}"),
     ("atom", "[busf](32|64)", f"{_ORDERED} and or xor exch add inc dec min max cas"),
     ("atom", "b16", f"{_ORDERED} cas"),
     ("cp", "", f"async commit_group wait_group wait_all ca cg global {_SHARED}"),
@@ -98,7 +113,6 @@ _TAKEN = [
     ("bar", "", "warp sync"),
     ("bar", "pred", "cta red and or"),
     ("membar", "", "cta gl sys"),
-    ("prefetch", "", "global local L1 L2"),
     ("createpolicy", "b64", r"fractional L2::evict_\w+"),
     ("nanosleep", "u32", ""),
     ("griddepcontrol", "", "launch_dependents wait"),
@@ -124,7 +138,8 @@ _MISTRANSLATED = {
     r"(bar|barrier)(\.cta)?\.sync.*": "no fence follows the barrier",
 }
 
-_SPECIALS = re.compile(r"%(n?tid|n?ctaid)\.[xyz]|%(laneid|clock|lanemask_(lt|le|ge))")
+# It parses `%clock` too, but its library has no function for that.
+_SPECIALS = re.compile(r"%(n?tid|n?ctaid)\.[xyz]|%(laneid|lanemask_(lt|le|ge))")
 _WHOLE_WARP = 0xFFFFFFFF
 _NUMBER = re.compile(r"(?<![\w$%.:])\.?\d[\w.]*(?:(?<=\d[eE])[+-]\d+)?")
 # `010` is missing because it would be read as ten.
@@ -150,6 +165,17 @@ def is_oddly_spelled(instruction: Instruction) -> bool:
     if not all(map(_READABLE_NUMBER.fullmatch, _NUMBER.findall(text))) or instruction.form.text not in text:
         return True
     return _outline(text) != _outline(str(instruction))
+
+
+def takes_address_in_steps(instruction: Instruction) -> bool:
+    """ZLUDA adds no offset to a variable's name outside brackets, and has no `cvta` of a parameter's name."""
+    form = instruction.form
+    if form.opcode not in ("mov", "cvta"):
+        return False
+    source = instruction.operands[-1]
+    if isinstance(source, Offset):
+        return isinstance(source.base, Variable)
+    return isinstance(source, Variable) and form.space == "param"
 
 
 def _outline(statement: str) -> str:
@@ -187,6 +213,12 @@ def _objection_to_operands(instruction: Instruction) -> Objection | None:
     if any(isinstance(getattr(operand, "base", operand), Indexed) for operand in operands):
         return REFUSED
     match form.opcode:
+        case "mov" | "cvta" if takes_address_in_steps(instruction):
+            return REFUSED
+        case "mov" if isinstance(operands[-1], Special) and TYPE_BITS[form.types[0]] != 32:
+            return REFUSED
+        case "createpolicy" if sum(modifier.startswith("L2::") for modifier in form.modifiers) > 1:
+            return REFUSED
         case "setp" if isinstance(operands[0], Pair):
             return REFUSED
         case "tex" if len(operands) != 2 or isinstance(operands[0], Pair):
