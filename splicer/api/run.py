@@ -125,9 +125,10 @@ def _execute(module: Module | CodeObject, launch: Launch, options: Options) -> R
     from splicer.verify.verdict import Verdict
 
     check_choices(options.numerics, options.device)
-    device.check(options)
+    on_card = replace(options, blocks=None)  # those are for the CPU's side
+    device.check(on_card)
     verdict = Verdict()
-    return Ran(launch, options, compare_on_card(verdict, module, launch, device, options), {}, verdict=verdict)
+    return Ran(launch, on_card, compare_on_card(verdict, module, launch, device, options), {}, verdict=verdict)
 
 
 def _record(module: Module | CodeObject, ran: Ran) -> RunRecord:

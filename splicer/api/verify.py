@@ -52,7 +52,7 @@ class VerifyOptions:
             raise SpliceError(
                 "a GPU as `--device`, and `--blocks`, need a launch file", hint="give one with `--launch`"
             )
-        if self.blocks is not None and not device.can_choose_blocks:
+        if self.blocks is not None and not (device.can_choose_blocks or device.runs_machine_code):
             raise SpliceError("a GPU runs the whole grid", hint="leave out `--blocks`, or use `--device cpu`")
         if launch:
             check_blocks(self.blocks, launch)

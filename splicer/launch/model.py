@@ -71,6 +71,10 @@ class PixelFormat:
         return self.channels * self.bits // 8
 
     @property
+    def is_normalized(self) -> bool:
+        return self.kind in ("unorm", "snorm")
+
+    @property
     def cuda_format(self) -> int | None:
         """The `CUarray_format` of a normalized format."""
         first = _FIRST_CUDA_FORMATS.get((self.kind, self.bits))

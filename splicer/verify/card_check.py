@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,8 +13,9 @@ from splicer.launch.contents import contents
 from splicer.run import CodeObject, Device, Fault, Options, Outcome, execute
 from splicer.run.hip.device import card_for, card_launches
 from splicer.run.hip.runs import CardOutcome
+from splicer.run.served import launches_by_exports
 from splicer.support.errors import Diagnostic
-from splicer.verify.buffers import memory_differences
+from splicer.verify.buffers import Bytes, memory_differences
 from splicer.verify.nans import with_any_nans_of
 from splicer.verify.verdict import MACHINE, Difference, Verdict
 
@@ -23,41 +26,53 @@ _FEW = 0.01  # of the bytes that were written; an approximate function's last bi
 _HINT = "the CPU's result stands; inputs that avoid these would let the card be judged"
 
 
-def compare_on_card(verdict: Verdict, code: CodeObject, launch: Launch, device: Device, options: Options) -> Outcome:
-    """The CPU goes first: a kernel that faults or never ends there raises, and is kept from the user's display.
+@dataclass(frozen=True)
+class _Pair:
+    """One launch on both. With `is_partial`, the CPU ran only some of its blocks."""
 
-    The outcome is the card's. A fault there is raised as well.
-    """
+    code: CodeObject
+    launch: Launch
+    on_cpu: Outcome
+    on_card: CardOutcome
+    is_partial: bool
+
+    @cached_property
+    def written(self) -> dict[str, int]:
+        """How many bytes of each buffer and image the CPU changed."""
+        final = self.on_cpu.memory
+        return {name: int(np.count_nonzero(final[name] != contents(item))) for name, item in self.launch.memory.items()}
+
+    def comparable(self, initial: Bytes, modelled: Bytes, found: Bytes) -> Bytes:
+        """The card's bytes, without what the other blocks may have written."""
+        return np.where(modelled != initial, found, modelled) if self.is_partial else found
+
+
+def compare_on_card(verdict: Verdict, code: CodeObject, launch: Launch, device: Device, options: Options) -> Outcome:
+    """The outcome is the card's, which runs the whole grid whatever the CPU runs. A fault on either is raised."""
     card_launches(code, launch, card_for(code.gpu))  # refuse before the long run
-    on_cpu = execute(code, launch, Options(step_limit=options.step_limit, threads=options.threads, gpu=code.gpu))
-    on_card = execute(code, launch, Options(device=device.name, gpu=code.gpu))
-    assert isinstance(on_card, CardOutcome)
+    pair = _run_both(code, launch, device, options)
+    on_card = pair.on_card
     verdict.timing = on_card.timing
     verdict.comparisons.append(f"{code.name} on {on_card.device} against the same machine code on the CPU")
-
-    written = {
-        name: int(np.count_nonzero(on_cpu.memory[name] != contents(item))) for name, item in launch.memory.items()
-    }
     if not verdict.compared_bytes:
-        verdict.memory_bytes = sum(item.size for item in launch.memory.values())
-        verdict.written_bytes = sum(written.values())
-    if not any(written.values()):
+        verdict.written_bytes = sum(pair.written.values())
+        everything = sum(item.size for item in launch.memory.values())
+        verdict.memory_bytes = verdict.written_bytes if pair.is_partial else everything
+    if not any(pair.written.values()):
         message = "the kernel changed no byte of any buffer on the CPU, so there are no outputs to compare"
         verdict.doubts.append(Diagnostic("untouched", message, hint="check the launch's sizes and inputs"))
-
-    ordered = _executed(on_cpu, _ORDERED)
-    for difference in memory_differences(launch, on_cpu.memory, on_card.memory):
-        name = str(difference.buffer)
-        excuse = _excuse(name, difference.count or 0, written[name], on_cpu, on_card) if written[name] else None
-        _add(verdict, difference, on_card, excuse)
-    for difference in _variable_differences(code, on_cpu, on_card):
-        _add(verdict, difference, on_card, ordered)
-    hidden = _hidden_variables(on_cpu, on_card)
-    if hidden:
+    if pair.is_partial:
+        verdict.assumptions.append("the card's bytes that the chosen blocks do not change would agree too")
+    if hidden := _hidden_variables(pair):
         verdict.assumptions.append(f"{hidden}, which the runtime cannot reach, would agree too")
-    for name in on_card.unsteady:
-        difference = Difference("memory", f"`{name}` differs from one run to the next", buffer=name)
-        _add(verdict, difference, on_card, ordered or (hidden and f"the state kept in {hidden}"))
+
+    differences = list(_differences(pair))
+    is_unexplained = any(excuse is None for _, excuse in differences)
+    filtering = _blame_on_filtering(pair, device, options) if is_unexplained else None
+    for difference, excuse in differences:
+        _add(verdict, difference, on_card, excuse or filtering)
+    for difference, excuse in _unsteadiness(pair):
+        _add(verdict, difference, on_card, excuse)
     return on_card
 
 
@@ -73,6 +88,17 @@ def confirm_on_card(verdict: Verdict, launch: Launch, device: Device, options: O
         verdict.differences.append(Difference("fault", fault.diagnostic.message, level=MACHINE))
 
 
+def _run_both(code: CodeObject, launch: Launch, device: Device, options: Options) -> _Pair:
+    """The CPU goes first: a kernel that faults or never ends there is kept from the user's display."""
+    modelled = Options(blocks=options.blocks, step_limit=options.step_limit, threads=options.threads, gpu=code.gpu)
+    on_cpu = execute(code, launch, modelled)
+    on_card = execute(code, launch, Options(device=device.name, gpu=code.gpu))
+    assert isinstance(on_card, CardOutcome)
+    _, served = launches_by_exports(launch, code.kernels, code.exported)
+    is_partial = options.blocks is not None and len(set(options.blocks)) < served.block_count
+    return _Pair(code, launch, on_cpu, on_card, is_partial)
+
+
 def _add(verdict: Verdict, difference: Difference, on_card: Outcome, excuse: str | None) -> None:
     message = f"on {on_card.device}, {difference.message}"
     if excuse:
@@ -81,13 +107,47 @@ def _add(verdict: Verdict, difference: Difference, on_card: Outcome, excuse: str
         verdict.differences.append(replace(difference, message=message, level=MACHINE))
 
 
-def _excuse(name: str, differing: int, written: int, on_cpu: Outcome, on_card: Outcome) -> str | None:
+def _differences(pair: _Pair) -> Iterator[tuple[Difference, str | None]]:
+    """Each with what excuses it, if anything does."""
+    expected = pair.on_cpu.memory
+    found = {}
+    for name, item in pair.launch.memory.items():
+        found[name] = pair.comparable(contents(item), expected[name], pair.on_card.memory[name])
+    for difference in memory_differences(pair.launch, expected, found):
+        name = str(difference.buffer)
+        written = pair.written[name]
+        yield difference, _excuse(expected[name], found[name], written, pair.on_cpu) if written else None
+    for difference in _variable_differences(pair):
+        yield difference, _executed(pair.on_cpu, _ORDERED)
+
+
+def _unsteadiness(pair: _Pair) -> Iterator[tuple[Difference, str | None]]:
+    hidden = _hidden_variables(pair)
+    excuse = _executed(pair.on_cpu, _ORDERED) or (f"the state kept in {hidden}" if hidden else None)
+    for name in pair.on_card.unsteady:
+        yield Difference("memory", f"`{name}` differs from one run to the next", buffer=name), excuse
+
+
+def _blame_on_filtering(pair: _Pair, device: Device, options: Options) -> str | None:
+    """How AMD's linear filter rounds is unmeasured. It is an excuse only if the two agree without it."""
+    images = pair.launch.images
+    unfiltered = {name: replace(image, filter="point") for name, image in images.items() if image.filter == "linear"}
+    if not unfiltered:
+        return None
+    with suppress(Fault):
+        again = _run_both(pair.code, replace(pair.launch, images={**images, **unfiltered}), device, options)
+        if any(again.written.values()) and all(excuse for _, excuse in _differences(again)):
+            names = ", ".join(f"`{name}`" for name in unfiltered)
+            return f"the GPU's linear filter bit for bit, though with point sampling of {names} it finds no fault"
+    return None
+
+
+def _excuse(expected: Bytes, found: Bytes, written: int, on_cpu: Outcome) -> str | None:
     """What the hardware leaves open, if that can explain a buffer's difference."""
-    expected = on_cpu.memory[name]
-    if np.array_equal(with_any_nans_of(expected, on_card.memory[name], _FLOATS), expected):
+    if np.array_equal(with_any_nans_of(expected, found, _FLOATS), expected):
         return "what may be the signs and payloads of NaNs"
-    approximate = _executed(on_cpu, _APPROXIMATE) if differing <= _FEW * written else None
-    return _executed(on_cpu, _ORDERED) or approximate
+    are_few = np.count_nonzero(expected != found) <= _FEW * written
+    return _executed(on_cpu, _ORDERED) or (_executed(on_cpu, _APPROXIMATE) if are_few else None)
 
 
 def _executed(on_cpu: Outcome, kind: re.Pattern[str]) -> str | None:
@@ -95,20 +155,21 @@ def _executed(on_cpu: Outcome, kind: re.Pattern[str]) -> str | None:
     return f"the GPU's {', '.join(opcodes)} bit for bit" if opcodes else None
 
 
-def _variable_differences(code: CodeObject, on_cpu: Outcome, on_card: Outcome) -> Iterator[Difference]:
+def _variable_differences(pair: _Pair) -> Iterator[Difference]:
     """One that starts out with an address is left out, as that depends on where the object was loaded."""
-    for name, variable in (on_card.variables or {}).items():
-        modelled = (on_cpu.variables or {})[name]
-        if any(place in code.variables[name] for place in code.pointers):
+    for name, variable in (pair.on_card.variables or {}).items():
+        modelled = (pair.on_cpu.variables or {})[name]
+        if any(place in pair.code.variables[name] for place in pair.code.pointers):
             continue
         as_buffer = Launch("", buffers={name: Buffer(modelled.final.size)})
-        yield from memory_differences(as_buffer, {name: modelled.final}, {name: variable.final})
+        found = pair.comparable(modelled.initial, modelled.final, variable.final)
+        yield from memory_differences(as_buffer, {name: modelled.final}, {name: found})
 
 
-def _hidden_variables(on_cpu: Outcome, on_card: Outcome) -> str:
+def _hidden_variables(pair: _Pair) -> str:
     """Those that the kernel changes and the object does not export. They can be neither compared nor restored."""
     names = []
-    for name, variable in (on_cpu.variables or {}).items():
-        if name not in (on_card.variables or {}) and not np.array_equal(variable.initial, variable.final):
+    for name, variable in (pair.on_cpu.variables or {}).items():
+        if name not in (pair.on_card.variables or {}) and not np.array_equal(variable.initial, variable.final):
             names.append(f"`{name}`")
     return ", ".join(names)

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from splicer.launch import Image
 
 SURFACE_OFFSET = 128  # the texture object comes first
+IMAGE_WORDS = 12
+_SURFACE_WORDS = 24
 _REDIRECT_TAG = 0x5232
 _PACKED_REDIRECT_TAG = 0x5233
 _UNNORMALIZED = 1 << 15
@@ -29,9 +31,8 @@ def image_objects(image: Image, pixels: int, redirect_base: int) -> NDArray[np.u
     """Both objects of an image, given the addresses of its pixels and of the memory that it is redirected to."""
     pixel = image.pixel
     words = np.zeros((2, SURFACE_OFFSET // 4), np.uint32)
-    cuda_format = (pixel.cuda_format or 0) if image.cuda_format is None else image.cuda_format
-    # ZLUDA keeps a normalized CUDA format in an integer image, and its stores do the scaling.
-    stored = {"unorm": "u", "snorm": "i"}[pixel.kind] if cuda_format == pixel.cuda_format else pixel.kind
+    stored = {"unorm": "u", "snorm": "i"}[pixel.kind] if is_held_as_integers(image) else pixel.kind
+    words[1, :_SURFACE_WORDS] = surface_words(image, redirect_base)
     for is_surface, kind in enumerate((pixel.kind, stored)):
         words[is_surface, 0:3] = [*_halves(pixels), (image.height - 1) << 14 & 0xFFFFFFFF]
         channels = [_CHANNEL_TYPES[kind][pixel.bits], _CHANNEL_ORDERS[pixel.channels]]
@@ -39,11 +40,26 @@ def image_objects(image: Image, pixels: int, redirect_base: int) -> NDArray[np.u
     words[0, 12] = 0 if image.normalized else _UNNORMALIZED
     words[0, 14] = _LINEAR if image.filter == "linear" else 0
     words[1, 3] = SURFACE_OFFSET
-    words[1, 20] = cuda_format
+    return words.view(np.uint8).ravel()
+
+
+def is_held_as_integers(image: Image) -> bool:
+    """ZLUDA keeps a normalized CUDA format in an integer image, and its stores do the scaling."""
+    return _cuda_format(image) == image.pixel.cuda_format
+
+
+def surface_words(image: Image, redirect_base: int) -> NDArray[np.uint32]:
+    """ZLUDA's surface object, but for HIP's image object, which takes its first `IMAGE_WORDS`."""
+    words = np.zeros(_SURFACE_WORDS, np.uint32)
+    words[20] = _cuda_format(image)
     if image.redirect:
         tag = _PACKED_REDIRECT_TAG if image.redirect.is_packed else _REDIRECT_TAG
-        words[1, 21:24] = [tag << 16 | image.redirect.pitch // 8, *_halves(redirect_base)]
-    return words.view(np.uint8).ravel()
+        words[21:24] = [tag << 16 | image.redirect.pitch // 8, *_halves(redirect_base)]
+    return words
+
+
+def _cuda_format(image: Image) -> int:
+    return (image.pixel.cuda_format or 0) if image.cuda_format is None else image.cuda_format
 
 
 def _halves(address: int) -> tuple[int, int]:

@@ -2,5 +2,6 @@
 
 device    what is refused, and the child process that the work is done in
 runs      the launches, repeated from the same inputs and timed
+images    the objects that the handles of textures and surfaces point to
 runtime   the calls into HIP, through AMD's binding
 """

@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from splicer.launch import Launch
+from splicer.run.hip.images import unmakeable_surfaces
 from splicer.run.hip.runs import CardOutcome, run_on_card
 from splicer.run.hip.runtime import AmdCard, HipRuntime, no_gpu
 from splicer.run.interface import Fault, Options
@@ -45,9 +46,8 @@ def card_for(gpu: Gpu) -> AmdCard:
 
 def card_launches(code: CodeObject, launch: Launch, card: AmdCard) -> list[Launch]:
     """The prep kernel's, if there is one, and the kernel's. It refuses what it cannot set up as d4r would."""
-    if launch.images:
-        names = ", ".join(f"`{name}`" for name in launch.images)
-        message = f"the launch has images ({names}), whose descriptors d4r's ZLUDA lays out in its own way"
+    for name in unmakeable_surfaces(launch):
+        message = f"the surface `{name}` is normalized and has the `cuda_format` of another, and HIP makes none such"
         raise Inconclusive(message, launch.spans.get("params"), code=_REFUSED, hint=_ON_THE_CPU)
     prep, served = launches_by_exports(launch, code.kernels, code.exported)
     for each in (*prep, served):

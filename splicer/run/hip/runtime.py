@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from splicer.launch import Launch
+from splicer.launch import Image, Launch
 from splicer.run.interface import Fault
 from splicer.support.errors import Inconclusive, SpliceError
+
+_CHANNEL_KINDS = {"f": "Float", "u": "Unsigned", "unorm": "Unsigned", "i": "Signed", "snorm": "Signed"}
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,15 @@ class AmdCard:
 
     def __str__(self) -> str:
         return f"{self.name} ({self.architecture})"
+
+
+@dataclass(frozen=True)
+class CardArray:
+    """An image's pixels, laid out as only the runtime knows."""
+
+    handle: Any
+    row_bytes: int
+    rows: int
 
 
 def no_gpu(reason: str, hint: str) -> SpliceError:
@@ -80,6 +91,43 @@ class HipRuntime:
             self._call("hipMemcpyDtoH", data.ctypes.data, address, size)
         return data
 
+    def copy(self, to: int, source: int, size: int) -> None:
+        self._call("hipMemcpyDtoD", to, source, size)
+
+    def allocate_array(self, image: Image) -> CardArray:
+        pixel = image.pixel
+        bits = {axis: pixel.bits if index < pixel.channels else 0 for index, axis in enumerate("xyzw")}
+        kind = self._hip.hipChannelFormatKind[f"hipChannelFormatKind{_CHANNEL_KINDS[pixel.kind]}"]
+        channels = self._hip.hipChannelFormatDesc(**bits, f=kind)
+        handle = self._call("hipMallocArray", channels, image.width, image.height, self._hip.hipArraySurfaceLoadStore)
+        return CardArray(handle, image.width * pixel.size, image.height)
+
+    def upload_array(self, array: CardArray, data: NDArray[np.uint8]) -> None:
+        extent = (array.row_bytes, array.rows, self._hip.hipMemcpyKind.hipMemcpyHostToDevice)
+        self._call("hipMemcpy2DToArray", array.handle, 0, 0, data.ctypes.data, array.row_bytes, *extent)
+
+    def download_array(self, array: CardArray) -> NDArray[np.uint8]:
+        data = np.empty(array.row_bytes * array.rows, np.uint8)
+        extent = (array.row_bytes, array.rows, self._hip.hipMemcpyKind.hipMemcpyDeviceToHost)
+        self._call("hipMemcpy2DFromArray", data.ctypes.data, array.row_bytes, array.handle, 0, 0, *extent)
+        return data
+
+    def texture(self, array: CardArray, image: Image) -> int:
+        hip = self._hip
+        read_mode = "hipReadModeNormalizedFloat" if image.pixel.is_normalized else "hipReadModeElementType"
+        sampling = hip.hipTextureDesc(
+            filterMode=hip.hipTextureFilterMode[f"hipFilterMode{image.filter.title()}"],
+            readMode=hip.hipTextureReadMode[read_mode],
+            normalizedCoords=int(image.normalized),
+        )
+        # The binding has no property for the address modes, which are the structure's first member.
+        address_mode = hip.hipTextureAddressMode[f"hipAddressMode{image.address.title()}"]
+        (ctypes.c_int * 3).from_address(int(sampling))[:] = [address_mode] * 3
+        return int(self._call("hipCreateTextureObject", self._resource(array), sampling, None))
+
+    def surface(self, array: CardArray) -> int:
+        return int(self._call("hipCreateSurfaceObject", self._resource(array)))
+
     def timed_launch(self, kernel: Any, launch: Launch, arguments: bytes) -> float:
         """In milliseconds, between two events on the GPU. The runtime adds the hidden arguments."""
         start = self._call("hipEventCreate")
@@ -95,6 +143,11 @@ class HipRuntime:
         if status:
             raise Fault(f"`{launch.entry}` failed on the GPU: {status.name}", code="device-fault")
         return float(self._call("hipEventElapsedTime", start, stop))
+
+    def _resource(self, array: CardArray) -> Any:
+        resource = self._hip.hipResourceDesc(resType=self._hip.hipResourceType.hipResourceTypeArray)
+        resource.res.array.array = array.handle
+        return resource
 
     def _card(self, number: int) -> AmdCard:
         properties = self._call("hipGetDeviceProperties", number)

@@ -4,14 +4,16 @@ import ctypes
 import io
 import os
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
 
-from splicer.launch import Launch, Scalar
+from splicer.launch import Image, Launch, Scalar
 from splicer.run import Fault, Options, parse_code_object
 from splicer.run.cpu.abi import REGION_SHIFT
-from splicer.run.cpu.memory import AddressSpace, NamedRegion
+from splicer.run.cpu.memory import AddressSpace, NamedRegion, _image_region
+from splicer.run.cpu.objects import SURFACE_OFFSET, image_objects
 from splicer.run.rdna.device import _Dispatch
 
 REFUSED = -1
@@ -21,6 +23,7 @@ KERNEL_MS, PREP_MS = 2.0, 0.25
 memory = AddressSpace([])
 memory.add(NamedRegion("so that no address is the CPU run's", np.zeros(1, np.uint8)))
 allocations = []
+arrays = {}
 loaded = {}
 launches = Counter()
 
@@ -73,6 +76,50 @@ def download(host, address, size):
         return REFUSED
     ctypes.memmove(host, part.ctypes.data, size)
     return 0
+
+
+def copy(to, source, size):
+    target, part = _bytes_at(to, size), _bytes_at(source, size)
+    if target is None or part is None:
+        return REFUSED
+    target[:] = part
+    return 0
+
+
+def allocate_array(bits, kind, width, height):
+    """The executor looks for an image's objects in the region after its pixels."""
+    channels = {(1, 0, 0, 0): "r", (1, 1, 0, 0): "rg", (1, 1, 1, 1): "rgba"}.get(tuple(each / bits[0] for each in bits))
+    if channels is None:
+        return REFUSED
+    image = Image(width, height, f"{channels}{bits[0]}{kind}")
+    pixels = allocate(image.size)
+    arrays[pixels] = image
+    memory.add(_objects(pixels, image))
+    return pixels
+
+
+def _objects(pixels, image):
+    return _image_region(
+        "an array", image, memory.regions[pixels >> REGION_SHIFT].data, image_objects(image, pixels, 0)
+    )
+
+
+def texture(pixels, is_scaled, is_linear, is_normalized, address):
+    image = arrays[pixels]
+    if is_scaled:
+        image = replace(image, format=image.format[:-1] + {"u": "unorm", "i": "snorm"}[image.pixel.kind])
+    filter_name = "linear" if is_linear and FAULT != "other-filter" else "point"
+    image = replace(image, filter=filter_name, normalized=bool(is_normalized), address=address)
+    region = (pixels >> REGION_SHIFT) + 1
+    memory.regions[region] = _objects(pixels, image)
+    return region << REGION_SHIFT
+
+
+def surface(pixels, image_bytes):
+    """After the image object, HIP keeps things of its own, where ZLUDA's object has other words."""
+    handle = allocate(128)
+    allocations[-1][:image_bytes] = image_objects(arrays[pixels], pixels, 0)[SURFACE_OFFSET:][:image_bytes]
+    return handle
 
 
 def launch(name, grid, block, shared, arguments):

@@ -9,6 +9,7 @@
 
 struct ihipModule_t { const void *image; };
 struct ihipModuleSymbol_t { char name[256]; };
+struct hipArray { size_t pixels, row_bytes, rows; unsigned flags; };
 struct ihipEvent_t { double at; int is_recorded, is_complete; };
 
 static int device;
@@ -105,6 +106,56 @@ hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void *from, size_t size) {
 
 hipError_t hipMemcpyDtoH(void *to, hipDeviceptr_t from, size_t size) {
     return executor("download", "(KKn)", to, from, size) < 0 ? hipErrorInvalidValue : hipSuccess;
+}
+
+hipError_t hipMemcpyDtoD(hipDeviceptr_t to, hipDeviceptr_t from, size_t size) {
+    return executor("copy", "(KKn)", to, from, size) < 0 ? hipErrorInvalidValue : hipSuccess;
+}
+
+hipError_t hipMallocArray(hipArray_t *array, const hipChannelFormatDesc *channels, size_t width, size_t height, unsigned flags) {
+    const char *kind = channels->f == hipChannelFormatKindFloat ? "f" : channels->f == hipChannelFormatKindSigned ? "i" : "u";
+    double pixels = executor("allocate_array", "((iiii)snn)", channels->x, channels->y, channels->z, channels->w, kind, width, height);
+    if (pixels < 0) return hipErrorInvalidValue;
+    *array = malloc(sizeof **array);
+    **array = (struct hipArray){pixels, width * (channels->x + channels->y + channels->z + channels->w) / 8, height, flags};
+    return hipSuccess;
+}
+
+static int is_whole(hipArray_const_t array, size_t x, size_t y, size_t pitch, size_t width, size_t height) {
+    return !x && !y && pitch == array->row_bytes && width == array->row_bytes && height == array->rows;
+}
+
+hipError_t hipMemcpy2DToArray(hipArray_t to, size_t x, size_t y, const void *from, size_t pitch, size_t width, size_t height,
+                              hipMemcpyKind kind) {
+    if (kind != hipMemcpyHostToDevice || !is_whole(to, x, y, pitch, width, height)) return hipErrorInvalidValue;
+    return hipMemcpyHtoD((void *)to->pixels, (void *)from, width * height);
+}
+
+hipError_t hipMemcpy2DFromArray(void *to, size_t pitch, hipArray_const_t from, size_t x, size_t y, size_t width, size_t height,
+                                hipMemcpyKind kind) {
+    if (kind != hipMemcpyDeviceToHost || !is_whole(from, x, y, pitch, width, height)) return hipErrorInvalidValue;
+    return hipMemcpyDtoH(to, (void *)from->pixels, width * height);
+}
+
+hipError_t hipCreateTextureObject(hipTextureObject_t *texture, const hipResourceDesc *resource, const hipTextureDesc *sampling,
+                                  const struct hipResourceViewDesc *view) {
+    static const char *modes[] = {[hipAddressModeWrap] = "wrap", [hipAddressModeClamp] = "clamp",
+                                  [hipAddressModeMirror] = "mirror", [hipAddressModeBorder] = "border"};
+    if (has_fault("no-images")) return hipErrorNotSupported;
+    if (view || resource->resType != hipResourceTypeArray || sampling->addressMode[0] != sampling->addressMode[1] ||
+        sampling->sRGB || sampling->maxAnisotropy || sampling->borderColor[0] || sampling->maxMipmapLevelClamp)
+        return hipErrorInvalidValue;
+    *texture = (void *)(size_t)executor("texture", "(Kiiis)", resource->res.array.array->pixels,
+                                        sampling->readMode == hipReadModeNormalizedFloat, sampling->filterMode == hipFilterModeLinear,
+                                        sampling->normalizedCoords, modes[sampling->addressMode[0]]);
+    return hipSuccess;
+}
+
+hipError_t hipCreateSurfaceObject(hipSurfaceObject_t *surface, const hipResourceDesc *resource) {
+    if (resource->resType != hipResourceTypeArray || !(resource->res.array.array->flags & hipArraySurfaceLoadStore))
+        return hipErrorInvalidValue;
+    *surface = (void *)(size_t)executor("surface", "(Ki)", resource->res.array.array->pixels, 4 * HIP_IMAGE_OBJECT_SIZE_DWORD);
+    return hipSuccess;
 }
 
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,

@@ -14,6 +14,9 @@ from pathlib import Path
 
 import pytest
 
+from extracted.samples.capture import write_capture
+from splicer.launch import read_launch
+from splicer.ptx import read_module
 from tests.helpers import CASES, HEADER, ROOT, SAMPLES, write_recipe
 from tests.wheels import LINUX, Library
 
@@ -67,6 +70,50 @@ shared = 128
 buffers.data = { size = 512, fill = { type = "u32", min = 0, max = 1000 } }
 buffers.empty = { size = 0 }
 params = [{ 0 = { u32 = 1000001 } }, { 0 = { buffer = "data", offset = 256 } }]
+"""
+
+BLIT = """
+.visible .entry k(.param .align 8 .b8 handles[64]) {
+    .reg .b32 %r<8>;
+    .reg .b64 %d<2>;
+    mov.u32 %r0, %tid.x;
+    mov.u32 %r1, %ctaid.x;
+    cvt.rn.f32.u32 %r2, %r0;
+    fma.rn.f32 %r2, %r2, 0.13, -1.1;
+    COPIES
+    ret;
+}
+"""
+BLIT_LAUNCH = """
+entry = "k"
+grid = [2]
+block = [32]
+buffers.elsewhere = { size = 1024 }
+[images]
+wrapped = { width = 5, height = 3, format = "rgba8unorm", normalized = true, address = "wrap", fill = { type = "u8" } }
+bordered = { width = 2, height = 3, format = "r32f", address = "border", fill = { type = "f32", std = 1 } }
+clamped = { width = 4, height = 4, format = "rgba16f", normalized = true, fill = { type = "f16", std = 1 } }
+scaled = { width = 32, height = 2, format = "rgba8unorm" }
+redirected = { width = 32, height = 2, format = "rgba16f", redirect = { buffer = "elsewhere", offset = 256 } }
+ten = { width = 32, height = 2, format = "rgba32f", cuda_format = 80 }
+plain = { width = 32, height = 2, format = "rg32f" }
+[images.mirrored]
+width = 7
+height = 2
+format = "rg16snorm"
+normalized = true
+address = "mirror"
+filter = "linear"
+fill = { type = "s16" }
+[[params]]
+0 = { texture = "wrapped" }
+8 = { surface = "scaled" }
+16 = { texture = "bordered" }
+24 = { surface = "redirected" }
+32 = { texture = "clamped" }
+40 = { surface = "ten" }
+48 = { texture = "mirrored" }
+56 = { surface = "plain" }
 """
 
 
@@ -205,12 +252,62 @@ def test_what_faults_on_the_cpu_never_reaches_the_card(splice, card):
     assert (ran.code, codes(ran)) == (1, ["out-of-bounds"])
 
 
-def test_images_are_refused_by_name(splice, card, tmp_path):
+def blit(folder):
+    """Each of four textures, sampled well past its edges, goes to a surface of its own."""
+    lines = []
+    for index in range(4):
+        lines += [
+            f"ld.param.u64 %d0, [handles+{16 * index}];",
+            f"ld.param.u64 %d1, [handles+{16 * index + 8}];",
+            "tex.2d.v4.f32.f32 {%r4, %r5, %r6, %r7}, [%d0, {%r2, %r2}];",
+            "sust.p.2d.v4.b32.zero [%d1, {%r0, %r1}], {%r4, %r5, %r6, %r7};",
+        ]
+    (folder / "launch.toml").write_text(BLIT_LAUNCH)
+    ptx = HEADER + BLIT.replace("COPIES", "\n".join(lines))
+    return write_recipe(folder, ptx, "whole = true\nbody = 'auto'", launch="launch.toml")
+
+
+def test_textures_and_surfaces_are_made_as_the_launch_says(splice, card, tmp_path):
+    ran = splice("verify", blit(tmp_path), "--device", "hip", "-o", "built", "--json")
+    assert (ran.code, ran.json["verdict"], ran.json["timing"]["median_ms"]) == (0, "identical", 2), ran.text
+
+    run = ("run", "built/k.hsaco", "--launch", "launch.toml", "--device", "hip", "-o", "out", "--json")
+    card("other-filter")
+    ran = splice(*run)
+    assert (ran.code, codes(ran)) == (3, ["inexact-on-gpu"])
+    assert "point sampling of `mirrored`" in ran.json["problems"][0]["message"]
+    assert all(any(Path("out", f"{name}.bin").read_bytes()) for name in ("scaled", "elsewhere", "ten", "plain"))
+    card("idle")  # which a filter does not excuse
+    assert splice(*run).code == 1
+    card("no-images")
+    ran = splice(*run)
+    assert (ran.code, codes(ran)) == (3, ["device-error"])
+
+    card()
+    Path("launch.toml").write_text(
+        BLIT_LAUNCH.replace('format = "rgba8unorm" }', 'format = "rgba8unorm", cuda_format = 1 }')
+    )
+    ran = splice(*run)
+    assert (ran.code, codes(ran), "`scaled`" in ran.text) == (3, ["not-on-card"], True)
+
+
+def test_a_layer_with_images_runs_from_its_capture(splice, card, tmp_path):
     case = CASES / "networks" / "image-f16"
+    write_capture(tmp_path / "cap", [(read_module(case / "kernel.ptx"), read_launch(case / "launch.toml"))])
     recipe = write_recipe(tmp_path, case / "kernel.ptx", "whole = true\nbody = 'auto'", entry="image_f16")
-    ran = splice("verify", recipe, "--launch", case / "launch.toml", "--device", "hip", "--json")
-    assert (ran.code, codes(ran), ran.json["timing"]) == (3, ["not-on-card"], None)
-    assert "`colour`, `history`" in ran.json["problems"][0]["message"]
+    ran = splice("verify", recipe, "--launch", "cap", "--blocks", "0,5", "--device", "hip", "--json")
+    assert (ran.code, ran.json["verdict"], ran.json["timing"]["median_ms"]) == (0, "identical", 2), ran.text
+
+
+def test_with_blocks_the_card_runs_all_and_those_are_compared(splice, card, tmp_path):
+    assert splice("build", in_place(tmp_path), "-o", "built").code == 0
+    run = ("run", "built/k.hsaco", "--launch", "launch.toml", "--json", "-o")
+    assert splice(*run, "cpu").code == 0
+    ran = splice(*run, "card", "--device", "hip", "--blocks", "1")
+    assert (ran.code, ran.json["blocks"], "chosen blocks" in ran.json["assumptions"][0]) == (0, 2, True), ran.text
+    assert Path("card/data.bin").read_bytes() == Path("cpu/data.bin").read_bytes()
+    card("flip")  # in block 0
+    assert [splice(*run, "card", "--device", "hip", "--blocks", block).code for block in "01"] == [1, 0]
 
 
 def test_another_architecture_names_the_target_to_build_for(splice, card):
@@ -220,7 +317,7 @@ def test_another_architecture_names_the_target_to_build_for(splice, card):
 
 
 def test_what_a_card_cannot_be_asked(splice, card):
-    assert splice(*RUN, "--blocks", "0").code == 2
+    assert splice(*RUN, "--blocks", "999").code == 2
     assert splice(*RUN, "--checks").code == 2
     assert splice("oracle", "mlp", "--device", "hip").code == 2
     ran = splice("run", CASES / "cuts/whole-loop/kernel.ptx", *RUN[2:])
