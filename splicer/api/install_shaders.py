@@ -27,6 +27,7 @@ class FinishedShader:
     stage: ModelStage
     verdict: str
     warnings: list[Diagnostic]
+    inputs: list[Path]
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,10 @@ def install_shaders(builds: Sequence[PathLike], weights: Sequence[PathLike], to:
         hint = "give `--weights` once for each build, in the same order"
         raise SpliceError(f"{len(builds)} builds have {len(weights)} files of weights", code="usage", hint=hint)
     shaders = [_finished(Path(folder), Path(file)) for folder, file in zip(builds, weights, strict=True)]
-    inputs = [Path(file) for file in weights]
-    inputs += [shader.folder / shader_name(shader.stage.name) for shader in shaders]
+    inputs = []
     warnings = []
     for shader in shaders:
+        inputs += shader.inputs
         warnings += shader.warnings
     warnings += place_stages([shader.stage for shader in shaders], Path(to), Inputs(inputs))
     return InstalledShaders(Path(to), shaders, warnings)
@@ -93,6 +94,7 @@ def _read(folder: Path, report: dict[str, Any], weights: Path) -> FinishedShader
         warnings.append(Diagnostic("sample-kernel", message, hint="run `splice extract` on your DLL, and verify again"))
     template = TemplateSpec(**report["shader"]["template"])
     packing = packing_of(template, Gpu.named(report["target"], report["fp8"]))
-    packed = pack_image(packing, read_weights(weights, template, packing, report["kernel"]["entry"]).data)
-    files = {name: spirv, weights_name(stage): packed}
-    return FinishedShader(folder, ModelStage(stage, stage_line(stage, template), files), verdict, warnings)
+    source = read_weights(weights, template, packing, report["kernel"]["entry"])
+    files = {name: spirv, weights_name(stage): pack_image(packing, source.data)}
+    placed = ModelStage(stage, stage_line(stage, template), files)
+    return FinishedShader(folder, placed, verdict, warnings, [folder / name, *source.files])

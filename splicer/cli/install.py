@@ -15,7 +15,9 @@ def install(
     to: Annotated[Path, typer.Option("--to", metavar="NATIVE_DIR", help="The folder that holds one for each target.")],
     weights: Annotated[
         list[Path] | None,
-        typer.Option("--weights", metavar="FILE", help="For each shader, its layer's weights. --to is then a model."),
+        typer.Option(
+            "--weights", metavar="FILE", help="For each shader, its weights or a capture. --to is then a model."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:

@@ -66,6 +66,18 @@ def write_frames(root):
     return root
 
 
+def write_dec0_weights(root, weights):
+    """A launch of dec0 whose only pointer is to these, in the middle of an allocation."""
+    replay = root / "replay/replay-000009-cuda_dldn_engine_swin_dec0_kernel"
+    replay.mkdir(parents=True)
+    (replay / "args.bin").write_bytes(bytes(152))
+    (replay / "alloc-0.bin").write_bytes(bytes(256) + weights + bytes(64))
+    (replay / "manifest.txt").write_text(
+        "kernel cuda_dldn_engine_swin_dec0_kernel\nlaunch 3 2 1 32 1 1 0\nargs 152\n"
+        f"alloc 0 0x7f00 {len(weights) + 320}\npointer 40 0 256\n"
+    )
+
+
 def dumped(root, argument, number=12):
     (path,) = (root / "dump").glob(f"launch-{number:03}-*-arg{argument:03}-*")
     return path

@@ -25,6 +25,7 @@ from tests.launch.frames import (
     dumped,
     launched,
     redump,
+    write_dec0_weights,
     write_frames,
     write_launch,
     write_log,
@@ -58,7 +59,7 @@ def test_any_folder_of_a_capture_gives_what_the_gpu_gave(splice, capture, part):
 
 def test_a_reused_handle_has_the_sampling_of_its_launch(capture):
     launches = find_launches(capture).by_entry["image_f16"]
-    found = [(launch.number, sampling(launch.outline.images["arg024"])) for launch in launches]
+    found = [(launch.outline.number, sampling(launch.outline.images["arg024"])) for launch in launches]
     assert found == [(3, ("point", False, "clamp")), (12, ("linear", False, "clamp"))]
 
 
@@ -167,7 +168,7 @@ def test_a_bad_launch_says_how_to_do_better_and_spoils_no_other(capture, spoil, 
     spoil(capture, capture / "replay/replay-000012-image_f16")
     catalogue = find_launches(capture)
     assert hint in catalogue.by_entry["image_f16"][1].problem.hint
-    assert (catalogue.choose("image_f16").number, catalogue.choose("other").number) == (3, 4)
+    assert [catalogue.choose(entry).outline.number for entry in ("image_f16", "other")] == [3, 4]
     assert "replay-000012-image_f16 is not needed" in " ".join(load_launch(capture, read_module(PTX)).assumptions)
 
 
@@ -243,14 +244,7 @@ def test_pack_takes_the_weights_of_a_launch(splice, tmp_path):
     source = ROOT / "recipes/dec0.launch.toml"
     weights = contents(read_launch(source).buffers["weights"]).tobytes()
     Path("weights.bin").write_bytes(weights)
-    replay = tmp_path / "cap/replay/replay-000009-cuda_dldn_engine_swin_dec0_kernel"
-    replay.mkdir(parents=True)
-    (replay / "args.bin").write_bytes(bytes(152))
-    (replay / "alloc-0.bin").write_bytes(bytes(256) + weights + bytes(64))
-    (replay / "manifest.txt").write_text(
-        "kernel cuda_dldn_engine_swin_dec0_kernel\nlaunch 3 2 1 32 1 1 0\nargs 152\n"
-        f"alloc 0 0x7f00 {len(weights) + 320}\npointer 40 0 256\n"
-    )
+    write_dec0_weights(tmp_path / "cap", weights)
     packed = [splice("pack", "dec0-native", each, "-o", "p.bin", "--json") for each in ("weights.bin", "cap", source)]
     assert len({ran.json["sha256"] for ran in packed}) == 1
     assert splice("pack", "enc1-native", "cap", "-o", "p.bin", "--json").json["error"]["code"] == "not-captured"

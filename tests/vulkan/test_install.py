@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.launch.frames import write_dec0_weights, write_launch
 from tests.vulkan.support import needs_glslang
 
 pytestmark = needs_glslang
@@ -43,6 +44,27 @@ def test_the_line_is_replaced_and_every_other_byte_kept(splice, tmp_path, model)
     assert found["dec0.spv.bak"] == b"theirs"
     assert install(splice).code == 0
     assert files_in(model) == found
+
+
+def test_the_weights_may_come_from_a_capture(splice, tmp_path, model):
+    write_dec0_weights(tmp_path / "cap", (tmp_path / "weights.bin").read_bytes())
+    write_launch(tmp_path / "other", 1)
+    assert splice("install", "out", "--weights", "cap", "--to", "model").code == 0
+    found = files_in(model)
+    assert (install(splice).code, files_in(model)) == (0, found)
+    ran = splice("install", "out", "--weights", "other", "--to", "model", "--json")
+    assert (ran.json["error"]["code"], files_in(model)) == ("not-captured", found)
+
+
+def test_a_launchs_file_of_weights_is_not_replaced_by_the_packed_one(splice, tmp_path, model):
+    (tmp_path / "weights.bin").rename(model / "dec0.bin")
+    (tmp_path / "launch.toml").write_text(
+        "entry = 'cuda_dldn_engine_swin_dec0_kernel'\ngrid = [1]\nblock = [32]\n"
+        "buffers.weights.file = 'model/dec0.bin'\nparams = [{ 40 = { buffer = 'weights' } }]\n"
+    )
+    before = files_in(model)
+    ran = splice("install", "out", "--weights", "launch.toml", "--to", "model", "--json")
+    assert (ran.json["error"]["code"], files_in(model)) == ("overwrites-input", before)
 
 
 def test_a_new_stage_is_added_with_a_warning(splice, model):
