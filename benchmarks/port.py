@@ -29,7 +29,7 @@ from extracted.samples import launches
 from extracted.samples.capture import write_capture
 from extracted.samples.library import library
 from splicer.launch import read_launch
-from splicer.port.sampling import spread_blocks
+from splicer.port.blocks import spread_blocks
 from splicer.ptx import read_module
 from splicer.support.bundled import SAMPLES
 from splicer.support.limits import usable_cores

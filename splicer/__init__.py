@@ -15,7 +15,7 @@ _HOMES = {
     "Capture": "splicer.launch.capture:Capture",
     "Inconclusive": "splicer.support.errors:Inconclusive",
     "OracleOptions": "splicer.api.oracle:OracleOptions",
-    "PortOptions": "splicer.api.port.pipeline:PortOptions",
+    "PortOptions": "splicer.api.port.options:PortOptions",
     "Refused": "splicer.support.errors:Refused",
     "SpliceError": "splicer.support.errors:SpliceError",
     "build_recipe": "splicer.api.build:build",

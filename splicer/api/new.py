@@ -25,7 +25,7 @@ from splicer.recipe.model import FORMAT
 from splicer.recipe.names import name_problem
 from splicer.recipe.registers import as_runs
 from splicer.support import limits
-from splicer.support.errors import Diagnostic, Refused, SpliceError, suggest
+from splicer.support.errors import Diagnostic, Refused, SpliceError, some_of, suggest
 from splicer.support.files import PathLike, relative
 from splicer.support.outputs import Inputs, told_on_failure, write_output
 from splicer.support.templates import render
@@ -160,7 +160,7 @@ def _only_entry(module: Module) -> Function:
     not_only_wmma = [entry for entry in with_mma if not all(phase.is_wmma for phase in Kernel(entry).phases)]
     candidates = not_only_wmma or with_mma or module.entries
     if len(candidates) != 1:
-        names = suggest("\0", (entry.name for entry in candidates))
+        names = some_of(entry.name for entry in candidates)
         message = f"{module.source.name} has {len(candidates)} entries{' with mma' if with_mma else ''}"
-        raise SpliceError(message, code="ambiguous-entry", hint=f"give --entry; {names}")
+        raise SpliceError(message, code="ambiguous-entry", hint=f"give --entry; choose from {names}" if names else None)
     return candidates[0]

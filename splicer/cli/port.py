@@ -47,7 +47,8 @@ def port(
 ) -> None:
     """Lift every matrix kernel of a binary, verify each on a capture, and install those that pass."""
     from splicer.api.options import BuildOptions
-    from splicer.api.port.pipeline import PortOptions, port
+    from splicer.api.port.options import PortOptions
+    from splicer.api.port.pipeline import port
 
     build_options = BuildOptions(target, fp8, accuracy, zluda, arithmetic)
     options = PortOptions(output, entry, member, psnr, workers)

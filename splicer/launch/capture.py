@@ -9,7 +9,7 @@ from splicer.launch.catalogue import Catalogue, ListedLaunch, find_launches
 from splicer.launch.model import HasEntries, Launch
 from splicer.launch.reader import read_launch
 from splicer.launch.replay import CapturedLaunch
-from splicer.support.errors import SpliceError, suggest
+from splicer.support.errors import SpliceError, some_of
 from splicer.support.files import PathLike
 
 
@@ -64,7 +64,7 @@ def _only_entry(catalogue: Catalogue, module: HasEntries) -> str:
         raise catalogue.lacks("any entry of this module")
     if len(entries) > 1:
         message = f"{catalogue.folder} has launches of {len(entries)} entries of this module"
-        raise SpliceError(message, code="ambiguous-entry", hint="give --entry; " + suggest("\0", entries))
+        raise SpliceError(message, code="ambiguous-entry", hint=f"give --entry; choose from {some_of(entries)}")
     return entries[0]
 
 

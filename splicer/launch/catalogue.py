@@ -9,13 +9,12 @@ from splicer.launch.capture_folder import (
     TO_CAPTURE_LAUNCHES,
     CaptureFolder,
     replay_folders,
-    replay_number,
 )
 from splicer.launch.capture_manifest import read_manifest
 from splicer.launch.model import Field, HasEntries, Launch
 from splicer.launch.reader import read_launch
 from splicer.launch.replay import Replay, read_replay
-from splicer.support.errors import Diagnostic, SpliceError, suggest
+from splicer.support.errors import Diagnostic, SpliceError, some_of
 from splicer.support.files import PathLike, list_folder
 from splicer.support.tables import read_table
 
@@ -29,10 +28,6 @@ class ListedLaunch:
     entry: str
     path: Path
     capture: CaptureFolder | None = None
-
-    @property
-    def number(self) -> int | None:
-        return replay_number(self.path) if self.capture else None
 
     @property
     def problem(self) -> Diagnostic | None:
@@ -103,8 +98,7 @@ class Catalogue:
         else:
             hint = f"{TO_CAPTURE_LAUNCHES}, with no D4R_CUDA_REPLAY_DUMP_FILTER, in a preset that runs it"
             hint += "; d4r captures only launches whose arguments are one packed block"
-        held = suggest("\0", self.by_entry).replace("choose from", "it has")
-        message = f"{self.folder} has no launch of {wanted}" + (f"; {held}" if self.by_entry else "")
+        message = f"{self.folder} has no launch of {wanted}; it has {some_of(self.by_entry)}"
         error = SpliceError(message, code=NOT_CAPTURED, hint=hint)
         error.diagnostics += self.unreadable
         return error

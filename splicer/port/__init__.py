@@ -1,1 +1,1 @@
-"""What `port` decides: which kernels a binary has, which recipe each gets, and what part of a capture is run."""
+"""What `port` decides: which kernels a binary has, which recipe each gets, and which launches and blocks are run."""

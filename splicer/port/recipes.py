@@ -1,48 +1,23 @@
-"""The recipe that each entry gets: the user's from ./recipes, or a kept one that they edited, or else a draft."""
+"""The recipe that a person wrote for an entry: in ./recipes, or by editing a kept one."""
 
 import re
-import tomllib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from splicer.port.drafts import edited_files, file_digest, recipe_files
 from splicer.port.survey import SurveyedEntry
 from splicer.ptx.syntax import NAME
-from splicer.recipe import Recipe, read_recipe
-from splicer.recipe.model import FORMAT
-from splicer.recipe.reader import recipe_of
+from splicer.recipe import read_recipe
 from splicer.support import bundled
 from splicer.support.errors import Diagnostic, Refused, SpliceError
 from splicer.support.files import read_source
-from splicer.support.outputs import Inputs, read_record, sha256_of, write_outputs
-from splicer.support.source import Source
-from splicer.support.tables import Table
-from splicer.support.templates import render
+from splicer.support.outputs import sha256_of
 
 USERS_FOLDER = Path("recipes")
 _UNUSED = "unused-recipe"
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A recipe that lifts an entry whole. Its paths are as written in it. `block` is None if none is known."""
-
-    entry: str
-    file: str
-    sha256: str
-    launch: str | None
-    block: list[int] | str | None
-    arithmetic: str
-    psnr: float | None
-
-    def text(self, *, forbids_prep: bool = False) -> str:
-        return render("recipe/port.toml.j2", format=FORMAT, draft=self, forbids_prep=forbids_prep)
-
-    def recipe(self, path: Path) -> Recipe:
-        text = self.text()
-        return recipe_of(Table(tomllib.loads(text), Source(text, str(path), path)), path)
 
 
 @dataclass(frozen=True)
@@ -72,9 +47,9 @@ class WrittenRecipes:
         self._passed_over: list[Diagnostic] = []
         self._used: set[Path] = set()
         if USERS_FOLDER.resolve() != kept.resolve():
-            for path in self._without_a_clones(_recipe_files(USERS_FOLDER)):
+            for path in self._without_a_clones(recipe_files(USERS_FOLDER)):
                 self._add(path, is_kept=False)
-        for path in _edited_files(kept):
+        for path in edited_files(kept):
             self._add(path, is_kept=True)
 
     def covers(self, entry: SurveyedEntry) -> bool:
@@ -139,33 +114,9 @@ class WrittenRecipes:
 
     def _without_a_clones(self, paths: list[Path]) -> list[Path]:
         """In a clone of this project, ./recipes holds the bundled recipes, which nobody chose for this binary."""
-        ours = {path.name: sha256_of(path) for path in _recipe_files(bundled.RECIPES)}
+        ours = {path.name: sha256_of(path) for path in recipe_files(bundled.RECIPES)}
         if not ours.keys() <= {path.name for path in paths}:
             return paths
         message = "./recipes holds the recipes that are bundled with splice, and `port` uses none of those"
         self._passed_over.append(Diagnostic(_UNUSED, message, hint="to use one, copy it to another folder's ./recipes"))
-        return [path for path in paths if ours.get(path.name) != _digest(path)]
-
-
-def keep_recipes(folder: Path, texts: Mapping[str, str], obsolete: Collection[str]) -> list[Diagnostic]:
-    """Write and remove files by name. An edited one is left as it is, even if it was saved while the work ran."""
-    edited = {path.name for path in _edited_files(folder)}
-    files = {name: text for name, text in texts.items() if name not in edited}
-    changed = {name: text for name, text in files.items() if _digest(folder / name) != sha256_of(text)}
-    removing = [name for name in obsolete if name not in edited]
-    return write_outputs(folder, changed, Inputs(), removing=removing) if changed or removing else []
-
-
-def _recipe_files(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("*.toml")) if not path.stem.endswith("launch") and not path.is_dir()]
-
-
-def _edited_files(folder: Path) -> list[Path]:
-    record = read_record(folder)
-    return [path for path in _recipe_files(folder) if path.is_symlink() or _digest(path) != record.get(path.name)]
-
-
-def _digest(path: Path) -> str:
-    with suppress(OSError):
-        return sha256_of(path) if path.is_file() else ""
-    return ""
+        return [path for path in paths if ours.get(path.name) != file_digest(path)]

@@ -114,7 +114,12 @@ def suggest(wrong: str, choices: Iterable[str]) -> str:
         return f"did you mean `{folded[nearest[0]]}`?"
     if not names:
         return "there are none to choose from"
-    return "choose from " + ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
+    return f"choose from {some_of(names)}"
+
+
+def some_of(choices: Iterable[str]) -> str:
+    names = sorted(choices)
+    return ", ".join(names[:12]) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
 
 
 def _excerpt(span: Span, remark: str) -> list[str]:

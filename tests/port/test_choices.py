@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 
 from splicer.api.extract import extract
-from splicer.api.port import extraction, launches
+from splicer.api.port import captured, extraction
 from splicer.launch.catalogue import find_launches
-from splicer.port.recipes import WrittenRecipes, keep_recipes
-from splicer.port.sampling import MOST_BLOCKS, choose_launches, spread_blocks
+from splicer.port.blocks import MOST_BLOCKS, spread_blocks
+from splicer.port.drafts import keep_recipes
+from splicer.port.launches import choose_launches
+from splicer.port.recipes import WrittenRecipes
 from splicer.port.survey import survey
 from splicer.support import bundled
 from splicer.support.errors import Refused
@@ -183,12 +185,12 @@ def test_a_wrong_request_is_bad_input(flags, splice):
 def test_the_choice_from_a_capture_is_cached_until_it_changes(monkeypatch):
     write_launch("k")
     Path("cap/broken.toml").write_text("entry = 'j'\ngrid = 'wide'\n")
-    first = launches.choose_from_capture(Path("cap"))
+    first = captured.choose_from_capture(Path("cap"))
     assert "line 2 of" in first.by_entry["j"].problems[0].message
     with monkeypatch.context() as patched:
-        patched.delattr(launches, "find_launches")
-        assert launches.choose_from_capture(Path("cap")) == first
+        patched.delattr(captured, "find_launches")
+        assert captured.choose_from_capture(Path("cap")) == first
     write_launch("k", blocks=5)
-    assert launches.choose_from_capture(Path("cap")).by_entry["k"].chosen[0].grid == (5, 1, 1)
+    assert captured.choose_from_capture(Path("cap")).by_entry["k"].chosen[0].grid == (5, 1, 1)
     write_launch("k", file="second")
-    assert launches.choose_from_capture(Path("cap")).by_entry["k"].count == 2
+    assert captured.choose_from_capture(Path("cap")).by_entry["k"].count == 2

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 
 from splicer.api.jobs import BuildJob, Worked
-from splicer.port.recipes import Draft
-from splicer.port.sampling import ChosenLaunch
+from splicer.port.drafts import Draft
+from splicer.port.launches import ChosenLaunch
 from splicer.support.arithmetic import DEFAULT_PSNR
 
 

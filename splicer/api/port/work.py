@@ -16,7 +16,8 @@ from splicer.launch import Launch
 from splicer.launch.capture import load_launch
 from splicer.plan import make_plan
 from splicer.plan.block_shape import check_given_launch
-from splicer.port.sampling import skipped_launch, spread_blocks
+from splicer.port.blocks import spread_blocks
+from splicer.port.launches import skipped_launch
 from splicer.ptx import Module, read_module
 from splicer.recipe import Recipe, read_recipe
 from splicer.recipe.bodies import Generated

@@ -1,22 +1,20 @@
-"""What part of a capture is run: a few of an entry's launches, and of a large grid a spread of blocks."""
+"""Which of an entry's launches are verified."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count, product
-from math import ceil, gcd, prod
+from math import ceil, prod
 from pathlib import Path
 
 from splicer.analysis.uniformity import WARP_LANES
 from splicer.launch.capture_manifest import read_manifest
 from splicer.launch.catalogue import ListedLaunch
+from splicer.port.blocks import MOST_BLOCKS
 from splicer.support import limits
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.tables import read_table
 
-MOST_BLOCKS = 128
 _MOST_LAUNCHES = 3  # of one block shape
-_GOLDEN_SECTION = 0.618
 
 
 @dataclass(frozen=True)
@@ -69,26 +67,3 @@ def _stated_block(launch: ListedLaunch) -> tuple[int, ...] | None:
             return tuple(read_manifest(launch.path).one("launch").numbers[3:6])
         return read_table(launch.path).extent("block", limits.BLOCK_THREADS)
     return None
-
-
-def spread_blocks(grid: tuple[int, int, int]) -> list[int] | None:
-    """The corners, the edges' middles and the blocks next to those, then others all over. None for a small grid."""
-    total = prod(grid)
-    if total <= MOST_BLOCKS:
-        return None
-    width, height, _ = grid
-    rings = 2 if min(grid) == 1 else 1  # in three dimensions, a second would leave no room for the inside
-    places = product(*(_landmarks(extent, rings) for extent in grid))
-    blocks = {x + width * (y + height * z) for x, y, z in places}
-    # A stride with no factor in common with the grid falls into no row or column of it, and reaches every block.
-    stride = next(each for each in count(round(total * _GOLDEN_SECTION)) if gcd(each, total) == 1)
-    block = 0
-    while len(blocks) < MOST_BLOCKS:
-        block = (block + stride) % total
-        blocks.add(block)
-    return sorted(blocks)
-
-
-def _landmarks(extent: int, rings: int) -> set[int]:
-    places = {*range(rings), extent // 2, *range(extent - rings, extent)}
-    return {place for place in places if 0 <= place < extent}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from splicer.launch.catalogue import find_launches
-from splicer.port.sampling import ChosenLaunch, choose_launches
+from splicer.port.launches import ChosenLaunch, choose_launches
 from splicer.support import cache, reads
 from splicer.support.errors import Diagnostic
 
