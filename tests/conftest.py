@@ -47,6 +47,12 @@ def splice(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def no_f64_helper(monkeypatch):
+    """For tests of strict-FP. Every form that asks for a float mode has a helper, so a gap has to be made."""
+    monkeypatch.setattr("splicer.plan.rewrites.helpers._obstacle", lambda i: "a gap" if "f64" in i.form else None)
+
+
+@pytest.fixture
 def bitcode_only(monkeypatch):
     """For tests of which PTX moves where. Compiling each of their many kernels would take most of the time."""
     monkeypatch.setattr("splicer.verify.pipeline.try_machine_code", lambda *arguments: None)

@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from splicer.analysis.calls import called_functions
 from splicer.plan import Plan
 from splicer.plan.float_modes import modes_of_body
 from splicer.plan.kernel_modes import KernelModes
 from splicer.plan.rewrites import Call, Match
-from splicer.ptx import Declaration, Edit, Instruction
+from splicer.plan.rewrites.stock import is_oddly_initialised
+from splicer.ptx import Declaration, Edit, Immediate, Instruction, Module, initial_values
 from splicer.ptx.syntax import without_comments
 from splicer.support.templates import macros, render
 
 # ZLUDA takes the alignment of what a pointer points to for the parameter's own.
 _POINTER_ATTRIBUTES = re.compile(r"\s*\.ptr\b(?:\s*\.(?:const|global|local|shared)\b)?(?:\s*\.align\s+\w+)?\s*")
+_LINKAGE = re.compile(r"\.(?:visible|weak)\s")
 _RUN_IN_A_LIST = re.compile(r"(?P<kind>\.reg(?:\s*\.\w+)++)\s*(?=[^;(){}]*<)(?P<names>[^;(){},]*,[^;(){}]*);")
 
 
@@ -49,6 +52,7 @@ def respelling_edits(plan: Plan) -> Iterator[Edit]:
     header = kernel.function.header_span
     for found in _POINTER_ATTRIBUTES.finditer(header.text):
         yield Edit(header.start + found.start(), header.start + found.end(), " ")
+    yield from _initializer_edits(kernel.module)
     for function in (kernel.function, *called_functions(kernel.module, kernel.body.instructions)):
         for statement in function.body.statements:
             is_cut = function is kernel.function and any(statement.position in cut.range for cut in plan.cuts)
@@ -56,6 +60,18 @@ def respelling_edits(plan: Plan) -> Iterator[Edit]:
                 text = with_runs_apart(statement.text)
                 if text != statement.text:
                     yield Edit(statement.start, statement.end, text)
+
+
+def _initializer_edits(module: Module) -> Iterator[Edit]:
+    """Each variable of such a declaration becomes a flat array of plain numbers."""
+    for span, declared in groupby(module.variables.values(), key=lambda variable: variable.span):
+        if not is_oddly_initialised(span.text):
+            continue
+        values = {variable: initial_values(variable) for variable in declared}
+        if all(isinstance(value, Immediate) for each in values.values() for value in each):
+            linkage = "".join(_LINKAGE.findall(span.text))
+            flat = (render("ptx/flat_variable.ptx.j2", linkage=linkage, variable=v, values=values[v]) for v in values)
+            yield Edit(span.start, span.end, " ".join(text.strip() for text in flat))
 
 
 def with_runs_apart(ptx: str) -> str:

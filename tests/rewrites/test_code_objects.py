@@ -114,7 +114,7 @@ def test_rocm_gives_all_but_the_image_functions(splice, tmp_path, library):
 
 
 @pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.slow)])
-def test_surface_stores_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, target):
+def test_surface_stores_are_inlined_into_a_strict_fp_kernel(tmp_path, no_rocm, no_f64_helper, target):
     plan = planned(tmp_path, kernel(IMAGES + "add.rm.f64 %fd1, %fd0, %fd0; cvt.rn.satfinite.e4m3x2.f16x2 %h0, %r0;"))
     build = prepare(plan, BuildOptions(target))
     assert build.is_strict
@@ -138,7 +138,9 @@ def test_zocs_output_is_finished_with_our_bitcode(splice, tmp_path, no_rocm):
 
 
 @posix
-def test_a_strict_module_keeps_only_the_helpers_that_fail_there_as_calls(splice, tmp_path, no_rocm, monkeypatch):
+def test_a_strict_module_keeps_only_the_helpers_that_fail_there_as_calls(
+    splice, tmp_path, no_rocm, no_f64_helper, monkeypatch
+):
     def failing_kernel(cut, threads, *, is_strict=False, all_uniform=False, **others):
         if is_strict and all_uniform and cut.name.startswith("convert"):
             return "LLVM cannot compile this"

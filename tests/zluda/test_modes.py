@@ -57,12 +57,6 @@ def plan_for(folder, setup, inside, after):
     return for_zluda(load_plan(recipe), setup)
 
 
-@pytest.fixture
-def no_f64_helper(monkeypatch):
-    """Every form that asks for a mode has a helper, so a gap has to be made."""
-    monkeypatch.setattr("splicer.plan.rewrites.helpers._obstacle", lambda i: "a gap" if "f64" in i.form else None)
-
-
 def strict_forms(plan):
     return [warning.span.text.split()[0] for warning in plan.warnings if warning.code == "strict-fp"]
 

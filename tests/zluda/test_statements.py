@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from splicer.emit.spliced import splice_module
+from splicer.launch import read_launch
 from splicer.link.bodies import undefined_symbols
 from splicer.link.zoc import entry_alone, with_short_blocks
 from splicer.ptx import parse_module
 from splicer.support.gpus import Gpu
 from splicer.toolchain.codegen import generate
-from tests.helpers import DATA, HEADER, assemble, write_recipe
+from tests.helpers import CASES, DATA, HEADER, assemble, write_recipe
 from tests.rewrites.support import Sides, kernel, planned, refused_forms, using
 from tests.run.hardware.trials import kernel as probing_kernel
 from tests.run.test_fragments import FAMILIES
@@ -18,6 +19,9 @@ from tests.zluda.support import all_probes, is_left_alone, needs_zoc, one_module
 # The probes that zoc 8a7931b fails on, one to a line.
 REFUSED = set((DATA / "zoc" / "refused.txt").read_text().splitlines())
 BEFORE = ".global .align 16 .u32 table[4] = {3, 5, 7, 11};\n"
+ODD_VARIABLES = """.visible .global .f32 scale[2] = {-0.375, -4e+2}; .const .u32 grid[2][2] = {{1, 2}, {3, 4}};
+.global .u32 first = 1, second = 2 + 3; .global .s32 open[] = {-1, -2};
+"""
 START = """.shared .align 16 .b8 tile[2048];
     ld.global.v4.u32 {%r1, %r2, %r3, %r4}, [%rd1];
     mov.u32 %r9, tile; mad.lo.u32 %r9, %r299, 32, %r9; mov.b32 %r5, 0; mov.b32 %r6, 0; mov.b32 %r7, 0; mov.b32 %r8, 0;
@@ -35,7 +39,12 @@ REWRITTEN = {
     "special register": "mov.u32 %r5, %lanemask_gt;",
     "part of a warp": "and.b32 %r10, %r0, 16; shl.b32 %r10, 0xffff, %r10; setp.lt.u32 %p1, %r1, %r2;"
     "vote.sync.ballot.b32 %r5, %p1, %r10;",
-    "octal": "add.u32 %r5, %r1, 010;",
+    "binary": "add.u32 %r5, %r1, 0b101; add.u32 %r6, %r1, 010;",
+    "negative floats": "mov.f32 %f1, -1.7e-3; mov.b32 %r5, %f1; mov.f64 %fd1, -2.25; mov.b64 {%r6, %r7}, %fd1;",
+    "whole index": "mov.v4.u32 {%r5, %r6, %r7, %r8}, %tid;",
+    "absolute address": "ld.shared.u32 %r5, [36];",
+    "odd initializers": "ld.global.u32 %r5, scale[1]; ld.const.u32 %r6, [grid+12]; ld.global.u32 %r7, [second];"
+    "ld.global.u32 %r8, [open+4];",
     "expression": "add.u32 %r6, %r1, 3 * 4 - 1;",
     "element": "ld.global.u32 %r7, table[2];",
     "halves": "mov.b32 {%h0, %h1}, %r1; set.nan.f16.f16 %h2, %h0, %h1; mov.b32 %r5, {%h2, %h2};",
@@ -78,7 +87,7 @@ ROUNDED_TWICE = {
 
 def around(statements):
     end = "st.global.v4.u32 [%rd1+16], {%r5, %r6, %r7, %r8};"
-    return kernel(f"{START}{statements}\n{end}", stride=32, before=BEFORE)
+    return kernel(f"{START}{statements}\n{end}", stride=32, before=BEFORE + ODD_VARIABLES)
 
 
 def all_rewritten():
@@ -184,6 +193,8 @@ def _by_inputs(probes):
     [
         ("bar.sync 1, 64;", "still-mistranslated", "whatever the thread count"),
         ("tex.3d.v4.f32.s32 {%f0, %f1, %f2, %f3}, [%rd1, {%r0, %r0, %r0, %r0}];", "still-mistranslated", "samples"),
+        ("mov.u32 %r1, data;", "still-refused", "`data`"),
+        ("ld.const.u32 %r1, [%r0];", "still-refused", ".const"),
         ("mov.u32 %r1, %clock;", "still-refused", "%clock"),
         ("mbarrier.arrive.shared.b64 _, [%r0];", "still-refused", "no barrier objects"),
         ("cp.async.bulk.commit_group;", "still-refused", "no bulk copies"),
@@ -205,6 +216,29 @@ def test_zoc_implies_the_upstream_rewrite(splice, tmp_path, unused_zoc, name, fo
     assert len(splice("check", recipe, "--json").json["rewrites"]) == 1
     _, rewrite = splice("check", recipe, "--zluda", unused_zoc, "--json").json["rewrites"]
     assert (rewrite["use"], rewrite["implied"], rewrite["forms"]) == ("upstream", True, {form: 1})
+
+
+def test_an_initializer_becomes_plain_numbers_only_if_it_is_not(tmp_path):
+    text = splice_module(planned(tmp_path, around(""), "upstream")).text
+    assert BEFORE in text
+    assert ".visible .global .align 4 .f32 scale[2] = {0dBFD8000000000000, 0dC079000000000000};" in text
+    assert ".const .align 4 .u32 grid[4] = {1, 2, 3, 4};" in text
+    assert ".u32 first[1] = {1}; .global .align 4 .u32 second[1] = {5};" in text
+    assert ".s32 open[2] = {-1, -2};" in text
+
+
+@needs_zoc
+@pytest.mark.parametrize("kind", ["corners", "cuts", "families", "images", "networks", "syntax"])
+def test_zoc_takes_each_recorded_kernel_unless_check_names_a_statement(tmp_path, kind):
+    taken = 0
+    for path in sorted((CASES / kind).glob("*/kernel.ptx")):
+        entry = read_launch(path.with_name("launch.toml")).entry
+        plan = planned(tmp_path, path, "upstream", entry=entry)
+        if not any(warning.code == "still-refused" for warning in plan.warnings):
+            ir = translated(tmp_path, entry_alone(splice_module(plan).text, entry), ".linked.ll")
+            assert [name for name in undefined_symbols(ir) if name.startswith("__zluda_ptx_impl_")] == []
+            taken += 1
+    assert taken >= 3
 
 
 def test_a_pointers_alignment_is_not_left_to_move_its_parameter(tmp_path):

@@ -9,17 +9,20 @@ from functools import cache
 
 from splicer.ptx import (
     TYPE_BITS,
+    Address,
     Form,
     Immediate,
     Indexed,
     Instruction,
     Offset,
+    Operand,
     Pair,
     Register,
     Sink,
     Special,
     Symbol,
     Variable,
+    Vector,
     is_integer,
 )
 from splicer.ptx.syntax import without_comments
@@ -142,9 +145,11 @@ _MISTRANSLATED = {
 _SPECIALS = re.compile(r"%(n?tid|n?ctaid)\.[xyz]|%(laneid|lanemask_(lt|le|ge))")
 _WHOLE_WARP = 0xFFFFFFFF
 _NUMBER = re.compile(r"(?<![\w$%.:])\.?\d[\w.]*(?:(?<=\d[eE])[+-]\d+)?")
-# `010` is missing because it would be read as ten.
-_READABLE_NUMBER = re.compile(r"0[fF]\w{8}|0[dD]\w{16}|(0[xX][\da-fA-F]+|0|[1-9]\d*)U?|\d*\.\d+([eE][+-]?\d+)?")
+_READABLE_NUMBER = re.compile(r"0[fF]\w{8}|0[dD]\w{16}|(0[xX][\da-fA-F]+|\d+)U?|\d*\.\d+([eE][+-]?\d+)?")
+_NEGATIVE_FLOAT = re.compile(r"-\s*(0[fFdD]|\d*\.)")
 _SIGNED_NUMBER = re.compile(rf"-?{_NUMBER.pattern}")
+_NUMBER_LIST = re.compile(r"(#|\{#(,#)*+\});")
+_ODD_SHAPE = re.compile(r"\.v\d|\[\s*\]|\]\s*\[|,")
 
 
 def objection_to(instruction: Instruction) -> Objection | None:
@@ -162,9 +167,22 @@ def objection_to_meaning(instruction: Instruction, form: Form) -> Objection | No
 def is_oddly_spelled(instruction: Instruction) -> bool:
     """ZLUDA reads no constant expression, `array[3]` or whole `%tid`, and only the usual kinds of number."""
     text = without_comments(instruction.text)
-    if not all(map(_READABLE_NUMBER.fullmatch, _NUMBER.findall(text))) or instruction.form.text not in text:
+    if _has_odd_number(text) or instruction.form.text not in text:
         return True
     return _outline(text) != _outline(str(instruction))
+
+
+def is_oddly_initialised(declaration: str) -> bool:
+    """ZLUDA takes an initializer only as plain numbers, for one scalar or one flat array of a stated size."""
+    head, equals, initializer = without_comments(declaration).partition("=")
+    if not equals:
+        return False
+    is_plain = _NUMBER_LIST.fullmatch(_SIGNED_NUMBER.sub("#", "".join(initializer.split())))
+    return not is_plain or _has_odd_number(initializer) or bool(_ODD_SHAPE.search(head))
+
+
+def _has_odd_number(text: str) -> bool:
+    return not all(map(_READABLE_NUMBER.fullmatch, _NUMBER.findall(text))) or bool(_NEGATIVE_FLOAT.search(text))
 
 
 def takes_address_in_steps(instruction: Instruction) -> bool:
@@ -210,10 +228,12 @@ def _objection_to_operands(instruction: Instruction) -> Objection | None:
             return REFUSED
         if isinstance(atom, Immediate) and atom.float_bits == 32 and form.types[-1:] == ("f64",):
             return Objection("it converts a `0f` literal, whose bits NVIDIA's assembler keeps")
-    if any(isinstance(getattr(operand, "base", operand), Indexed) for operand in operands):
+    if any(_is_refused_operand(operand, form) for operand in operands):
         return REFUSED
     match form.opcode:
         case "mov" | "cvta" if takes_address_in_steps(instruction):
+            return REFUSED
+        case "mov" if _is_parameter(operands[-1]) and TYPE_BITS[form.types[0]] != 64:
             return REFUSED
         case "mov" if isinstance(operands[-1], Special) and TYPE_BITS[form.types[0]] != 32:
             return REFUSED
@@ -236,6 +256,21 @@ def _objection_to_operands(instruction: Instruction) -> Objection | None:
         case "vote" | "redux" | "match" if "sync" in form and not _is_whole_warp(operands[-1]):
             return Objection("it ignores the member mask")
     return None
+
+
+def _is_refused_operand(operand: Operand, form: Form) -> bool:
+    match operand:
+        case Indexed() | Address(base=Indexed() | Immediate()) | Offset(base=Indexed()):
+            return True
+        case Address(base=Register(bits=32)):
+            return form.space in ("const", "param")
+        case Vector():
+            return any(isinstance(item, Special) for item in operand.items)
+    return False
+
+
+def _is_parameter(operand: Operand) -> bool:
+    return isinstance(operand, Variable) and operand.space == "param"
 
 
 def _is_direct(call: Instruction) -> bool:
