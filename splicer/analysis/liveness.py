@@ -11,13 +11,20 @@ _CARRY_EFFECTS = Effect.CARRY_IN | Effect.CARRY_OUT
 
 
 class Liveness:
-    """Only registers that are live across a block's edge get a bit, which keeps the sets small."""
+    """Only registers that are live across a block's edge get a bit, which keeps the sets small.
 
-    def __init__(self, flow: Flow, live_at_exit: Iterable[Register] = ()) -> None:
+    `whole` is the liveness of the function that `flow` is part of. Blocks that they share are not walked again.
+    """
+
+    def __init__(self, flow: Flow, live_at_exit: Iterable[Register] = (), whole: "Liveness | None" = None) -> None:
         self.flow = flow
         forms = {instruction.shape.form for instruction in flow.instructions}
         self._carrying = {form for form in forms if form.effects & _CARRY_EFFECTS}
-        exposed = {block: self._walk(set(), block.instructions) for block in flow.blocks}
+        self._read_first: dict[tuple[int, int], set[Register]] = dict(whole._read_first) if whole else {}
+        for block in flow.blocks:
+            if (block.start, block.end) not in self._read_first:
+                self._read_first[block.start, block.end] = self._walk(set(), block.instructions)
+        exposed = {block: self._read_first[block.start, block.end] for block in flow.blocks}
         exposed[flow.exit] = set(live_at_exit)
         self._registers = list({register for registers in exposed.values() for register in registers})
         self._bit = {register: bit for bit, register in enumerate(self._registers)}
@@ -50,11 +57,12 @@ class Liveness:
                 yield instruction, len(self._walk(live, [instruction]))
 
     def _walk(self, live: set[Register], instructions: list[Instruction]) -> set[Register]:
+        carrying = self._carrying
         for instruction in reversed(instructions):
             if instruction.always_writes:
                 live.difference_update(instruction.writes)
             live.update(instruction.reads)
-            if instruction.shape.form in self._carrying:
+            if carrying and instruction.shape.form in carrying:
                 if instruction.form.effects & Effect.CARRY_IN:
                     live.add(CARRY)
                 elif instruction.always_writes:

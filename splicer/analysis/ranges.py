@@ -137,7 +137,7 @@ class Range:
     @cached_property
     def needed(self) -> list[Register]:
         """Registers whose value on entry the range may read or pass on, whether or not they have one."""
-        liveness = Liveness(self.flow, self.live_out)
+        liveness = Liveness(self.flow, self.live_out, self.kernel.liveness)
         needed = liveness.at_start(self.flow.entry).union(*map(liveness.before, self.labels_before_call))
         return _in_order(needed - {CARRY})
 

@@ -104,11 +104,6 @@ class Build:
     def is_strict(self) -> bool:
         return self.linked.is_strict
 
-    @property
-    def is_translated(self) -> bool:
-        """Whether ZLUDA made the code object."""
-        return self.plan.zluda.is_named and not self.linked.is_served
-
     @cached_property
     def zoc_ir(self) -> str | None:
         """What stock ZLUDA makes of the spliced PTX, if the options name it."""

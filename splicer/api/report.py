@@ -74,7 +74,7 @@ def _listed(build: Build, launch: Launch, run: MachineRun) -> list[ListedInstruc
     """Empty for ZLUDA's code, which we cannot compile again."""
     if not run.is_shipped:
         return list_surviving(build.linked, launch.block)
-    if build.is_translated:
+    if build.linked.is_translated:
         return []
     (code,) = build.machine_code.values()
     return list_shipped(build.linked, code)

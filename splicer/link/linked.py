@@ -65,6 +65,11 @@ class Linked:
         return self.plan.kernel.name in self.kernels
 
     @property
+    def is_translated(self) -> bool:
+        """Whether it takes the named ZLUDA to make its code object."""
+        return self.plan.zluda.is_named and not self.is_served
+
+    @property
     def assumptions(self) -> list[str]:
         texts: list[str] = []
         for body in self.bodies.values():

@@ -16,6 +16,7 @@ from splicer.support.source import Source, Span
 
 T = TypeVar("T")
 
+_KEY = re.compile(r"""(?:^|(?<=[\[{,.]))[ \t]*+([\w-]++|"[^"\n]*+"|'[^'\n]*+')(?=[ \t]*+[=.\]])""", re.MULTILINE)
 _KIND_NAMES = {
     str: "a string",
     int: "a whole number",
@@ -49,9 +50,9 @@ class Table:
 
     def span(self, key: str | None = None) -> Span:
         if key is not None:
-            name = rf"""(?:^|[\[{{,.])[ \t]*(["']?{re.escape(key)}["']?)[ \t]*[=.\]]"""
-            if found := re.compile(name, re.MULTILINE).search(self.source.text, self.start):
-                return Span(self.source, *found.span(1))
+            for found in _KEY.finditer(self.source.text, self.start):
+                if found[1].strip("\"'") == key:
+                    return Span(self.source, *found.span(1))
         return self.source.line_span(self.source.line_of(self.start))
 
     def error(self, key: str | None, message: str, hint: str | None = None) -> SpliceError:

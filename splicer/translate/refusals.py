@@ -87,8 +87,9 @@ def _refused(cut: Range, setting: Setting) -> dict[Instruction, Untranslatable]:
     refused = {}
     for instruction in cut.instructions:
         key: object = instruction.shape
-        if not _NAMES.isdisjoint(map(type, instruction.atoms)):
-            key = (key, *(atom for atom in instruction.atoms if type(atom) in _NAMES))
+        for atom in instruction.atoms:
+            if type(atom) in _NAMES:
+                key = (key, atom)
         if instruction in setting.partial_barriers:
             key = instruction
         if key not in verdicts:

@@ -269,6 +269,6 @@ def _cause(linked: Linked, difference: Difference, *, is_shipped: bool) -> str:
         return f"most likely because an f16 is infinite or NaN, which `{linked.arithmetic}` arithmetic rules out"
     if not is_shipped:
         return "so the code generator, or our lifter in ZLUDA's place, is to blame"
-    if linked.plan.zluda.is_named and not linked.is_served:
+    if linked.is_translated:
         return "so ZLUDA's translation or the code generator is to blame"
     return "so the code generator is to blame"

@@ -74,6 +74,7 @@ def operation(cls: type[T]) -> type[T]:
 
     A frozen dataclass compiles six methods on import, and for all operations that is a seventh of the time of `check`.
     """
+    cls.__doc__ = cls.__doc__ or cls.__name__  # or `dataclass` makes one up, slowly
     record: Any = dataclass(eq=False, repr=False)(cls)
     cls._compared = attrgetter("__class__", *(each.name for each in fields(record) if each.compare))
     return cls
