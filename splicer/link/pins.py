@@ -24,6 +24,7 @@ _ZERO = re.compile(r"\b(?:0\.0+e\+00|0xH[08]000|zeroinitializer)\b")
 
 _FENCE = "arithmetic.fence.f32"
 _SINKING = ("amdgcn.wmma.", "amdgcn.swmmac.", "amdgcn.permlane", "amdgcn.mov.dpp8")
+_FP8_PAIRS = "amdgcn.cvt.pk.f32."
 _EXTREMES = ("minnum.", "maxnum.")
 _MOVES = ("fneg", "extractelement", "insertelement", "shufflevector", "bitcast")
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
@@ -71,6 +72,9 @@ def _pin_line(line: str, operation: _LlvmOperation, makers: dict[str, _LlvmOpera
         return _pin_operands(line, operation, operation.operands[1:])
     if _narrows_product(operation, makers):
         return _pin_operands(line, operation, operation.operands[:1])
+    # A word that proves to be a constant is cut to its lower 16 bits, even when the upper two codes are asked for.
+    if operation.name.startswith(_FP8_PAIRS) and operation.operands[1] == "true":
+        return _pin_codes(line, operation)
     return [line]
 
 
@@ -147,6 +151,12 @@ def _pin_operands(line: str, operation: _LlvmOperation, operands: list[str]) -> 
         pins += _pin(name, operation.type, operand)
         line = name.join(re.split(rf"{re.escape(operand)}(?=[,) ]|$)", line))
     return [*pins, line]
+
+
+def _pin_codes(line: str, operation: _LlvmOperation) -> list[str]:
+    codes = operation.operands[0]
+    name = _named("codes", operation.result)
+    return [*_pin(name, "i32", codes), line.replace(f" {codes}, i1 true)", f" {name}, i1 true)")]
 
 
 def _pin(result: str, type_name: str, value: str, *, is_convergent: bool = False) -> list[str]:

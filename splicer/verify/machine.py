@@ -16,7 +16,6 @@ from splicer.ptx import Edit
 from splicer.retarget import Retargeted
 from splicer.run import Fault, Options, Outcome, execute
 from splicer.run.rdna.code_object import CodeObject, parse_code_object
-from splicer.run.rdna.lower import listing
 from splicer.support.arithmetic import EXACT
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.exhaustion import OutOfMemory
@@ -34,12 +33,8 @@ from splicer.verify.verdict import MACHINE, Difference, MachineRun, Verdict
 from splicer.verify.without_launch import trial_alone
 
 _ORDERED_ACCESS = re.compile(r"\b(?:ld|st)\S*\.(?:volatile|relaxed|acquire|release)\b")
-_ATOMIC = re.compile(r"\b(?:atom|red)\.")
-_RACES_BY_SWAP = {
-    "global_atomic_cmpswap": ("global-race",),
-    "ds_cmpstore_rtn": ("shared-race",),
-    "flat_atomic_cmpswap": ("global-race", "shared-race"),
-}
+_ATOMIC = re.compile(r"(?<![\w$%.])(?:atom|red)\.\S*")
+_RACES = {"global": "global-race", "shared": "shared-race"}
 _IN_ZLUDAS_PLACE = "ZLUDA's translation of the surviving PTX, which was not run, does what our lifter's did"
 _LIFTED = "extra.bc as machine code, with the surviving PTX compiled by our own lifter in ZLUDA's place"
 _IMITATED = "it imitates the mbarriers, named barriers and bulk copies there, which AMD lacks"
@@ -74,9 +69,9 @@ def _try_launch(verdict: Verdict, subject: Subject, bodies: Retargeted, launch: 
         is_shipped = subject.code_object is not None
         code = _shipped(subject) if is_shipped else _lifted(subject, launch)
         imitates = not is_shipped and imitates_barriers(linked.plan.kernel, launch.block)
-        excused = _seeming_races(linked, bodies, code)
+        excused = _seeming_races(linked, bodies)
         if imitates:  # the race check cannot see what an imitation orders, and has had its say on the bitcode
-            excused = frozenset(_RACES_BY_SWAP["flat_atomic_cmpswap"])
+            excused = frozenset(_RACES.values())
             steps = _STEPS_FOR_EACH * original.warp_instructions + _SPARE_STEPS
             checked = replace(checked, step_limit=min(checked.step_limit, steps))
         sides = TrialSide(linked.plan.kernel.module), MachineSide(code, excused)
@@ -140,14 +135,15 @@ def _original_outcome(
         return None
 
 
-def _seeming_races(linked: Linked, bodies: Retargeted, code: CodeObject) -> frozenset[str]:
-    """Machine code need not mark an ordered access, and LLVM starts a compare-and-swap loop with a plain load."""
-    if any(_ORDERED_ACCESS.search(ptx) for ptx in (linked.spliced.text, bodies.ptx)):
-        return frozenset(_RACES_BY_SWAP["flat_atomic_cmpswap"])
+def _seeming_races(linked: Linked, bodies: Retargeted) -> frozenset[str]:
+    """Machine code need not mark an ordered access. And LLVM makes plain loads for atomics: to start a
+    compare-and-swap loop, and in place of one that changes nothing."""
+    ptx = linked.spliced.text + bodies.ptx
+    if _ORDERED_ACCESS.search(ptx):
+        return frozenset(_RACES.values())
     races: set[str] = set()
-    if any(_ATOMIC.search(ptx) for ptx in (linked.spliced.text, bodies.ptx)):
-        for item in listing(code, code.entry(linked.plan.kernel.name)):
-            races.update(_RACES_BY_SWAP.get(item.instruction.name.rpartition("_b")[0], ()))
+    for opcode in set(_ATOMIC.findall(ptx)):
+        races.update([race for space, race in _RACES.items() if f".{space}" in opcode] or _RACES.values())
     return frozenset(races)
 
 

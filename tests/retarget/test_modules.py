@@ -97,11 +97,11 @@ def test_what_has_no_shim_is_inconclusive_by_name():
     body = f"""{DEVICE} float elsewhere(float);
     {DEVICE} float f(float x) {{
         asm volatile("v_nop");
-        return __builtin_amdgcn_sinf(x) + elsewhere(x) + __builtin_expf(x) + __builtin_fmodf(x, 3);
+        return __builtin_amdgcn_cubeid(x, x, x) + elsewhere(x) + __builtin_expf(x) + __builtin_fmodf(x, 3);
     }}"""
     with pytest.raises(Inconclusive) as raised:
         retarget(probes.compile_hip(body))
-    for name in ("llvm.amdgcn.sin.f32", "elsewhere", "llvm.exp.f32", "v_nop", "frem"):
+    for name in ("llvm.amdgcn.cubeid", "elsewhere", "llvm.exp.f32", "v_nop", "frem"):
         assert name in str(raised.value)
 
 

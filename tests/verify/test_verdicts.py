@@ -46,9 +46,10 @@ def test_an_original_that_faults(splice, tmp_path):
 
 
 def test_an_intrinsic_without_a_shim(splice, tmp_path):
-    ran = splice("verify", plant(tmp_path, SCALE, scale="OUT(f3) = BITS(__builtin_amdgcn_cosf(FLOAT(f1)));"), "--json")
+    body = "OUT(f3) = BITS(__builtin_amdgcn_cubeid(FLOAT(f1), FLOAT(f2), 1));"
+    ran = splice("verify", plant(tmp_path, SCALE, scale=body), "--json")
     assert doubts(ran) == {"unknown-intrinsic"}
-    assert "llvm.amdgcn.cos.f32" in ran.json["problems"][0]["message"]
+    assert "llvm.amdgcn.cubeid" in ran.json["problems"][0]["message"]
     assert ran.json["compared_bytes"] == 0
 
 
@@ -135,4 +136,4 @@ def test_assumptions_follow_from_the_code(splice, tmp_path):
     assert not any(word in assumed(SCALE, SCALE_BODY) for word in (".ftz", "v_fma_mix", ".approx"))
     mixed = "OUT(f3) = BITS(__builtin_fmaf(__builtin_bit_cast(_Float16, uint16_t(IN(f1))), FLOAT(f2), 1));"
     assert "v_fma_mix" not in assumed(SCALE, mixed)  # the machine code has shown what it does
-    assert "v_fma_mix" in assumed(SCALE + "bar.arrive 1, 64;", mixed)  # which the lifter refuses
+    assert "v_fma_mix" in assumed(SCALE + ".shared .b8 big[70000]; st.shared.u32 [big], %r0;", mixed)  # past AMD's LDS

@@ -29,13 +29,18 @@ template <Shuffle Mode> SPLICE_FN Words<2> shuffle_source(u32 lane, u32 b, u32 c
     return {u32(is_in_range ? source : own), is_in_range};
 }
 
+// A lane that is no member may be inactive, so the reader takes its own word instead.
+template <class L> SPLICE_FN u32 read_member(u32 word, u32 members, u32 lane) {
+    return L::read(word, members >> lane & 1 ? lane : L::id());
+}
+
 // redux.sync, by reading each member in turn.
 template <class L, class Combine> SPLICE_FN u32 reduce(u32 word, u32 members, Combine combine) {
     u32 result = 0;
     bool is_first = true;
 #pragma nounroll
     for (u32 lane = 0; lane < 32; ++lane) {
-        u32 other = L::read(word, lane);
+        u32 other = read_member<L>(word, members, lane);
         if (members >> lane & 1) result = is_first ? other : combine(result, other), is_first = false;
     }
     return result;
@@ -45,7 +50,7 @@ template <class L, class Combine> SPLICE_FN u32 reduce(u32 word, u32 members, Co
 template <class L> SPLICE_FN u32 matching(u32 word, u32 members) {
     u32 same = 0;
 #pragma nounroll
-    for (u32 lane = 0; lane < 32; ++lane) same |= u32(L::read(word, lane) == word) << lane;
+    for (u32 lane = 0; lane < 32; ++lane) same |= u32(read_member<L>(word, members, lane) == word) << lane;
     return same & members;
 }
 
