@@ -18,6 +18,7 @@ from splicer.launch.contents import contents
 from splicer.plan import Plan
 from splicer.ptx import Module
 from splicer.run import CPU, DEVICES, Options, check_choices
+from splicer.run.hip.device import card_for
 from splicer.support.cache import digest
 from splicer.support.errors import Diagnostic, SpliceError
 from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE, VERDICT_FILE, code_object_name
@@ -92,7 +93,10 @@ def verify_recipe(
     plan = load_plan(recipe, entry=entry, launch=launch)
     options = options or VerifyOptions()
     options.check(plan.launch)
-    build = prepare(plan, build_options or BuildOptions())
+    build_options = build_options or BuildOptions()
+    if DEVICES[options.device].runs_machine_code:
+        card_for(build_options.gpu)  # say at once if there is none
+    build = prepare(plan, build_options)
     folder = Path(output) if output else default_folder(plan)
     build.write(folder)
     with told_on_failure(build.backups):

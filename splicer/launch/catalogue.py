@@ -1,6 +1,8 @@
 """The launches that a folder holds, by entry: those of a d4r capture, or else its launch files."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from splicer.launch.capture_folder import (
     replay_folders,
 )
 from splicer.launch.capture_manifest import read_manifest
-from splicer.launch.model import Field, HasEntries, Launch
+from splicer.launch.model import CapturedLaunch, Field, HasEntries, Launch
 from splicer.launch.reader import read_launch
 from splicer.launch.replay import Replay, read_replay
 from splicer.support.errors import Diagnostic, SpliceError, some_of
@@ -75,6 +77,18 @@ class Catalogue:
     by_entry: dict[str, list[ListedLaunch]] = field(default_factory=dict)
     unreadable: list[Diagnostic] = field(default_factory=list)  # of what is too damaged to name its entry
 
+    def load(self, module: HasEntries, entry: str | None = None) -> Launch:
+        """The launch of `entry`, or of the module's only entry that has any. Its assumptions tell how it was chosen."""
+        first = next(iter(self.by_entry.values()))[0]
+        if first.path == self.folder:  # one launch was named, which like a file may serve a variant of its kernel
+            return first.load(module)
+        chosen = self.choose(entry or self._only_entry(module))
+        launch = chosen.load(module)
+        if not (remarks := tuple(self._remarks_on(chosen))):
+            return launch
+        captured = CapturedLaunch(**vars(launch))
+        return replace(captured, assumptions=remarks + captured.assumptions)
+
     def choose(self, entry: str) -> ListedLaunch:
         """The last that can serve, as a run's first frame has no history and skips the code for it.
 
@@ -105,6 +119,26 @@ class Catalogue:
 
     def add(self, launch: ListedLaunch) -> None:
         self.by_entry.setdefault(launch.entry, []).append(launch)
+
+    def _only_entry(self, module: HasEntries) -> str:
+        entries = []
+        for entry in self.by_entry:
+            with suppress(SpliceError):
+                entries.append(module.entry(entry).name)
+        if not entries:
+            raise self.lacks("any entry of this module")
+        if len(entries) > 1:
+            message = f"{self.folder} has launches of {len(entries)} entries of this module"
+            raise SpliceError(message, code="ambiguous-entry", hint=f"give --entry; choose from {some_of(entries)}")
+        return entries[0]
+
+    def _remarks_on(self, chosen: ListedLaunch) -> Iterator[str]:
+        launches = self.by_entry[chosen.entry]
+        if len(launches) > 1:
+            yield f"{chosen.path.name} stands for the entry's {len(launches)} launches in {self.folder}"
+        for later in launches[launches.index(chosen) + 1 :]:
+            if later.problem:
+                yield f"{later.path.name} is not needed; it cannot serve, as {later.problem.message}"
 
 
 def find_launches(folder: PathLike, images: PathLike | None = None) -> Catalogue:

@@ -219,3 +219,11 @@ class Launch:
     def block_at(self, index: int) -> tuple[int, int, int]:
         """The coordinates of a block, given its number. Blocks are numbered from 0, x fastest."""
         return index % self.grid[0], index // self.grid[0] % self.grid[1], index // (self.grid[0] * self.grid[1])
+
+
+@dataclass(frozen=True)
+class CapturedLaunch(Launch):
+    """Allocation N is the buffer `alloc-N`, and the image at byte 88 of the arguments is `arg088`."""
+
+    assumptions: tuple[str, ...] = ()
+    number: int | None = None  # among all the launches of its run

@@ -9,19 +9,11 @@ from splicer.launch.capture_folder import CaptureFolder, replay_number
 from splicer.launch.capture_images import read_images
 from splicer.launch.capture_manifest import HANDLE_BYTES, CaptureManifest, ManifestLine, read_manifest
 from splicer.launch.dump_files import binary_files
-from splicer.launch.model import Buffer, Field, Launch, Launchable, Pointer, Scalar, Surface, Texture
+from splicer.launch.model import Buffer, CapturedLaunch, Field, Launchable, Pointer, Scalar, Surface, Texture
 from splicer.support import limits
 from splicer.support.files import read_bytes
 
 _MOST_PADDING = 15  # bytes that a struct of the arguments may have after the last
-
-
-@dataclass(frozen=True)
-class CapturedLaunch(Launch):
-    """Allocation N is the buffer `alloc-N`, and the image at byte 88 of the arguments is `arg088`."""
-
-    assumptions: tuple[str, ...] = ()
-    number: int | None = None  # among all the launches of its run
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from splicer.launch import Launch, Pointer, Scalar, Texture
 from splicer.launch.contents import contents
-from splicer.launch.model import Launchable
-from splicer.launch.replay import CapturedLaunch
+from splicer.launch.model import CapturedLaunch, Launchable
 from splicer.run.arguments import argument_fields
 from splicer.run.interface import Outcome
 from splicer.support import limits

@@ -8,7 +8,6 @@ from splicer.link.word_bounds import bounded_bitcode
 from splicer.plan import Cut
 from splicer.retarget import Retargeted, retarget
 from splicer.run import Options, device_named
-from splicer.run.hip.device import card_for
 from splicer.support.arithmetic import EXACT
 from splicer.support.errors import Inconclusive
 from splicer.verify.assumptions import (
@@ -35,8 +34,6 @@ _ALONE = "`{}` alone against its lines, on seeded random and extreme registers"
 
 def verify(subject: Subject, options: Options) -> Verdict:
     """Trials run on the CPU, with the numerics and blocks of `options`. A GPU in `options` runs the splice as well."""
-    if device_named(options.device).runs_machine_code:
-        card_for(subject.linked.gpu)  # say at once if there is none
     verdict = Verdict()
     with verdict.doubting_if_inconclusive():
         bodies = retarget(subject.linked.bitcode)
