@@ -2,9 +2,10 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from threading import Event
 
 from splicer.api.jobs import BuildJob, Done, perform, recall
 from splicer.support.errors import SpliceError
@@ -29,14 +30,16 @@ def run_jobs(
     waiting = list(range(len(jobs)))
     running: dict[Future[Done], int] = {}
     starved = []
-    with ThreadPoolExecutor(workers) as pool:
+    stopping = Event()
+    with ThreadPoolExecutor(workers) as pool, ExitStack() as leaving:
+        leaving.callback(stopping.set)
         while waiting or running:
             for index in list(waiting):
                 if len(running) == workers:
                     break
                 if not running or needs[index] + sum(needs[other] for other in running.values()) <= room:
                     waiting.remove(index)
-                    running[pool.submit(_in_own_process, jobs[index])] = index
+                    running[pool.submit(_in_own_process, jobs[index], stopping)] = index
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 index = running.pop(future)
                 if min(workers, len(jobs)) > 1 and _lacked_memory(future.result()):
@@ -44,7 +47,7 @@ def run_jobs(
                 else:
                     yield index, future.result()
     for index in starved:
-        yield index, _in_own_process(jobs[index])
+        yield index, _in_own_process(jobs[index], Event())
 
 
 def available_memory() -> int:
@@ -61,10 +64,15 @@ def _lacked_memory(done: Done) -> bool:
     return error is not None and (error["code"] == OutOfMemory.default_code or _KILLED in error["message"])
 
 
-def _in_own_process(job: BuildJob) -> Done:
+def _in_own_process(job: BuildJob, stopping: Event) -> Done:
+    """Ctrl-C reaches only the processes that exist by then. One that started later would be waited for to its end."""
     try:
         with reporting_exhaustion():
-            return recall(job) or call_in_child("the job", "run it alone to see why", _perform_in_child, job)
+            if recalled := recall(job):
+                return recalled
+            if stopping.is_set():
+                raise CancelledError
+            return call_in_child("the job", "run it alone to see why", _perform_in_child, job)
     except SpliceError as error:
         return Done.failed(error)
 
