@@ -1,7 +1,10 @@
-"""Waits that AMD's code generator must keep.
+"""Fences that AMD's code generator must honour.
 
 It weighs the waits of a release fence when it first meets them, and drops those that seem idle. In a loop it has not
 yet seen the stores that come round from the trip before, so a barrier can be passed with stores in flight.
+
+It also sinks a load to the later block that uses it, unless a store follows the load in its own. A fence or a barrier
+does not count as one, so the load can come to read what another wave has since overwritten.
 """
 
 import re
@@ -9,6 +12,9 @@ import re
 from splicer.support.gpus import Gpu
 
 _RELEASE = re.compile(r'^  fence (?!syncscope\("(?:wavefront|singlethread))\S* ?(?:release|acq_rel|seq_cst)\b')
+_ANY_RELEASE = re.compile(r"^  fence .*\b(?:release|acq_rel|seq_cst)\b")
+# A store to the code generator, and none to the analyses that make loads scalar.
+_LOAD_STOP = '  call void asm sideeffect "", "~{memory}"() nounwind willreturn memory(inaccessiblemem: readwrite)'
 _GLOBAL_STORE = re.compile(r"^  store .*, ptr (?:addrspace\(1\) )?[%@]")
 _NAME = r'[-\w$.]+|"[^"]*"'
 _LABEL = re.compile(rf"^({_NAME}):")
@@ -25,6 +31,8 @@ def with_firm_waits(function: str, gpu: Gpu) -> str:
     labels: dict[str, int] = {}
     last_release = last_store = -1
     for line in function.split("\n"):
+        if _ANY_RELEASE.match(line):
+            lines.append(_LOAD_STOP)
         if label := _LABEL.match(line):
             labels[label[1]] = len(lines)
         elif _GLOBAL_STORE.match(line):

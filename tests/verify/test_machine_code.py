@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 import pytest
 
@@ -58,6 +59,26 @@ extern "C" __attribute__((device)) void body(const uint32_t *in, uint32_t *) {
     }
 }
 """
+# Each warp reads the other's word, which is overwritten after the barrier, and uses it only in a later block.
+PAST_A_BARRIER = """    .shared .align 4 .b32 words[64];
+    mov.u32 %r1, words; mad.lo.u32 %r2, %r0, 4, %r1; xor.b32 %r3, %r0, 32; mad.lo.u32 %r3, %r3, 4, %r1;
+    mad.wide.u32 %rd2, %r0, 4, %rd0; mad.wide.u32 %rd3, %r0, 4, %rd1;
+    ld.global.u32 %r4, [%rd2];
+    st.shared.u32 [%r2], %r4;
+    bar.sync 0;
+    ld.shared.u32 %r5, [%r3];
+    bar.sync 0;
+    mov.u32 %r6, %nctaid.x; setp.eq.u32 %p, %r6, 2;
+    @%p st.global.u32 [%rd3], %r5;
+    st.shared.u32 [%r2], %r0;
+    bar.sync 0;
+    ld.shared.u32 %r5, [%r3];
+    st.global.u32 [%rd3+256], %r5;
+"""
+IN_BOTH_ARMS = (
+    "    setp.lt.u32 %p, %r0, 16; @%p bra LOW; shfl.sync.bfly.b32 %r1, %r0, 16, 31, -1; bra BOTH;"
+    " LOW: shfl.sync.bfly.b32 %r1, %r0, 16, 31, -1; BOTH: st.global.u32 [%rd3+4], %r1;\n"
+)
 WITH_ZEROS = '{ type = "f32", value = 1.5 }, { type = "f32", value = 0.0, count = 1 }'
 
 
@@ -127,6 +148,16 @@ def test_a_wmma_that_sinks_into_a_branch_is_found(splice, tmp_path, unpinned):
     assert (verdict["verdict"], verdict["first_difference"]["level"]) == ("different", "machine")
 
 
+def test_a_load_that_sinks_past_a_barrier_is_found(splice, tmp_path, unpinned):
+    path = recipe(tmp_path, PAST_A_BARRIER, "whole = true", '{ type = "u32", seed = 1 }')
+    for file in ("launch.toml", "kernel.ptx"):
+        (tmp_path / file).write_text(re.sub(r"(?<=maxntid )32|(?<=\[)32(?=, 1)", "64", (tmp_path / file).read_text()))
+    assert splice("verify", path, "--json").json["verdict"] == "identical"
+    unpinned()
+    verdict = splice("verify", path, "--json").json
+    assert (verdict["verdict"], verdict["first_difference"]["level"]) == ("different", "machine")
+
+
 def test_a_missing_wait_is_different_although_the_bytes_agree(splice, tmp_path, monkeypatch):
     wait_for_loads, no_operation = bytes.fromhex("0000c0bf"), bytes.fromhex("000080bf")
     finish = build_api.finish
@@ -151,7 +182,7 @@ def test_a_wrong_body_is_not_blamed_on_the_code_generator(splice, tmp_path):
 @pytest.mark.parametrize(
     ("more", "line", "reason"),
     [
-        ("    bar.arrive 1, 32;\n", "bar.arrive", "our lifter refuses line"),
+        (IN_BOTH_ARMS, "shfl.sync", "our lifter refuses line"),
         ("    .shared .b8 big[70000]; st.shared.u32 [big], %r0;\n", "big[70000]", "an AMD workgroup has 65,536"),
     ],
 )
