@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from splicer.analysis.calls import called_functions
 from splicer.analysis.kernel import Kernel
 from splicer.analysis.origins import Origins
 from splicer.analysis.phases import Dimensions, Phase
@@ -30,11 +31,13 @@ def phases(ptx: PathLike, *, entry: str | None = None) -> Survey:
 def _describe_entry(function: Function) -> dict[str, Any]:
     kernel = Kernel(function)
     origins = Origins(kernel) if kernel.phases else None
+    called = called_functions(function.module, function.body.instructions)
     by_number = sorted(kernel.phases, key=lambda phase: phase.index)
     return {
         "name": kernel.name,
         "lines": [function.span.line, function.span.last_line],
         "mma": kernel.mma_count,
+        "called_mma": sum(Kernel(callee).mma_count for callee in called),
         "phases": [_describe_phase(kernel, phase, origins) for phase in by_number] if origins else [],
         "products": [
             {"phases": product.phases, "mma": product.mma, **_describe_dimensions(product.dimensions)}

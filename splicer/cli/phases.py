@@ -26,6 +26,8 @@ def _show(survey: "Survey") -> None:
             ),
             "bold",
         )
+        if entry["called_mma"]:
+            say(f"the functions that it calls have {entry['called_mma']} mma, which a cut takes with the call")
         if not entry["phases"]:
             continue
         rows = table(">phase", "lines", ">mma", "form", "M x N x K", "operands", "then")

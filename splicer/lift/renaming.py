@@ -39,7 +39,8 @@ def choose_lanes(cut: Cut) -> LaneChoice:
 
 
 def _has_wmma(cut: Range) -> bool:
-    forms = (matrix_form(instruction.form) for instruction in cut.instructions)
+    called = (instruction for function in cut.functions for instruction in function.body.instructions)
+    forms = (matrix_form(instruction.form) for instruction in (*cut.instructions, *called))
     return any(form is not None and takes_wmma(form) for form in forms)
 
 

@@ -69,6 +69,8 @@ class KernelModes:
 
     def strict_causes(self) -> list[Instruction]:
         """The first use of each form that makes the module strict-FP."""
+        if not self._plan.goes_through_zluda:
+            return []
         causes = self._causes(self._demanders, self._needed)
         if not self._plan.zluda.is_stock:  # which is given nothing but the entry and what it calls
             for function in self._plan.kernel.module.functions.values():

@@ -248,3 +248,22 @@ def test_an_indexed_parameter_is_read_only_if_its_guard_holds(proven, tmp_path):
         sub.s64 %rd6, %rd6, 1000000;
         ld.param.u32 %r21, [%rd6+8]; ld.param.u32 %r22, [out]; sub.u32 %r21, %r21, %r22; mov.u32 %r22, 1;"""
     proven(recipe(tmp_path, inside))
+
+
+def test_mma_in_a_called_function_are_counted_and_renamed(proven, splice, tmp_path):
+    loads = "".join(f"ld.global.v4.u32 {{%r{n}, %r{n + 1}, %r{n + 2}, %r{n + 3}}}, [%rd1+{4 * n - 4}];" for n in (1, 5))
+    functions = (
+        ".func multiply(.reg .b64 %rd1, .reg .b64 %rd5) {\n.reg .b32 %r<24>;\n"
+        f"{loads}\n{mma(20, 5, c='0, 0')}{mma(22, 7, c='0, 0')}{STORE}\nret;\n}}\n"
+    )
+    cut = proven(recipe(tmp_path, "call multiply, (%rd4, %rd5);", after="", functions=functions, whole=True))
+    assert (cut["lanes"], cut["lds_permutes"]) == ("renamed", 0)
+    (entry,) = splice("phases", tmp_path / "kernel.ptx", "--json").json["entries"]
+    assert (entry["mma"], entry["called_mma"]) == (0, 2)
+
+
+def test_a_whole_entry_is_not_made_strict_by_another_function(proven, tmp_path):
+    """That is what ZLUDA would do, and it takes no part."""
+    functions = ".func other(.reg .f64 %fd1) { add.rz.f64 %fd1, %fd1, %fd1; ret; }\n"
+    assert "strict-fp" not in proven(recipe(tmp_path, TILE, functions=functions, whole=True))["warnings"]
+    assert "v_fma_mix" in (tmp_path / "out" / "body.s").read_text()
