@@ -13,6 +13,7 @@ from splicer.lift.hip import print_hip, print_prep
 from splicer.lift.passes.add_hints import add_hints
 from splicer.lift.passes.bound_sums import bound_sums
 from splicer.lift.passes.carry_offsets import carry_offsets
+from splicer.lift.passes.carry_spares import carry_spares
 from splicer.lift.passes.carry_sums import carry_sums
 from splicer.lift.passes.choose_tile_form import choose_tile_form
 from splicer.lift.passes.delay_copies import delay_copies
@@ -54,6 +55,7 @@ PASSES: tuple[Callable[[Graph, Gpu], None], ...] = (
     expand_products,
     stack_products,
     pair_tiles,
+    carry_spares,
     turn_tiles,
     choose_tile_form,
     place,

@@ -200,6 +200,18 @@ def test_pair_tiles(dump):
     assert ["alone" in tile for tile in chained.of("tile_product")] == [True, True]
 
 
+def test_carry_spares(dump):
+    def distinct_addends(form, d, factors):
+        product = f"mma.sync.aligned.{form} {{{d}}}, {factors}, {{{d}}};"
+        (tile,) = dump("carry_spares", counted(product), before=COUNT).of("tile_product")
+        addends = re.findall(r"%\d+", tile.partition(") ")[2])[4:]
+        return len(set(addends))
+
+    assert distinct_addends("m16n8k16.row.col.s32.s8.s8.s32", words(20), "{%r1, %r2}, {%r5}") == 8
+    assert distinct_addends("m8n8k16.row.col.s32.s8.s8.s32", "%r20, %r21", "{%r1}, {%r5}") == 8
+    assert distinct_addends("m16n8k8.row.col.f16.f16.f16.f16", "%r20, %r21", "{%r1, %r2}, {%r5}") == 2
+
+
 def test_turn_tiles(dump):
     mixed = TILE.replace("e4m3.e4m3", "e4m3.e5m2")
     turned = dump("turn_tiles", ZEROS + mixed + TRANSPOSES)
@@ -208,6 +220,19 @@ def test_turn_tiles(dump):
         assert not any(re.search(rf"{transpose.partition(':')[0]}\b", node) for node in turned.of("return"))
     also_stored = dump("turn_tiles", ZEROS + mixed + "st.global.u32 [%rd5+32], %r20;\n" + TRANSPOSES)
     assert "e4m3.e5m2" in also_stored.of("tile_product")[0]
+
+
+def test_a_stage_that_moves_on_costs_no_exchange_in_the_loop(dump):
+    """Two loads from one register are a pair, whose addresses in tile form need only be worked out once."""
+    loads = "mad.lo.u32 %r42, %r41, 512, %r43;\n"
+    for offset, registers in ((0, "%r5, %r6"), (256, "%r7, %r8")):
+        loads += f"ldmatrix.sync.aligned.m8n8.x2.shared.b16 {{{registers}}}, [%r42+{offset}];\n"
+    first = "mov.u32 %r44, %tid.x; shl.b32 %r43, %r44, 4; xor.b32 %r43, %r43, %r44; and.b32 %r43, %r43, 240;"
+    first += (
+        "mov.u32 %r44, %tid.y; mad.lo.u32 %r43, %r44, 1024, %r43; mov.u32 %r44, %ctaid.x; xor.b32 %r43, %r43, %r44;"
+    )
+    placed = dump("place", counted(loads + TILE, COUNT + first), whole=True)
+    assert not any("to_tile" in node for node in placed.blocks[placed.block_of("wmma")])
 
 
 def test_choose_tile_form(dump):

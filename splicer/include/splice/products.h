@@ -44,10 +44,11 @@ template <int Width, bool IsASigned, bool IsBSigned> struct IntegerTile {
         return words_of(__builtin_elementwise_add_sat(sums_of(c), add_to(0, operands...)));
     }
 
-    // The same, for a caller that knows when no sum can overflow. `may_overflow` must be the same in all lanes.
-    template <class... Operand> static SPLICE_FN Words<8> saturating_if(bool may_overflow, Words<8> c, Operand... operands) {
+    // The same, for a caller that knows when no sum can overflow. `may_overflow` must be in a scalar register.
+    template <class... Operand> static SPLICE_FN Words<8> saturating_if(u32 may_overflow, Words<8> c, Operand... operands) {
         IntegerSums sums = add_to(sums_of(c), operands...);
-        if (__builtin_expect(may_overflow, false)) {
+        asm volatile("" : "+s"(may_overflow));  // or LLVM keeps one lane mask for all tiles, and tests it on the vector port
+        if (__builtin_expect(may_overflow, 0)) {
             using Unsigned = Vector<u32, 8>;
             IntegerSums products = add_to(0, operands...);
             Unsigned before = SPLICE_AS(Unsigned, sums) - SPLICE_AS(Unsigned, products);

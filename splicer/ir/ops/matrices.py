@@ -104,7 +104,7 @@ class Wmma(ServedProduct):
     """A tile in tile form. It takes A's operands, then B's, then the words of C, and rounds as one mma does.
 
     With `takes_sums` or `gives_sums`, the conversion at that end is left to other nodes. One that `is_guarded` takes,
-    before C, whether a sum may overflow at all.
+    before C, a word that is 0 if no sum can overflow.
     """
 
     takes_sums: bool = False
@@ -120,7 +120,7 @@ class Wmma(ServedProduct):
         operands = (Type(self.kind.operand),) * (2 * self.steps)
         accumulator = words(2 * self.form.c_words)
         addend = _SUMS if self.takes_sums else accumulator
-        guard = (Type.BOOL,) if self.is_guarded else ()
+        guard = words(1) if self.is_guarded else ()
         return (*operands, *guard, *addend), _SUMS if self.gives_sums else accumulator
 
 

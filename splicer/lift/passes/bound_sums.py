@@ -12,7 +12,7 @@ from splicer.ir.graph import BasicBlock, Graph, Node, Value
 from splicer.ir.ops import Type
 from splicer.ir.ops.bits import Select
 from splicer.ir.ops.boundary import Phi
-from splicer.ir.ops.lanes import Ballot, Exchange
+from splicer.ir.ops.lanes import Ballot, Broadcast, Exchange
 from splicer.ir.ops.matrices import Wmma
 from splicer.ir.uses import needed
 from splicer.ptx import TYPE_BITS, is_signed
@@ -43,8 +43,8 @@ def bound_sums(graph: Graph, gpu: Gpu) -> None:
             continue
         if bound.block is None:
             tile.op = replace(tile.op, saturates=False)
-        elif tile.block in graph.flow.looping:
-            tile.arguments = (*tile.arguments[: 2 * tile.op.steps], bounds.is_large(bound.block), *_addends(tile))
+        elif tile.block in graph.flow.looping and tile.block.is_convergent:
+            tile.arguments = (*tile.arguments[: 2 * tile.op.steps], bounds.is_large(bound.block, tile), *_addends(tile))
             tile.op = replace(tile.op, is_guarded=True)
     bounds.complete()
 
@@ -84,10 +84,13 @@ class _Bounds:
         growth = max(bound.growth for bound in bounds) + more
         return _Bound(next(iter(blocks), None), growth) if growth < (_MOST_GROWTH if blocks else _OVERFLOW) else None
 
-    def is_large(self, block: BasicBlock) -> Value:
+    def is_large(self, block: BasicBlock, tile: Node) -> Value:
+        """1 or 0, in a scalar register even where LLVM cannot tell that a loop's lanes stay together."""
+        build = self.build
         scalar = self._scalar(block)
-        self.build.move_to(block, block.position)
-        return self.build.compare("ge", scalar, self.build.constant(_LARGE))
+        build.move_to(tile.block, tile.position)
+        top_bit = build.shift_right(build.binary("add", scalar, build.constant(_MOST_GROWTH)), 31)
+        return build.node(Broadcast(0), [top_bit]).results[0]
 
     def _scalar(self, block: BasicBlock) -> Value:
         if block not in self.scalars:

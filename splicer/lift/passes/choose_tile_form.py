@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from splicer.ir.graph import Graph, Node, Value, ValuePair
 from splicer.ir.lane_tables import in_tile_form, is_short, is_short_offset, xor_mask
 from splicer.ir.ops import PureOp
+from splicer.ir.ops.bits import Integer
 from splicer.ir.ops.boundary import Phi
 from splicer.ir.ops.lanes import Shuffle
 from splicer.ir.ops.memory import LaneLoad
@@ -59,7 +60,10 @@ def is_free(pair: ValuePair) -> bool:
 
 def is_cheap_twice(value: Value) -> bool:
     """Such a value is made again for each form that it is wanted in, rather than exchanged."""
-    return value.known.is_invariant or value.known.is_uniform or isinstance(value.op, LaneLoad)
+    if value.known.is_invariant or value.known.is_uniform or isinstance(value.op, LaneLoad):
+        return True
+    # A lane's fixed place in a stage of shared memory that moves on with each trip.
+    return value.op == Integer("add", value.type) and any(part.known.is_uniform for part in value.node.arguments)
 
 
 def _followed_back(wanted: list[ValuePair], level: dict[Node, Level]) -> tuple[Edges, Edges]:
