@@ -1,4 +1,4 @@
-"""The executor gives Hopper's bytes for every form of `wmma` and `mma.sp`."""
+"""The executor gives an H100's bytes for every form of `wmma` and `mma.sp`, and for the rarer ones of `mma`."""
 
 import json
 from functools import cache
@@ -11,7 +11,7 @@ from splicer.run import Options, execute
 from tests.helpers import DATA
 from tests.run.hardware import fragments
 
-FAMILIES = (fragments.moves, fragments.products, fragments.sparse_products)
+FAMILIES = (fragments.moves, fragments.products, fragments.dense_products, fragments.sparse_products)
 
 
 @cache

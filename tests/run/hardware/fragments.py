@@ -1,4 +1,4 @@
-"""Every form of `wmma` and `mma.sp` as a kernel with seeded operands, and the recording of what a GPU gives.
+"""Each form of `wmma`, `mma` and `mma.sp` as a kernel with seeded operands, and the recording of what a GPU gives.
 
 On a machine with one, and CuPy: `python fragments.py tests/data/h100/fragments.json [FULL.npz]`.
 Each block is one trial, with its own part of `in` and `out`. A register is a row of 32 cells of 8 bytes.
@@ -18,6 +18,7 @@ TRIALS = 8
 PART = 8192
 BITS = {"b1": 1, "s4": 4, "u4": 4, "s8": 8, "u8": 8, "e4m3": 8, "e5m2": 8, "f16": 16, "bf16": 16, "f64": 64}
 WIDE_SHAPES = [(16, 16, 16), (32, 8, 16), (8, 32, 16)]
+LAYOUTS = ["row.col", "row.row", "col.col", "col.row"]
 FACTORS = {
     **dict.fromkeys(["f16", "bf16", "s8", "u8"], WIDE_SHAPES),
     "s4": [(8, 8, 32)],
@@ -28,6 +29,7 @@ FACTORS = {
 }
 SUMS = {"f16": WIDE_SHAPES, "f32": [*WIDE_SHAPES, (16, 16, 8)], "f64": [(8, 8, 4)]}
 SUMS["s32"] = [*WIDE_SHAPES, (8, 8, 32), (8, 8, 128)]
+TARGETS = {"6.3": "sm_75", "8.7": "sm_89", "8.8": "sm_90"}  # by the version of PTX
 ORDERED = [0b0100, 0b1000, 0b1100, 0b1001, 0b1101, 0b1110]
 UNORDERED = [0b0001, 0b0010, 0b0011, 0b0110, 0b0111, 0b1011]
 
@@ -39,7 +41,7 @@ _HEAD = """.version {version}
 {{
 .shared .align 32 .b8 tile[8192];
 .reg .b32 lane, block, stride, cell, w<4>, a<8>, b<8>, c<8>, d<8>, e0;
-.reg .f64 xa0, xb0, xc<2>, xd<2>;
+.reg .f64 xa<8>, xb<4>, xc<4>, xd<4>;
 .reg .b64 from, to, own_from, own_to;
 mov.u32 lane, %tid.x;
 mov.u32 block, %ctaid.x;
@@ -71,7 +73,7 @@ class Case:
 
     @property
     def text(self):
-        head = _HEAD.format(version=self.version, target="sm_89" if self.version == "8.7" else "sm_75")
+        head = _HEAD.format(version=self.version, target=TARGETS[self.version])
         return head + "\n".join([*self.lines, "ret;", "}", ""])
 
     def operands(self):
@@ -198,7 +200,7 @@ def _wmma(shape, layouts, d, factor, c, before="", after="", rounding="", versio
 
 def products():
     """No two registers are alike, so the results show which of a fragment's copies is read."""
-    for layouts in ("row.col", "row.row", "col.col", "col.row"):
+    for layouts in LAYOUTS:
         for shape in WIDE_SHAPES:
             for d, c in product(["f16", "f32"], repeat=2):
                 yield _wmma(shape, layouts, d, "f16", c)
@@ -214,6 +216,29 @@ def products():
         yield _wmma((8, 8, 128), "row.col", "s32", "b1", "s32", before=before)
     for d, c in product(["f16", "f32"], repeat=2):  # PTX 6.5 took this away
         yield _wmma((16, 16, 16), "row.col", d, "f16", c, after=".satfinite", version="6.3")
+
+
+def _mma(m, k, types, modifiers="row.col", after=""):
+    d, a, b, c = kinds = types.split(".")
+    copies = 4 if (m, k, a) == (8, 4, "f16") else 1  # four products at once
+    fragments = []
+    for matrix, kind, elements in zip("dabc", kinds, (m * 8, m * k, k * 8, m * 8), strict=True):
+        fragments.append(_names(matrix, copies * elements * bits(kind) // 32 // max(32, bits(kind)), kind))
+    name = f"mma.sync.aligned.m{m}n8k{k}.{modifiers}.{types}{after}"
+    return _product(name, fragments, (a, b, c), version="8.8" if (m, d) == (16, "f64") else "8.7")
+
+
+def dense_products():
+    """Those that forms.py lacks, or has only in part."""
+    for layouts, (d, c) in product(LAYOUTS, [("f16", "f16"), ("f32", "f16"), ("f32", "f32")]):
+        yield _mma(8, 4, f"{d}.f16.f16.{c}", layouts)
+    for (m, k), rounding in product([(8, 4), (16, 4), (16, 8), (16, 16)], ["", ".rn", ".rz", ".rm", ".rp"]):
+        yield _mma(m, k, "f64.f64.f64.f64", f"row.col{rounding}")
+    for width, (m, words), saturation in product([8, 4], [(8, 1), (16, 1), (16, 2)], ["", ".satfinite"]):
+        for a, b in product("su", repeat=2):
+            yield _mma(m, 128 * words // width, f"s32.{a}{width}.{b}{width}.s32", f"row.col{saturation}")
+    for (m, k), operator in product([(8, 128), (16, 128), (16, 256)], ["and", "xor"]):
+        yield _mma(m, k, "s32.b1.b1.s32", after=f".{operator}.popc")
 
 
 def sparse_products():
@@ -234,7 +259,7 @@ def sparse_products():
 
 
 def cases():
-    return [*moves(), *products(), *sparse_products()]
+    return [*moves(), *products(), *dense_products(), *sparse_products()]
 
 
 def digest(data):
