@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from splicer.ptx import Body, Instruction, Label, Operand, elements
-from splicer.ptx.matrices import is_mma, matrix_shape, wmma_product
+from splicer.ptx.matrices import is_mma, is_sparse, matrix_shape, wmma_product
 from splicer.support.errors import SpliceError
 
 # Names the value that an operand holds at an mma. Equal names mean equal values.
@@ -14,7 +14,7 @@ Namer = Callable[[Operand, "Mma"], Hashable]
 
 @dataclass(frozen=True, eq=False)
 class Mma:
-    """D = A x B + C, with each matrix as the operands that one lane holds."""
+    """D = A x B + C, with each matrix as the operands that one lane holds. `e` is a sparse A's metadata."""
 
     instruction: Instruction
     m: int
@@ -24,6 +24,7 @@ class Mma:
     a: tuple[Operand, ...]
     b: tuple[Operand, ...]
     c: tuple[Operand, ...]
+    e: tuple[Operand, ...] = ()
 
     @classmethod
     def of(cls, instruction: Instruction) -> "Mma":
@@ -35,7 +36,7 @@ class Mma:
         if product := wmma_product(instruction.form):  # the rest are copies, which it does not read
             a = a[: product.fragment("a").distinct_registers]
             b = b[: product.fragment("b").distinct_registers]
-        return cls(instruction, *shape, d, a, b, c)
+        return cls(instruction, *shape, d, a, b, c, tuple(operands[4:5]) if is_sparse(instruction.form) else ())
 
 
 @dataclass(frozen=True)

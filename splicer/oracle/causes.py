@@ -48,7 +48,8 @@ def _of_order(stage: StageComparison) -> Iterator[Cause]:
         for axis, name in ((1, "row"), (2, "column")):
             yield from _permuted(matrices, axis, name)
     yield from _permuted((held[0], held[1]), 1, "lane")
-    yield from _permuted((held[0].view("<u4"), held[1].view("<u4")), 2, "word")
+    expected, found = (side.view(np.uint8).reshape(*side.shape[:2], stage.record.words, -1) for side in held)
+    yield from _permuted((expected, found), 2, "word")
 
 
 def _transposition(matrices: _BothSides) -> str | None:

@@ -36,8 +36,11 @@ class Geometry:
         return self.type if self.type in FORMATS else None
 
     def elements(self, words: NDArray[np.uint32]) -> NDArray[Any]:
-        """[..., lane, word] as [..., lane, element], still as bit patterns."""
-        return np.ascontiguousarray(words, "<u4").view(f"<u{self.bits // 8}")
+        """[..., lane, word] as [..., lane, element], still as bit patterns. One smaller than a byte gets a byte."""
+        if self.bits >= 8:
+            return np.ascontiguousarray(words, "<u4").view(f"<u{self.bits // 8}")
+        parts = words[..., None] >> np.arange(0, 32, self.bits) & (1 << self.bits) - 1
+        return np.asarray(parts, np.uint8).reshape(*words.shape[:-1], 32 * words.shape[-1] // self.bits)
 
     def word_of(self, element: int) -> int:
         return element * self.bits // 32
@@ -52,13 +55,16 @@ class Geometry:
         """In a NumPy type that holds every value exactly."""
         if self.float_type:
             return decode(elements, self.type).astype(np.float64 if self.bits == 64 else np.float32)
+        if self.type == "s4":
+            return np.asarray((elements << 4).view(np.int8) >> 4)
         return elements.view(f"<i{self.bits // 8}") if is_signed(self.type) else elements
 
 
 def geometry_of(record: Record) -> Geometry:
     type_name = {"tf32": "f32"}.get(record.type or "", record.type or "b32")
     bits = TYPE_BITS.get(type_name, 0)
-    if bits not in (8, 16, 32, 64) or 32 * record.words % bits:
+    is_packed_factor = bits in (1, 4) and bool(record.tiles)
+    if not (bits in (8, 16, 32, 64) or is_packed_factor) or 32 * record.words % bits:
         type_name = "b32"
         bits = 32
     if record.tiles and all(_is_known(tile, record.tiles[0].type, bits) for tile in record.tiles):
@@ -69,9 +75,9 @@ def geometry_of(record: Record) -> Geometry:
 
 
 def _is_known(tile: StageTile, type_name: str, bits: int) -> bool:
-    """Whether it is a fragment that holds each element of its matrix once, as a sparse A does not."""
+    """Whether it is a fragment that holds each element of its matrix once, unlike those of m8n8k4 on halves."""
     is_full = tile.rows * tile.columns * bits == WARP_LANES * 32 * tile.words
-    return tile.type == type_name and TYPE_BITS.get(tile.type) == bits and is_full
+    return tile.matrix in _AXES and tile.type == type_name and TYPE_BITS.get(tile.type) == bits and is_full
 
 
 def _places(tile: StageTile, bits: int) -> Indices:

@@ -144,6 +144,10 @@ def is_mma(form: Form) -> bool:
     return form.opcode == "mma" or (form.opcode == "wmma" and "mma" in form)
 
 
+def is_sparse(form: Form) -> bool:
+    return form.opcode == "mma" and bool(form.pick("sp", "sp::ordered_metadata"))
+
+
 @cache
 def matrix_shape(form: Form) -> tuple[int, int, int] | None:
     """m, n and k, of a product or of a `wmma` load or store."""
@@ -157,7 +161,7 @@ def matrix_shape(form: Form) -> tuple[int, int, int] | None:
 def matrix_form(form: Form) -> MatrixForm | None:
     """None for an instruction that is no product, or that lacks its shape or types."""
     if form.opcode == "mma":
-        family = "mma.sp" if form.pick("sp", "sp::ordered_metadata") else "mma"
+        family = "mma.sp" if is_sparse(form) else "mma"
     elif form.opcode == "wmma" and "mma" in form:
         family = "wmma"
     else:

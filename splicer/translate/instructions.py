@@ -1,6 +1,7 @@
 """The translation of one instruction, chosen by its opcode."""
 
 from splicer.ptx import Instruction, is_float
+from splicer.ptx.matrices import is_sparse
 from splicer.translate import (
     barriers,
     calls,
@@ -48,7 +49,7 @@ def _translator_of(thread: Thread, instruction: Instruction) -> Translator:
         return calls.PARAMETER_ACCESS
     if form.opcode in floats.TRANSLATORS and form.types and is_float(form.types[-1]):
         return floats.TRANSLATORS[form.opcode]
-    if form.opcode == "mma" and form.pick("sp", "sp::ordered_metadata"):
+    if is_sparse(form):
         return sparse.SPARSE
     if mbarriers.is_beyond_amd(form):
         return mbarriers.translator_of(thread, form)

@@ -2,6 +2,7 @@
 
 `pN` is phase N's results: the D of each chain's last mma, in the order in which the chains start. `pNa`, `pNb` and
 `pNc` are its distinct A, B and C fragments, in order of first use, without those that the phase itself makes.
+A sparse A is the matrix of its kept elements, and `pNe` is the metadata that places them.
 """
 
 from collections.abc import Hashable, Iterable, Iterator
@@ -16,14 +17,14 @@ from splicer.ptx.matrices import matrix_form
 from splicer.recipe import Recipe, StageSpec
 
 Word = Register | Immediate
-_MATRICES = "dabc"
+_OPERANDS = "abce"
 
 
 @dataclass(frozen=True)
 class StageTile:
     """One mma fragment: `words` words from `word` on, whose first element is at `row` and `column` of the stage."""
 
-    matrix: str  # a, b, c or d
+    matrix: str  # a, b, c, d or e
     type: str
     rows: int
     columns: int
@@ -78,7 +79,7 @@ def stages_of(kernel: Kernel, recipe: Recipe) -> list[Stage]:
 def _phase_stages(kernel: Kernel, phase: Phase) -> Iterator[Stage]:
     fragments = _fragments(phase)
     top = Range.whole(kernel).start
-    for matrix in "abcd":
+    for matrix in f"{_OPERANDS}d":
         position, line = (phase.end, phase.lines[1]) if matrix == "d" else (phase.start, phase.lines[0])
         operands: list[Word] = []
         tiles: list[StageTile] = []
@@ -101,17 +102,19 @@ def _fragments(phase: Phase) -> dict[str, dict[tuple[Operand, ...], StageTile]]:
     for chain in phase.chains:
         row = rows[chain.a]
         column = columns[chain.b]
-        depth = 0
+        depth = kept = 0
         for mma in chain.mmas:
-            corners[mma] = {"a": (row, depth), "b": (depth, column), "c": (row, column), "d": (row, column)}
+            corners[mma] = {"a": (row, kept), "b": (depth, column), "e": (row, kept)}
+            corners[mma] |= dict.fromkeys("cd", (row, column))
             depth += mma.k
+            kept += _columns_of_a(mma)
 
-    found: dict[str, dict[tuple[Operand, ...], StageTile]] = {matrix: {} for matrix in _MATRICES}
+    found: dict[str, dict[tuple[Operand, ...], StageTile]] = {matrix: {} for matrix in f"{_OPERANDS}d"}
     last_writer: dict[Operand, Mma] = {}
     for mma in phase.mmas:
-        for matrix in "abc":
+        for matrix in _OPERANDS:
             fragment = getattr(mma, matrix)
-            if fragment not in found[matrix] and last_writer.keys().isdisjoint(fragment):
+            if fragment and fragment not in found[matrix] and last_writer.keys().isdisjoint(fragment):
                 found[matrix][fragment] = _tile(mma, matrix, corners[mma][matrix])
         last_writer.update(dict.fromkeys(mma.d, mma))
     for chain in phase.chains:
@@ -131,9 +134,13 @@ def _starts(bands: Iterable[tuple[Hashable, int]]) -> dict[Hashable, int]:
     return starts
 
 
+def _columns_of_a(mma: Mma) -> int:
+    return mma.k // 2 if mma.e else mma.k
+
+
 def _tile(mma: Mma, matrix: str, corner: tuple[int, int]) -> StageTile:
     product = matrix_form(mma.instruction.form)
-    size = {"a": (mma.m, mma.k), "b": (mma.k, mma.n)}.get(matrix, (mma.m, mma.n))
+    size = {"a": (mma.m, _columns_of_a(mma)), "b": (mma.k, mma.n)}.get(matrix, (mma.m, mma.n))
     return StageTile(matrix, getattr(product, matrix, "b32"), *size, *corner)
 
 
