@@ -155,7 +155,9 @@ def _ever_narrower(gap: Range) -> Iterator[list[Instruction]]:
     with_mma = [block for block in blocks if any(matrix_form(each.form) for each in block)]
     yield [each for block in with_mma for each in block if not ends_block(each)]
     yield [each for each in gap.instructions if matrix_form(each.form)]
-    yield [each for each in max(blocks, key=len) if not ends_block(each)]
+    longest = max(blocks, key=len)
+    jump_lines = {each.line for each in longest if ends_block(each)}  # a range is made of whole lines
+    yield [each for each in longest if each.line not in jump_lines]
 
 
 def _can_be_lifted(cut: Range, uniformity: Callable[[], Uniformity]) -> bool:
