@@ -7,17 +7,12 @@ import pytest
 
 from splicer.launch import read_launch
 from splicer.run import Options, execute, parse_code_object
-from tests.helpers import CASES, OUTSIDE, cases, needs_outside_data, read_case, write_recipe
+from tests.helpers import OUTSIDE, cases, needs_outside_data, read_case, write_recipe
 from tests.run.test_cases import assert_as_recorded
 
 slow = pytest.mark.slow
-CORNERS = [case for case in cases("corners") if not case.id.startswith("mma-")]
-OWN = [CASES / "families" / name for name in ("named-barriers", "split-k-assert", "triton-f16")]
 ASYNC_BARRIER = OUTSIDE / "cases" / "families" / "async-barrier"
-FAMILIES = [
-    *(pytest.param(case, id=case.name) for case in OWN),
-    pytest.param(ASYNC_BARRIER, id=ASYNC_BARRIER.name, marks=needs_outside_data),
-]
+FAMILIES = [*cases("families"), pytest.param(ASYNC_BARRIER, id=ASYNC_BARRIER.name, marks=needs_outside_data)]
 
 
 def recipe(folder, case, cut):
@@ -36,7 +31,7 @@ def test_family_runs_to_the_bytes_of_an_h100_with_no_warning(case):
 
 @slow
 @pytest.mark.parametrize("target", ["gfx1201", pytest.param("gfx1100", marks=pytest.mark.exhaustive)])
-@pytest.mark.parametrize("case", [*CORNERS, *FAMILIES])
+@pytest.mark.parametrize("case", [*cases("corners"), *FAMILIES])
 def test_case_is_lifted_whole_or_refused_by_line(splice, tmp_path, case, target):
     path = recipe(tmp_path, case, "whole = true")
     if read_case(case).get("may_refuse") and (checked := splice("check", path)).code:

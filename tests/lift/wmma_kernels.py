@@ -21,6 +21,7 @@ KERNELS = {
     "chained": ("f16", (2, 2)),
     "strided_tf32": ("f32", (2, 2)),
 }
+GEMMS = [name for name in KERNELS if name.startswith(("direct", "staged"))]
 
 
 def launch_of(entry):
