@@ -28,6 +28,9 @@ _FP8_PAIRS = "amdgcn.cvt.pk.f32."
 _EXTREMES = ("minnum.", "maxnum.")
 _MOVES = ("fneg", "extractelement", "insertelement", "shufflevector", "bitcast")
 _DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+_BIT_PICKERS = ("and", "or", "lshr", "ashr", "fsh", "bswap")
+_BIT_PICKERS_OF_AMD = ("amdgcn.perm", "amdgcn.ubfe", "amdgcn.sbfe", "amdgcn.workitem")
+_RESIZES = ("zext", "sext", "trunc", "freeze")
 # Vectors that one pin can hold.
 _VECTOR_LENGTHS = (2, 4, 8, 16)
 _VECTOR_ITEMS = ("half", "float", "i16", "i32")
@@ -70,6 +73,8 @@ def _pin_line(line: str, operation: _LlvmOperation, makers: dict[str, _LlvmOpera
         return _pin_operands(line, operation, inner)
     if _may_divide_as_floats(operation):
         return _pin_operands(line, operation, operation.operands[1:])
+    if _may_join_dot_product(operation, makers):
+        return _pin_result(line, operation)
     if _narrows_product(operation, makers):
         return _pin_operands(line, operation, operation.operands[:1])
     # A word that proves to be a constant is cut to its lower 16 bits, even when the upper two codes are asked for.
@@ -105,6 +110,19 @@ def _may_divide_as_floats(operation: _LlvmOperation) -> bool:
     """Integers known to fit in 24 bits are divided in f32, where a quotient just short of a whole number rounds up."""
     is_wide = operation.type.removesuffix(">").endswith(("i32", "i64"))
     return operation.name in _DIVISIONS and is_wide and operation.operands[1].startswith("%")
+
+
+def _may_join_dot_product(operation: _LlvmOperation, makers: dict[str, _LlvmOperation]) -> bool:
+    """Products of what look like bytes become one `v_dot4`, even if a factor has 9 bits or they are not all added."""
+    if operation.name != "mul" or operation.type not in ("i8", "i16", "i32", "i64"):
+        return False
+    return operation.type == "i8" or all(_may_look_like_byte(operand, makers) for operand in operation.operands)
+
+
+def _may_look_like_byte(value: str, makers: dict[str, _LlvmOperation]) -> bool:
+    while (maker := makers.get(value)) and maker.name in _RESIZES and maker.type != "i8":
+        value = maker.operands[0]
+    return maker is not None and ("i8" in maker.type or maker.name.startswith(_BIT_PICKERS + _BIT_PICKERS_OF_AMD))
 
 
 def _may_be_zero(operand: str) -> bool:
@@ -160,6 +178,10 @@ def _pin_codes(line: str, operation: _LlvmOperation) -> list[str]:
 
 
 def _pin(result: str, type_name: str, value: str, *, is_convergent: bool = False) -> list[str]:
+    if type_name == "i8":  # which no register holds
+        word, held = _named("word", result), _named("held", result)
+        pins = _pin(held, "i32", word, is_convergent=is_convergent)
+        return [f"  {word} = zext i8 {value} to i32", *pins, f"  {result} = trunc i32 {held} to i8"]
     vector = re.fullmatch(r"<(\d+) x (\w+)>", type_name)
     if vector is None or (int(vector[1]) in _VECTOR_LENGTHS and vector[2] in _VECTOR_ITEMS):
         attributes = "nounwind willreturn memory(none)" + (" convergent" if is_convergent else "")

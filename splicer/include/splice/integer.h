@@ -92,6 +92,7 @@ template <u32 Table> SPLICE_FN u32 logic3(u32 a, u32 b, u32 c) {
 
 // dp4a, and dp2a with b already shifted to the bytes that it uses.
 template <class A, class B, int Terms> SPLICE_FN u32 dot_product(u32 a, u32 b, u32 sum) {
+    if (Terms == 4) return __builtin_amdgcn_sudot4(IS_SIGNED<A>, a, IS_SIGNED<B>, b, sum, false);
 #pragma unroll
     for (int i = 0; i < Terms; ++i) sum += extract_field<A>(a, 32 / Terms * i, 32 / Terms) * extract_field<B>(b, 8 * i, 8);
     return sum;
