@@ -46,13 +46,17 @@ def install(builds: PathLike | Sequence[PathLike], to: PathLike) -> Installed:
     folders: dict[Path, None] = {}
     for path in paths:
         folders |= dict.fromkeys(find_builds(Path(path)))
-    finished = [read_build(folder) for folder in folders]
+    return install_finished([read_build(folder) for folder in folders], Path(to))
+
+
+def install_finished(finished: list[FinishedBuild], to: Path) -> Installed:
     warnings: list[Diagnostic] = []
     for build in finished:
         warnings += build.warnings
         warnings += _will_not_be_served(build)
-    files, about_places = place(finished, Path(to))
-    return Installed(Path(to), finished, [*warnings, *_passed_over(folders), *about_places], files)
+    files, about_places = place(finished, to)
+    passed_over = _passed_over([build.folder for build in finished])
+    return Installed(to, finished, [*warnings, *passed_over, *about_places], files)
 
 
 def _passed_over(folders: Collection[Path]) -> Iterator[Diagnostic]:

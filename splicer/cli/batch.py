@@ -120,25 +120,25 @@ def _show(batch: "Batch", request: "Request", show_one: ShowOne) -> None:
         for severity, text in done.messages:
             show_message(text, severity)
         if batch.is_single and job and done.report:
-            show_one(job, done, _changes_text(row))
+            show_one(job, done, changes_text(row.changes))
     show_diagnostics(batch.backups, "warning")
     if not batch.is_single:
         _show_table(batch, is_verified=request.verify is not None)
         for row in batch.rows:
             if row.changes:
-                say(f"{_title(row)}: {_changes_text(row)}")
+                say(f"{_title(row)}: {changes_text(row.changes)}")
     if request.html and (not batch.is_single or (batch.rows[0].done and batch.rows[0].done.report)):
         say(f"wrote {request.html}")
 
 
-def _changes_text(row: "BatchRow") -> str | None:
-    if row.changes is None:
+def changes_text(changes: "list[CostChange] | None") -> str | None:
+    if changes is None:
         return None
-    if not row.changes:
+    if not changes:
         return "since the last build: no change in cycles, VGPRs or scratch"
     lines = ["since the last build:"]
-    for name, changes in groupby(row.changes, lambda change: change.of):
-        lines.append(f"  {name}: {', '.join(map(_change_text, changes))}")
+    for name, its_changes in groupby(changes, lambda change: change.of):
+        lines.append(f"  {name}: {', '.join(map(_change_text, its_changes))}")
     return "\n".join(lines)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from splicer.cli.batch import Workers, status_style
+from splicer.cli.batch import Workers, changes_text, status_style
 from splicer.cli.options import Accuracy, Arithmetic, Fp8, TargetGpu, Zluda
 from splicer.cli.output import Json, console, finish, say, show_diagnostics, show_message, table
 from splicer.support.arithmetic import DEFAULT_PSNR
@@ -91,9 +91,14 @@ def _show(ported: "Ported") -> None:
     for kernel in ported.kernels:
         if kernel.reason and kernel.status != "liftable":
             say(f"{kernel.found.name}: {kernel.reason}")
+        if kernel.changes:
+            say(f"{kernel.found.name}: {changes_text(kernel.changes)}")
+    if any(kernel.status == "refused" and not kernel.written for kernel in ported.kernels):
+        say("to port part of a refused kernel, put a recipe from `splice new` in ./recipes, and give --zluda")
     counts = ", ".join(f"{count} {status}" for status, count in ported.counts.items()) or "no kernel"
     say(f"{counts}; {_outcome(ported)}", "bold")
-    say(f"wrote {ported.page}" + (f"; the recipes are in {ported.recipes}" if ported.recipes.is_dir() else ""))
+    page = f"kept {ported.page}, which is of a run with --capture" if ported.keeps_page else f"wrote {ported.page}"
+    say(page + (f"; the recipes are in {ported.recipes}" if ported.recipes.is_dir() else ""))
 
 
 def _show_messages(kernel: "PortedKernel") -> None:

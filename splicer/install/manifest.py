@@ -40,11 +40,12 @@ class NativeManifest:
             return NativeManifest(self.text[: found.start(1)] + digest + self.text[found.end(1) :])
         return self._with_lines(_DIGEST.format(file) + digest)
 
-    def without_ours(self, name: str) -> "NativeManifest":
-        """Our earlier entries for a kernel go when its code object does."""
+    def without_ours(self, name: str, module_hash: str | None = None) -> "NativeManifest":
+        """Our earlier entries for a kernel go when its code object does. `module_hash` picks one of them."""
+        words = [name, module_hash] if module_hash else [name]
         kept: list[str] = []
         for line in self.text.splitlines(keepends=True):
-            if kept and kept[-1].strip() == _MARK and line.split()[:1] == [name]:
+            if kept and kept[-1].strip() == _MARK and line.split()[: len(words)] == words:
                 kept.pop()
             else:
                 kept.append(line)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from splicer.install.manifest import MANIFEST_FILE
+from splicer.install.manifest import MANIFEST_FILE, NativeManifest
 from splicer.install.sets import NativeFolder, read_manifest
+from splicer.support.errors import SpliceError
 from splicer.support.file_names import code_object_name
 from splicer.support.files import writing
 from splicer.support.gpus import Gpu
@@ -47,5 +48,20 @@ def withdraw(root: Path, entry: str, served: ServedObject) -> None:
     folder = served.path.parent
     with locked(root):
         if manifest := read_manifest(folder):
-            replace_files([(folder / MANIFEST_FILE, manifest.without_ours(entry).text)], lambda *_: True, Inputs())
+            _write_manifest(folder, manifest.without_ours(entry))
         replace_files([], lambda path, digest: digest == served.sha256, Inputs(), removing=[served.path])
+
+
+def withdraw_from_module(root: Path, entry: str, served: ServedObject, module_hash: str) -> None:
+    """The file stays, for the other modules that it serves."""
+    folder = served.path.parent
+    with locked(root):
+        manifest = read_manifest(folder)
+        without = manifest and manifest.without_ours(entry, module_hash)
+        if without is None or module_hash in without.hashes(entry):
+            raise SpliceError(f"no line that splice wrote in {folder / MANIFEST_FILE} serves it for this module")
+        _write_manifest(folder, without)
+
+
+def _write_manifest(folder: Path, manifest: NativeManifest) -> None:
+    replace_files([(folder / MANIFEST_FILE, manifest.text)], lambda *_: True, Inputs())

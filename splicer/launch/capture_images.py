@@ -52,7 +52,8 @@ def read_images(manifest: CaptureManifest, arguments: bytes, capture: CaptureFol
         return found
     if capture.dump is None:
         message = f"the launch has a {lines[0].keyword}, and there is no dump/ with its pixels"
-        raise lines[0].error(message, f"{TO_CAPTURE_IMAGES}; `--images` names a dump that lies elsewhere")
+        elsewhere = "move a dump that lies elsewhere beside replay/, or name it to a command that has `--images`"
+        raise lines[0].error(message, f"{TO_CAPTURE_IMAGES}; or {elsewhere}")
     dumped = {file.argument: file for file in _dumped_launch(manifest, capture)}
     stated = _sampling_file(manifest)
     surfaces: dict[int, str] = {}

@@ -9,7 +9,8 @@ from pathlib import Path
 from splicer.recipe import Recipe
 from splicer.recipe.model import FORMAT
 from splicer.recipe.reader import recipe_of
-from splicer.support.errors import Diagnostic
+from splicer.support.errors import Diagnostic, SpliceError
+from splicer.support.files import read_source
 from splicer.support.outputs import Inputs, read_record, sha256_of, write_outputs
 from splicer.support.source import Source
 from splicer.support.tables import Table
@@ -35,6 +36,17 @@ class Draft:
         text = self.text()
         return recipe_of(Table(tomllib.loads(text), Source(text, str(path), path)), path)
 
+    def knows_less_than(self, path: Path) -> bool:
+        """Whether it has no launch, and the recipe there was made from one for the same module."""
+        with suppress(SpliceError, ValueError, LookupError, TypeError):
+            if self.launch is None:
+                kept = tomllib.loads(read_source(path).text)
+                return "launch" in kept and (kept["kernel"]["file"], kept["kernel"]["sha256"]) == (
+                    self.file,
+                    self.sha256,
+                )
+        return False
+
 
 def keep_recipes(folder: Path, texts: Mapping[str, str], obsolete: Collection[str]) -> list[Diagnostic]:
     """Write and remove files by name. An edited one is left as it is, even if it was saved while the work ran."""
@@ -46,7 +58,14 @@ def keep_recipes(folder: Path, texts: Mapping[str, str], obsolete: Collection[st
 
 
 def recipe_files(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.glob("*.toml")) if not path.stem.endswith("launch") and not path.is_dir()]
+    return [path for path in sorted(folder.glob("*.toml")) if not path.is_dir() and not _is_launch_file(path)]
+
+
+def _is_launch_file(path: Path) -> bool:
+    """The name alone does not tell, as a recipe may be named for an entry that ends so."""
+    with suppress(SpliceError):
+        return path.stem.endswith("launch") and "[kernel]" not in read_source(path).text
+    return True
 
 
 def edited_files(folder: Path) -> list[Path]:

@@ -68,6 +68,44 @@ def test_a_damaged_launch_is_skipped_only_if_another_has_its_shape(threads, coun
     assert "sighs" in problem.message
 
 
+def test_a_launch_with_more_shared_memory_than_the_others_is_chosen():
+    for number, blocks in enumerate([1, 9, 2, 3]):
+        write_launch("k", file=f"l{number}", blocks=blocks)
+    Path("cap/l2.toml").write_text("shared = 60000\n" + Path("cap/l2.toml").read_text())
+    for _ in ("chosen", "recalled"):
+        chosen = captured.choose_from_capture(Path("cap")).by_entry["k"].chosen
+        assert [(launch.path.stem, launch.shared_bytes) for launch in chosen] == [("l0", 0), ("l2", 60000), ("l3", 0)]
+
+
+@pytest.mark.parametrize(("threads", "count"), [(32, 1), (64, 0)])
+def test_a_manifest_that_is_cut_off_still_tells_its_shape(threads, count):
+    for number, rest in enumerate(["32 1 1 0\nargs 0\n", f"{threads} 1 1 0\nargs 0\nalloc 0 0x"]):
+        folder = Path("cap", f"replay-{number}-k")
+        folder.mkdir(parents=True)
+        (folder / "args.bin").touch()
+        (folder / "manifest.txt").write_text(f"kernel k\nlaunch 1 1 1 {rest}")
+    chosen, (problem,) = choose_launches(find_launches("cap").by_entry["k"])
+    assert (len(chosen), "`alloc N" in problem.message) == (count, True)
+
+
+def test_a_recipe_is_not_taken_for_a_launch_file_by_its_name():
+    (entry,) = surveyed(module("post_launch"))
+    own = write_own_recipe("post_launch")
+    write_launch("post_launch")
+    Path("cap/post_launch.toml").rename("recipes/k.launch.toml")
+    recipes = WrittenRecipes(KEPT, [entry])
+    assert (recipes.choose(entry).path, list(recipes.warnings([entry]))) == (own, [])
+
+
+def test_a_recipes_block_is_held_to_every_launch(splice):
+    write_library(module("k"))
+    write_own_recipe("k", kernel="block = [32, 1, 1]")
+    write_launch("k", blocks=2)
+    write_launch("k", file="wide", blocks=1, threads=64)
+    ran = splice("port", "net.dll", "--capture", "cap", "--json")
+    assert (ran.code, by_entry(ran)["k"]["problem"]["code"]) == (1, "block-conflict")
+
+
 def test_matrix_work_in_a_callee_counts():
     functions = f".func inner() {{ .reg .b32 %r<40>; {TILE} ret; }}\n.func outer() {{ call.uni inner; ret; }}\n"
     both = module("caller", "call.uni outer;", functions=functions) + module("plain", "// call inner")[len(HEADER) :]

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import dev
+from splicer.api.port import pipeline
 from splicer.install.manifest import fnv1a
 from tests.lift.kernels import TILE, mma
 from tests.port.network import (
@@ -24,6 +25,13 @@ from tests.port.network import (
 pytestmark = pytest.mark.slow
 
 PORT = ("port", "net.dll", "--capture", "cap", "--to", "kernels", "--json")
+STORES_TWO = """
+extern "C" __device__ void body(const uint32_t *in, uint32_t *out) {
+    uint32_t *words = *(uint32_t **)(in[SPLICE_IN_out] | (uint64_t)in[SPLICE_IN_out + 1] << 32);
+    words += 4 * (64 * __builtin_amdgcn_workgroup_id_x() + __builtin_amdgcn_workitem_id_x());
+    for (int i = 0; i < 4; i++) words[i] = i == 1 ? 2 : 0;
+}
+"""
 
 
 def only(ran):
@@ -84,6 +92,54 @@ def test_weights_are_prepared_where_they_pay_and_the_kept_recipe_says_so(splice,
     forced = only(splice(*PORT))
     assert (forced["prepared"], forced["recipe_is_yours"], recipe.read_text()) == (True, True, edited)
     assert forced["grid_cycles"] >= small["grid_cycles"]
+    assert ("the launch", "prep_cycles", 0) in [(each["of"], each["key"], each["before"]) for each in forced["changes"]]
+    recipe.write_text(edited.replace("prepare = true", "prepare = false\n"))
+    assert "k: since the last build:\n" in splice(*PORT[:-1]).out
+
+
+def test_a_run_that_verifies_nothing_keeps_what_one_that_did_wrote(splice):
+    write_library(module("k"))
+    splice("port", "net.dll")
+    write_launch("k")
+    ran = splice(*PORT)
+    recipe = Path(only(ran)["recipe"])
+    page = Path(ran.json["page"])
+    before = recipe.read_text(), page.read_text(encoding="utf-8")
+    assert ("block = [32, 1, 1]" in before[0], "128 of 300" in before[1]) == (True, True)
+    assert f"kept {page}" in splice("port", "net.dll").out
+    assert (recipe.read_text(), page.read_text(encoding="utf-8")) == before
+
+    Path("cap/k.toml").unlink()
+    write_launch("other")
+    assert (only(splice(*PORT))["status"], recipe.read_text()) == ("uncaptured", before[0])
+    write_library(module("k", TILE * 2))
+    splice("port", "net.dll")
+    assert "block" not in recipe.read_text()
+
+
+def test_a_kernel_whose_matrix_work_never_ran_is_not_installed(splice):
+    write_library(
+        module("k", f".reg .pred %p;\nsetp.lt.u32 %p, %r30, 400;\nmov.b32 %r20, 1;\n@%p bra idle;\n{TILE}\nidle:")
+    )
+    write_launch("k")
+    idle = only(splice(*PORT))
+    assert (idle["verdict"], idle["problem"]["code"], idle["installed"]) == ("inconclusive", "never-ran", False)
+    write_launch("k", file="working", blocks=600)
+    assert only(splice(*PORT))["installed"]
+
+
+def test_a_build_that_another_command_replaced_is_not_installed(splice, monkeypatch):
+    def interfere_and_install(ported, to):
+        (kernel,) = ported.kernels
+        assert splice("build", kernel.recipe, "--fp8", "widened", "-o", kernel.job.folder).code == 0
+        install_passed(ported, to)
+
+    install_passed = pipeline.install_passed
+    monkeypatch.setattr(pipeline, "install_passed", interfere_and_install)
+    write_library(module("k"))
+    write_launch("k")
+    ran = splice(*PORT)
+    assert (ran.code, only(ran)["problem"]["code"], Path("kernels").exists()) == (1, "changed-build", False)
 
 
 def test_one_object_serves_two_block_shapes_and_without_to_nothing_is_installed(splice):
@@ -109,6 +165,29 @@ def test_installed_code_that_differs_on_a_later_launch_is_withdrawn(splice):
     ran = splice(*PORT)
     assert [launch["verdict"] for launch in only(ran)["launches"]] == ["identical", "different"]
     assert (ran.code, served(), "withdrawn" in codes(only(ran))) == (1, [], True)
+    assert only(ran)["reason"].startswith("on overflowing.toml, ")
+
+
+def test_the_kept_recipe_finds_the_difference_again(splice):
+    write_library(module("k", TILE + mma(20, 7) + mma(22, 5) + TILE))
+    write_launch("k", file="first", blocks=2, std=100)
+    write_launch("k", file="last")
+    kernel = only(splice(*PORT, "--arithmetic", "finite"))
+    assert kernel["verdict"] == splice("verify", kernel["recipe"], "--json").json["verdict"] == "different"
+
+
+def test_a_shared_file_is_withdrawn_from_the_module_for_which_it_differs(splice):
+    store = "mov.u32 %r21, %nctaid.x;\nmin.u32 %r21, %r21, {};"
+    modules = [module("k", store.format(2)), module("k", store.format(3))]
+    write_library(*modules)
+    write_own_recipe("k", "whole = true\nsource = 'two.hip'")
+    Path("recipes/two.hip").write_text(STORES_TWO)
+    write_launch("k", blocks=2)
+    assert (splice(*PORT).code, served()) == (0, ["k", "k"])
+    write_launch("k", blocks=3)
+    ran = splice(*PORT)
+    assert (ran.code, served(), "withdrawn" in codes(ran.json["kernels"][1])) == (1, ["k"], True)
+    assert fnv1a(modules[0].encode()) in Path("kernels/gfx1201-fp8/d4r-kernels.txt").read_text()
 
 
 def test_other_code_that_was_installed_stays_and_is_told_of(splice):

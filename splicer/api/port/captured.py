@@ -61,12 +61,15 @@ def _without_source(problem: Diagnostic) -> Diagnostic:
 def _from_json(choice: dict[str, Any]) -> CaptureChoice:
     by_entry = {}
     for entry, launches in choice["by_entry"].items():
-        chosen = [
-            ChosenLaunch(Path(each["path"]), tuple(each["grid"]), tuple(each["block"]), each["memory_bytes"])
-            for each in launches["chosen"]
-        ]
+        chosen = list(map(_launch, launches["chosen"]))
         by_entry[entry] = EntryLaunches(launches["count"], chosen, list(map(_diagnostic, launches["problems"])))
     return CaptureChoice(by_entry, list(map(_diagnostic, choice["unreadable"])), _diagnostic(choice["absence"]))
+
+
+def _launch(fields: dict[str, Any]) -> ChosenLaunch:
+    grid = tuple(fields["grid"])
+    block = tuple(fields["block"])
+    return ChosenLaunch(Path(fields["path"]), grid, block, fields["memory_bytes"], fields["shared_bytes"])
 
 
 def _diagnostic(fields: dict[str, Any]) -> Diagnostic:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from splicer.api.options import BuildOptions
@@ -10,13 +11,13 @@ from splicer.api.port.extraction import extract_entries
 from splicer.api.port.installing import install_passed
 from splicer.api.port.options import PortOptions
 from splicer.api.port.planning import plan_kernels
-from splicer.api.port.results import Ported
+from splicer.api.port.results import Ported, PortedKernel
 from splicer.api.port.scheduling import run_kernels
-from splicer.port.drafts import keep_recipes
+from splicer.port.drafts import Draft, keep_recipes
 from splicer.port.survey import SurveyedEntry
 from splicer.report.network import network_page
 from splicer.support.errors import SpliceError
-from splicer.support.files import PathLike
+from splicer.support.files import PathLike, relative
 from splicer.support.outputs import Inputs, read_record, write_output
 
 PORTS = Path("ported")
@@ -49,7 +50,9 @@ def port(
     _keep_recipes(ported, entries)
     if ported.to:
         install_passed(ported, ported.to)
-    ported.warnings += write_output(ported.page, network_page(ported.to_json()), Inputs([ported.binary]))
+    ported.keeps_page = ported.capture is None and ported.has_earlier_verdicts
+    if not ported.keeps_page:
+        ported.warnings += write_output(ported.page, network_page(ported.to_json()), Inputs([ported.binary]))
     return ported
 
 
@@ -68,8 +71,16 @@ def _keep_recipes(ported: Ported, entries: Sequence[SurveyedEntry]) -> None:
     folder = ported.recipes
     texts = {}
     for kernel in ported.kernels:
-        if kernel.job and kernel.job.draft:
-            texts[kernel.job.recipe.name] = kernel.job.draft.text(forbids_prep=kernel.result.get("forbids_prep", False))
+        job = kernel.job
+        if job and job.draft and not job.draft.knows_less_than(job.recipe):
+            texts[job.recipe.name] = _draft_text(kernel, job.draft, folder)
     current = {entry.name for entry in entries} - {kernel.found.name for kernel in ported.kernels if kernel.written}
     obsolete = [name for name in read_record(folder) if name.endswith(".toml") and name[:-5] not in current]
     ported.warnings += keep_recipes(folder, texts, obsolete)
+
+
+def _draft_text(kernel: PortedKernel, draft: Draft, folder: Path) -> str:
+    """It names the launch that the verdict is of, so that `verify` and `oracle` find a difference again."""
+    if launch := kernel.judged_launch:
+        draft = replace(draft, launch=relative(launch, folder))
+    return draft.text(forbids_prep=kernel.result.get("forbids_prep", False))

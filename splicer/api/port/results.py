@@ -1,10 +1,11 @@
 """What became of each entry, and of the whole binary."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from splicer.api.changes import CostChange
 from splicer.api.jobs import Done
 from splicer.api.options import BuildOptions
 from splicer.api.port.job import PortJob
@@ -31,6 +32,7 @@ class PortedKernel:
     obstacle: Diagnostic | None = None
     file: Path | None = None  # where it was installed
     warnings: list[Diagnostic] = field(default_factory=list)
+    changes: list[CostChange] | None = None  # since the last build in its folder
 
     @property
     def is_pending(self) -> bool:
@@ -47,6 +49,14 @@ class PortedKernel:
     @property
     def verdict(self) -> str | None:
         return self.result["verdict"] if self.report else None
+
+    @property
+    def judged_launch(self) -> Path | None:
+        """The one that did not pass, or else the largest. A captured one is its manifest's folder."""
+        if not self.job or not self.report:
+            return None
+        read = Path(self.result["launch"])
+        return next(launch.path for launch in self.job.launches if launch.path in (read, read.parent))
 
     @property
     def code_sha256(self) -> str | None:
@@ -87,7 +97,10 @@ class PortedKernel:
         first, *rest = problem["message"].splitlines()
         place = f" (line {problem['line']} of {Path(problem['file']).name})" if problem["line"] else ""
         hint = f"; {problem['hint']}" if problem["hint"] else ""
-        return " ".join([first, *rest[-1:]]) + place + hint
+        launch = self.judged_launch
+        has_failed_on_one = launch and self.captured != 1 and not self.result["ok"]
+        which = f"on {launch.name}, " if launch and has_failed_on_one else ""
+        return which + " ".join([first, *rest[-1:]]) + place + hint
 
     @property
     def grid_cycles(self) -> int | None:
@@ -140,6 +153,7 @@ class PortedKernel:
             "distances": result.get("distances", []),
             "assumptions": result.get("assumptions", []),
             "warnings": self.all_warnings,
+            "changes": list(map(asdict, self.changes or ())),
             "cached": bool(self.done and self.done.is_cached),
             "seconds": round(self.done.seconds, 2) if self.done else 0,
             "cpu_seconds": round(self.done.cpu_seconds, 2) if self.done else 0,
@@ -164,6 +178,7 @@ class Ported:
     options: BuildOptions
     kernels: list[PortedKernel] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
+    keeps_page: bool = False  # an earlier run's, which has verdicts where this one has none
 
     @property
     def modules(self) -> Path:
@@ -180,6 +195,11 @@ class Ported:
     @property
     def page(self) -> Path:
         return self.folder / "report.html"
+
+    @property
+    def has_earlier_verdicts(self) -> bool:
+        """Only a run with a capture leaves builds."""
+        return self.page.is_file() and self.builds.parent.is_dir()
 
     @property
     def counts(self) -> Counter[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from splicer.api.changes import LastBuild
 from splicer.api.jobs import Done
 from splicer.api.pool import run_jobs
 from splicer.api.port.job import PortJob
@@ -27,9 +28,12 @@ def run_kernels(ported: Ported, workers: int | None, progress: Callable[[Ported]
     pending = [(kernel, kernel.job) for kernel in ported.kernels if kernel.job and kernel.is_pending]
     pending.sort(key=lambda pair: _effort(*pair), reverse=True)
     needs = [_memory(kernel, job) for kernel, job in pending]
+    last_builds = [LastBuild.in_folder(job.folder) for _, job in pending]
     for index, done in run_jobs([job for _, job in pending], workers, needs):
         kernel, _ = pending[index]
         kernel.done = done
+        if done.report:
+            kernel.changes = last_builds[index].changes(done.report, done.result)
         progress(ported)
 
 

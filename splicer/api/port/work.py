@@ -15,7 +15,7 @@ from splicer.install.builds import write_build
 from splicer.launch import Launch
 from splicer.launch.capture import load_launch
 from splicer.plan import make_plan
-from splicer.plan.block_shape import check_given_launch
+from splicer.plan.block_shape import block_shape, check_given_launch
 from splicer.port.blocks import spread_blocks
 from splicer.port.launches import skipped_launch
 from splicer.ptx import Module, read_module
@@ -31,6 +31,11 @@ from splicer.verify.verdict import MACHINE
 
 # A prep kernel that takes less of a launch's cycles than this cannot lose enough to be worth a second build.
 _NEGLIGIBLE_PREP = 0.01
+_IDLE_MATRIX_WORK = Diagnostic(
+    "never-ran",
+    "no block that ran reached the kernel's matrix work, so none of that was compared",
+    hint="capture a frame in which the kernel does its work",
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,11 @@ class _LaunchVerdict:
     def prep_cycles(self) -> int:
         cost = self.verified.verdict.cost
         return cost["prep_cycles"] if cost else 0
+
+    @property
+    def ran_wmma(self) -> bool:
+        cost = self.verified.verdict.cost
+        return bool(cost and cost["wmma_cycles"])
 
     @property
     def grid_cycles(self) -> int | None:
@@ -149,8 +159,10 @@ def _load_launches(job: PortJob, recipe: Recipe, module: Module) -> tuple[list[L
         if all(launch.block != captured.block for launch in launches):
             raise failure
         skipped.append(skipped_launch(failure.diagnostic))
+    entry = module.entry(job.kernel.entry)
     for launch in launches:
-        check_given_launch(module.entry(job.kernel.entry), recipe, launch)
+        check_given_launch(entry, recipe, launch)
+        block_shape(entry, recipe, launch)  # a plan holds the recipe's `block` to the first launch alone
     return sorted(launches, key=lambda launch: launch.block_count)[::-1], skipped
 
 
@@ -188,7 +200,9 @@ def _verify(build: Build, launches: Sequence[Launch], folder: Path) -> list[_Lau
         verdict.outcomes = None  # they hold two copies of the launch's memory
         verdicts.append(_LaunchVerdict(launch, Verified(launched, chosen, verdict, folder)))
         if not verdicts[-1].has_passed:
-            break
+            return verdicts
+    if any(code.cost()["wmma"] for code in build.machine_code.values()) and not any(each.ran_wmma for each in verdicts):
+        verdicts[-1].verified.verdict.doubts.append(_IDLE_MATRIX_WORK)
     return verdicts
 
 

@@ -46,7 +46,8 @@ class HipRuntime:
         try:
             from rocm.bindings import hip
         except ImportError:
-            raise no_gpu("hip-python is not installed", "install the extra `hip`, which is for Linux") from None
+            hint = 'install the extra `hip`, which is for Linux: `pip install ".[hip]"` in the clone'
+            raise no_gpu("hip-python is not installed", hint) from None
         self._hip: Any = hip
 
     def cards(self) -> list[AmdCard]:
