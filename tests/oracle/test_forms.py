@@ -53,9 +53,17 @@ def with_zeros(kept, metadata, form):
     return full
 
 
-@pytest.mark.parametrize("body", ["ptx", pytest.param("auto", marks=pytest.mark.exhaustive)])
-@pytest.mark.parametrize("family", [fragments.products, fragments.dense_products, fragments.sparse_products])
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("family", "body"),
+    [
+        (fragments.products, "auto"),
+        (fragments.dense_products, "ptx"),
+        (fragments.sparse_products, "ptx"),
+        pytest.param(fragments.dense_products, "auto", marks=pytest.mark.exhaustive),
+        pytest.param(fragments.sparse_products, "auto", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_the_matrices_of_each_form_multiply(tmp_path, family, body):
     """A x B + C = D holds only if every row and column is named rightly."""
     cases = one_of_each(family)

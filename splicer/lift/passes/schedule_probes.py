@@ -21,6 +21,8 @@ def schedule_probes(graph: Graph, gpu: Gpu) -> None:
         for node in cone(nodes, before, slot):
             slot[node] = max((slot[earlier] for earlier in before[node]), default=_AT_START)
             following.setdefault(slot[node], []).append(node)
-        block.order = following.get(_AT_START, [])
+        merged = following.get(_AT_START, [])
         for index, node in enumerate(order):
-            block.order += [node, *following.get(index, ())]
+            merged += [node, *following.get(index, ())]
+        # A probe's load must precede the next write, even if an ordinary build works its address out only later.
+        block.order = cone(merged, {node: before.get(node, []) for node in merged}) if following else merged
