@@ -23,6 +23,7 @@ _OPERAND = re.compile(rf'(?:{_VALUE}|<[^>]*>|[^,"])+')
 _ZERO = re.compile(r"\b(?:0\.0+e\+00|0xH[08]000|zeroinitializer)\b")
 
 _FENCE = "arithmetic.fence.f32"
+_ASSEMBLY = "asm"
 _SINKING = ("amdgcn.wmma.", "amdgcn.swmmac.", "amdgcn.permlane", "amdgcn.mov.dpp8")
 _FP8_PAIRS = "amdgcn.cvt.pk.f32."
 _EXTREMES = ("minnum.", "maxnum.")
@@ -66,7 +67,7 @@ def _pin_line(line: str, operation: _LlvmOperation, makers: dict[str, _LlvmOpera
     # These sink into a divergent branch that alone uses their result, and there read lanes that were never written.
     if operation.name.startswith(_SINKING):
         return _pin_result(line, operation, is_convergent=True)
-    if _may_subtract_from_zero(operation) and not _adds_to_pin(operation, makers):
+    if _may_subtract_from_zero(operation) and not _is_opaque_fma(operation, makers):
         return _pin_result(line, operation)
     if _may_be_median_at_zero(operation):
         inner = [operand for operand in operation.operands if _is_other_extreme(operand, operation, makers)]
@@ -95,10 +96,21 @@ def _may_subtract_from_zero(operation: _LlvmOperation) -> bool:
     return operation.name.startswith(("fma.", "fmuladd.")) and _may_be_zero(operation.operands[2])
 
 
-def _adds_to_pin(operation: _LlvmOperation, makers: dict[str, _LlvmOperation]) -> bool:
-    """A fenced addend never proves to be 0. The headers count on such an fma becoming one `v_fma_mix`."""
-    addend = makers.get(operation.operands[-1])
-    return operation.name.startswith("fma.") and addend is not None and addend.name == _FENCE
+def _is_opaque_fma(operation: _LlvmOperation, makers: dict[str, _LlvmOperation]) -> bool:
+    """A fenced addend never proves to be 0, nor a factor from assembly -1.
+
+    The headers count on the first kind becoming one `v_fma_mix`, and on two of the second issuing as a pair.
+    """
+    if not operation.name.startswith("fma."):
+        return False
+    *factors, addend = map(makers.get, operation.operands)
+    return (addend is not None and addend.name == _FENCE) or all(_is_from_assembly(each, makers) for each in factors)
+
+
+def _is_from_assembly(maker: _LlvmOperation | None, makers: dict[str, _LlvmOperation]) -> bool:
+    while maker and maker.name in ("extractelement", "bitcast"):
+        maker = makers.get(maker.operands[0])
+    return maker is not None and maker.name == _ASSEMBLY
 
 
 def _may_be_median_at_zero(operation: _LlvmOperation) -> bool:
@@ -213,7 +225,8 @@ def _read(line: str) -> _LlvmOperation | None:
         return None
     listed = (found["arguments"] or found["operands"] or "").rstrip(", ")  # metadata may follow
     operands = [_value_in(text) for text in _OPERAND.findall(listed)]
-    return _LlvmOperation(found["result"], found["intrinsic"] or found["opcode"], found["type"], operands)
+    name = _ASSEMBLY if listed.startswith("asm ") else found["intrinsic"] or found["opcode"]
+    return _LlvmOperation(found["result"], name, found["type"], operands)
 
 
 def _value_in(operand: str) -> str:

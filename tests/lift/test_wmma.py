@@ -76,6 +76,14 @@ def test_kernel_gives_its_bytes_and_keeps_its_loop_tight(tmp_path, entry, target
 
 
 @slow
+def test_the_multiply_adds_of_tf32_issue_in_pairs(tmp_path):
+    launch = wmma_kernels.launch_of("strided_tf32")
+    plan = load_plan(write_recipe(tmp_path, wmma_kernels.PTX, "whole = true", entry=launch.entry), launch=launch)
+    code = prepare(plan, BuildOptions("gfx1201")).machine_code["body"]
+    assert code.count("v_dual_fmac") > code.count("v_fma") and not code.cost()["scratch_bytes"]
+
+
+@slow
 def test_an_int8_loop_that_saturates_stays_tight():
     cycles, in_wmma, *_ = measure("int8-gemm", "gfx1201")
     assert cycles <= 1.25 * in_wmma

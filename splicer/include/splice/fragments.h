@@ -25,7 +25,7 @@ SPLICE_FN u32 spread_halves(u32 kept, u32 group, u32 first) {
 }
 
 // The same number, which LLVM cannot look into.
-SPLICE_FN u32 held_in_lanes(u32 word) {
+template <class T> SPLICE_FN T held_in_lanes(T word) {
     asm("" : "+v"(word));
     return word;
 }

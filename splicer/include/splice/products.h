@@ -80,9 +80,9 @@ SPLICE_FN Words<4, Bits<T>> outer_product(Bits<T> a0, Bits<T> a1, Bits<T> b0, Bi
         return x;
     };
     Two a = together(Two{a0, a1}), b = together(Two{b0, b1});
-    Two falling = together(Two{fma<T, R>(a.x, b.x, c00), fma<T, R>(a.y, b.y, c11)});
-    Two rising = together(Two{fma<T, R>(a.x, b.y, c01), fma<T, R>(a.y, b.x, c10)});
-    return {falling.x, rising.x, rising.y, falling.y};
+    Bits<T> d00 = fma<T, R>(a.x, b.x, c00), d11 = fma<T, R>(a.y, b.y, c11);
+    Bits<T> d01 = fma<T, R>(a.x, b.y, c01), d10 = fma<T, R>(a.y, b.x, c10);
+    return {d00, d01, d10, d11};
 }
 
 }  // namespace splice

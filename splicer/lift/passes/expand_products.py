@@ -44,8 +44,9 @@ def expand_products(graph: Graph, gpu: Gpu) -> None:
                 running.advance(k)
         for node, running in zip(group, all_sums, strict=True):
             for old, new in zip(node.results, running.sums, strict=True):
-                new.name = old.name
-                results[old] = new
+                # Or LLVM sinks the sums to the block that next wants them, and keeps all their factors till then.
+                results[old] = build.library("held_in_lanes", [], [new], new.type)
+                results[old].name = old.name
     replace_uses(graph, [*nodes, *_made_for(results.values(), set(nodes))], results)
 
 
