@@ -107,9 +107,20 @@ class Uniformity:
         if isinstance(subject, Block):
             return self._controls.get(subject, [])
         if isinstance(subject, Instruction):
+            if origin := self._copied_from(subject):
+                return [origin, self.kernel.flow.block_at(origin.position)]
             return [register for register in subject.reads if not self._hides(subject, register)]
         writers = self.kernel.definitions.writers.get(subject, [])
         return [*writers, *(self.kernel.flow.block_at(writer.position) for writer in writers)]
+
+    def _copied_from(self, instruction: Instruction) -> Instruction | None:
+        """nvcc starts a loop's counter as a copy of any register that is zero, even of a sum that varies later."""
+        if not instruction.is_copy or instruction.guard or len(instruction.reads) != 1:
+            return None
+        (register,) = instruction.reads
+        definitions = self.kernel.definitions
+        has_others = len(definitions.writers.get(register, [])) > 1
+        return definitions.only(register, instruction.position) if has_others else None
 
     @cached_property
     def _controls(self) -> dict[Block, list[_Asked]]:

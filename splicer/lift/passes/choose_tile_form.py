@@ -50,12 +50,19 @@ def choose_tile_form(graph: Graph, gpu: Gpu) -> None:
 
 def is_free(pair: ValuePair) -> bool:
     """Whether its tile form can be written down without looking at any other lane."""
-    first, second = pair[0].known, pair[1].known
-    if first.is_uniform and second.is_uniform:
+    if all(map(_ignores_t0, pair)):
         return True
+    first, second = pair[0].known, pair[1].known
     if first.table is None or second.table is None:
         return False
     return all(is_short(table, pair[0].bits) for table in in_tile_form(first.table, second.table))
+
+
+def _ignores_t0(value: Value) -> bool:
+    """Besides what is uniform, a row's address that `ldmatrix` has fetched from another lane once, at the entry."""
+    if isinstance(value.op, Shuffle) and not value.node.block.predecessors:
+        return value.op.sources[::2] == value.op.sources[1::2]
+    return value.known.is_uniform
 
 
 def is_cheap_twice(value: Value) -> bool:

@@ -189,6 +189,8 @@ class _Placer:
             if is_short(low, a.bits) and is_short(high, a.bits):
                 return self.build.of_table(low, a.type), self.build.of_table(high, a.type)
         first, second = self.plain(a), self.plain(b)
+        if isinstance(a.op, Shuffle) and isinstance(b.op, Shuffle):  # addresses from the entry, wanted in a loop
+            block = self.graph.entry
         self.build.move_to(block, a.node.position)
         chosen = self.build.select(self.build.of_table(_IS_SECOND_OF_PAIR, Type.BOOL), second, first)
         return chosen, chosen
