@@ -24,6 +24,7 @@ from splicer.lift.passes.fold_first_trips import fold_first_trips
 from splicer.lift.passes.fuse_codes import fuse_codes
 from splicer.lift.passes.halve_clamps import halve_clamps
 from splicer.lift.passes.merge_loads import merge_loads
+from splicer.lift.passes.order_atomics import order_atomics
 from splicer.lift.passes.pair_tiles import pair_tiles
 from splicer.lift.passes.place import place
 from splicer.lift.passes.prepare_weights import prepare_weights
@@ -46,6 +47,7 @@ from splicer.support.gpus import Gpu
 
 PASSES: tuple[Callable[[Graph, Gpu], None], ...] = (
     share_addresses,
+    order_atomics,
     fuse_codes,
     drop_flushes,
     halve_clamps,

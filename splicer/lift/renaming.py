@@ -6,7 +6,7 @@ from splicer.analysis.ranges import Range
 from splicer.analysis.uniformity import SHAPE_HINT, Uniformity
 from splicer.numerics.wmma_kinds import takes_wmma
 from splicer.plan.cut import Cut, Facts
-from splicer.ptx import Effect, Instruction, is_float
+from splicer.ptx import Effect, Instruction
 from splicer.ptx.matrices import matrix_form
 from splicer.recipe.bodies import Generated
 from splicer.support.errors import Diagnostic
@@ -54,7 +54,7 @@ def lasting_doubt(cut: Range, facts: Facts) -> str | None:
 
 def _doubt(cut: Range, uniformity: Uniformity) -> str | None:
     doubt = uniformity.doubt_about_full_warps(cut)
-    return doubt or _shared_locals(cut) or _ordered_atomics(cut, uniformity) or _ids_in_callees(cut)
+    return doubt or _shared_locals(cut) or _ids_in_callees(cut)
 
 
 def _ids_in_callees(cut: Range) -> str | None:
@@ -81,16 +81,3 @@ def _may_touch_locals(instruction: Instruction) -> bool:
     form = instruction.form
     is_access = form.opcode in ("ld", "st") and form.space in ("local", "generic")
     return is_access or bool(form.effects & Effect.CALL)
-
-
-def _ordered_atomics(cut: Range, uniformity: Uniformity) -> str | None:
-    """PTX leaves the lanes' order open, but a result that depends on it could no longer be shown unchanged."""
-    for instruction in cut.instructions:
-        form = instruction.form
-        if form.opcode not in ("atom", "red") or instruction.guard:
-            continue
-        is_read = any(cut.kernel.definitions.next_read(r, instruction.position + 1) for r in instruction.writes)
-        is_telling = is_read or any(map(is_float, form.types)) or form.pick("exch", "cas")
-        if is_telling and uniformity.is_convergent(instruction.position):
-            return f"the atomic on line {instruction.line} can tell the lanes' order"
-    return None

@@ -106,7 +106,6 @@ FALLBACKS = {
         "threads": 64,
     },
     "local memory": {"inside": f"{TILE}ld.local.u32 %r20, [depot];", "before": "st.local.u32 [depot], %r9;"},
-    "lanes' order": {"inside": f"{TILE}atom.global.add.u32 %r20, [%rd2+60], 1;"},
 }
 
 
@@ -115,6 +114,14 @@ def test_where_renaming_is_in_doubt_fragments_are_gathered(proven, tmp_path, rea
     cut = proven(recipe(tmp_path, **FALLBACKS[reason]))
     assert cut["lanes"] == "gathered"
     assert reason in cut["warnings"]["gathered"]["message"]
+
+
+def test_atomics_keep_the_order_of_the_threads(proven, tmp_path):
+    """Each lane gets its own count back, and the floats are summed in order."""
+    inside = f"{TILE}atom.global.add.u32 %r20, [%rd2+60], 1;\natom.global.exch.b32 %r21, [%rd2+56], %r20;\n"
+    inside += "cvt.rn.f32.s32 %r30, %r9; red.global.add.f32 [%rd2+52], %r30;"
+    assert proven(recipe(tmp_path, inside))["lanes"] == "renamed"
+    assert proven(recipe(tmp_path, inside), "--target", "gfx1100")["level"] == "machine"
 
 
 def test_a_guard_is_renamed_only_if_the_block_is_known(proven, splice, tmp_path):
@@ -156,11 +163,11 @@ def test_rounding_twice_is_not_fused_into_rounding_once(proven, tmp_path):
 
 
 def test_an_instruction_with_no_translation_is_named_with_a_range_that_avoids_it(splice, tmp_path):
-    path = recipe(tmp_path, f"{TILE}vabsdiff4.u32.u32.u32 %r20, %r1, %r2, %r20;")
+    path = recipe(tmp_path, f"{TILE}vmad.u32.u32.u32 %r20, %r1, %r2, %r20;")
     ran = splice("check", path, "--json")
     (problem,) = ran.json["problems"]
     assert (ran.code, problem["code"]) == (1, "unsupported-instruction")
-    assert "vabsdiff4" in problem["message"]
+    assert "vmad" in problem["message"]
     assert problem["hint"].endswith(f"lines = [{problem['line'] - 2}, {problem['line'] - 1}]")
 
 

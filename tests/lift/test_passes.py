@@ -63,6 +63,15 @@ def test_read(dump):
     ]
 
 
+def test_order_atomics(dump):
+    def lanes_read(atomic):
+        return len(dump("order_atomics", TILE + atomic).of("read_lane"))
+
+    assert lanes_read("red.global.add.f32 [%rd2], %r20;") == 1
+    assert lanes_read("atom.global.add.u32 %r20, [%rd4], 1;") == 3  # the address's two words, and the result
+    assert lanes_read("atom.global.add.u32 %r30, [%rd4], %r20;") == 0
+
+
 def test_fuse_codes(dump):
     stored = dump("fuse_codes", encode(20, 9, 10))
     assert stored.sequence("encode_two", "encode_four", "positive_nans") == ["encode_four", "positive_nans"]
@@ -232,7 +241,10 @@ def test_a_stage_that_moves_on_costs_no_exchange_in_the_loop(dump):
         "mov.u32 %r44, %tid.y; mad.lo.u32 %r43, %r44, 1024, %r43; mov.u32 %r44, %ctaid.x; xor.b32 %r43, %r43, %r44;"
     )
     placed = dump("place", counted(loads + TILE, COUNT + first), whole=True)
-    assert not any("to_tile" in node for node in placed.blocks[placed.block_of("wmma")])
+    loop = placed.blocks[placed.block_of("wmma")]
+    assert not any("to_tile" in node for node in loop)
+    addresses = {node.rpartition(") ")[2] for node in placed.of("load_words", loop) if "for_other_lanes" in node}
+    assert len(addresses) == 2  # one for each word of B, as both of a pair lie side by side
 
 
 def test_choose_tile_form(dump):
@@ -340,3 +352,15 @@ def test_carry_offsets(dump):
     assert pins(wmma_loop(BY_WARP)) == (1, 2)
     assert pins(wmma_loop(BY_WARP), "--target", "gfx1100") == (1, 1)
     assert pins(counted(LOAD_B + TILE, COUNT)) == (0, 0)
+
+
+def test_a_counter_that_starts_as_a_copy_of_a_sum_is_uniform(dump):
+    """As nvcc writes a loop. The sum varies, but not yet where it is copied."""
+
+    def counter(first):
+        text = dump("read", counted(TILE, first)).text
+        (line,) = (line for line in text.splitlines() if "phi" in line and "%r41" in line)
+        return line
+
+    assert "uniform" in counter("mov.b32 %r20, 4; mov.u32 %r41, %r20;")
+    assert "uniform" not in counter("mov.b32 %r20, %r9; mov.u32 %r41, %r20;")

@@ -12,6 +12,11 @@ from tests.lift.kernels import STORE, TILE, recipe
 TRIPS = "mov.u32 %r30, %nctaid.x; setp.eq.u32 %p1, %r30, 0;\n@%p1 bra DONE;\n"
 LOOP = f"{TRIPS}AGAIN:\n{TILE}sub.u32 %r30, %r30, 1; setp.ne.u32 %p1, %r30, 0;\n@%p1 bra AGAIN;\nDONE:"
 UNLIFTABLE = "bar.arrive 1, 64;"
+# Whatever the shape, a range that holds this call gathers.
+READS_TID = {
+    "functions": ".func mark(.reg .b64 to) { .reg .b32 t; mov.u32 t, %tid.x; st.global.u32 [to], t; ret; }\n",
+    "after": "call mark, (%rd5);",
+}
 
 
 def gemm(folder, *, kernel="", tuning="", inside=LOOP, **others):
@@ -45,8 +50,8 @@ def test_check_tells_an_unknown_shape_from_a_lasting_cause(splice, tmp_path):
     (warning,) = gathering(splice("check", gemm(tmp_path), "--json").json)
     assert "only because the block's shape is unknown" in warning["message"]
     assert "--launch" in warning["hint"]
-    (warning,) = gathering(splice("check", gemm(tmp_path, after="red.global.add.f32 [%rd2], %r20;"), "--json").json)
-    assert "atomic" in warning["message"]
+    (warning,) = gathering(splice("check", gemm(tmp_path, **READS_TID), "--json").json)
+    assert "%tid" in warning["message"]
     assert "shape" not in warning["message"]
 
 
@@ -153,7 +158,7 @@ def test_new_takes_the_whole_entry_and_says_when_the_shape_would_help(splice, tm
     [
         ({"before": UNLIFTABLE}, "arrive"),
         ({"after": f"{UNLIFTABLE}\n{STORE}"}, "arrive"),
-        ({"after": "red.global.add.f32 [%rd2], %r20;"}, "red."),
+        (READS_TID, "call"),
         ({"before": f"{TILE}{TILE}{UNLIFTABLE}"}, "arrive"),  # more mma, but outside the loop
     ],
 )

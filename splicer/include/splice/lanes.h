@@ -71,6 +71,10 @@ template <int... Played> struct Lanes {
 using UnchangedLanes = Lanes<0, 1, 2, 3, 4>;
 using RenamedLanes = Lanes<SPLICE_PLAYED_BITS>;
 
+// Where lanes are renamed: the hardware lane that plays a lane, and the lane that a hardware lane plays.
+SPLICE_FN u32 hardware_lane_of(u32 played) { return RenamedLanes::player_of(played); }
+SPLICE_FN u32 lane_played_in(u32 hardware) { return RenamedLanes::played_by(hardware); }
+
 // Tile form is how WMMA wants a pair of words: t0 and the choice between the two have traded places. In the renamed lane
 // (g, t1, i), result j is word i of NVIDIA's lane (g, t1, j). Unchanged lanes must gather each word from afar.
 template <class L> SPLICE_FN Words<2> to_tile(u32 a, u32 b) {
