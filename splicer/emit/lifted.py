@@ -9,6 +9,7 @@ from splicer.plan import Plan
 from splicer.plan.block_shape import required_block
 from splicer.recipe.bodies import HandWritten
 from splicer.recipe.editing import as_text, editable
+from splicer.support.arithmetic import RELAXED
 from splicer.support.errors import Diagnostic
 from splicer.support.file_names import header_name, source_name
 
@@ -33,6 +34,9 @@ def lifted_files(plan: Plan, options: SourceOptions, folder: Path) -> tuple[dict
         lifted = lift(by_hand, replace(options.tuning(cut), is_whole_kernel=False))
         files |= {source: lifted.text, header_name(cut.name): cut_header(by_hand)}
         notes += lifted.notes
+        if options.tuning(cut).arithmetic == RELAXED:
+            message = f"{source} has `relaxed` arithmetic, and `verify` holds a body with a `source` to every bit"
+            notes.append(Diagnostic("relaxed-source", message, hint="lift with `--arithmetic exact` or `finite`"))
         for key in _ABOUT_OTHER_BODIES:
             table.pop(key, None)
         table["source"] = source

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from splicer.launch.capture_images import image_name
 from splicer.launch.contents import pack_ten_bits
 from splicer.launch.dump_files import DumpFile
-from splicer.oracle.dump_bytes import FileComparison, compare_files, difference_in, element_at, read_part
+from splicer.oracle.dump_bytes import DAMAGED, FileComparison, compare_files, difference_in, element_at, read_part
 from splicer.oracle.dump_pairs import Dump, Pairing, float_type
 from splicer.run.record import RunArgument, RunRecord, read_run_record
 from splicer.support.errors import Diagnostic, Inconclusive, SpliceError, suggest
@@ -119,9 +119,13 @@ def _pairs(record: RunRecord, files: list[DumpFile]) -> list[tuple[str, DumpFile
 def _compare(verdict: Verdict, sides: _Sides, name: str, dumped: DumpFile | None) -> FileComparison:
     pairing = sides.pairing(name, dumped)
     path = sides.run.others.get(name)
-    if path is None or dumped is None or dumped.damage:
+    if path is None or dumped is None:
         return compare_files(verdict, pairing)
     size = path.stat().st_size
+    if damage := _damage(dumped, size, sides.record):
+        hint = "check that the disk had room, and capture again"
+        verdict.doubts.append(Diagnostic("damaged-file", damage, hint=hint))
+        return FileComparison(name, pairing.paths, DAMAGED)
     if size != (dumped.pixels * _UNPACKED_PIXEL_BYTES if dumped.is_packed else dumped.size):
         return compare_files(verdict, pairing)
 
@@ -149,6 +153,13 @@ def _compare(verdict: Verdict, sides: _Sides, name: str, dumped: DumpFile | None
     values = [side[element.start : element.stop] for side in ((ours, theirs) if sides.is_run_first else (theirs, ours))]
     verdict.differences.append(difference_in(pairing, values, offset, count))
     return FileComparison(name, pairing.paths, DIFFERENT, count, offset)
+
+
+def _damage(dumped: DumpFile, size: int, record: RunRecord) -> str | None:
+    """A buffer's name has no size, but a run of the very launch that was dumped tells it."""
+    if dumped.kind == "buffer" and dumped.launch == record.number and dumped.size < size:
+        return f"{dumped.path} is cut off at {dumped.size:,} of {size:,} bytes"
+    return dumped.damage
 
 
 def _by_pixel(flags: NDArray[np.bool_], image: DumpFile) -> NDArray[np.bool_]:

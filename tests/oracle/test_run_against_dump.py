@@ -102,6 +102,15 @@ def test_what_the_dump_lacks_is_no_match(splice, compared, capture):
     assert (ran.code, "D4R_CUDA_LAUNCH_DUMP_DIR" in ran.text) == (2, True)
 
 
+@pytest.mark.parametrize("argument", [8, 40])
+def test_a_dump_that_is_cut_off_is_no_fault_of_the_model(splice, compared, capture, argument):
+    path = dumped(capture, argument)
+    assert compared().code == 0
+    path.write_bytes(path.read_bytes()[:600])
+    ran = splice("compare", "out", capture, "--json")
+    assert (ran.code, codes(ran), ran.json["warnings"]) == (3, {"damaged-file"}, [])
+
+
 def test_a_ten_bit_surface_meets_its_packed_dump(compared, capture):
     redump(capture, 40, "surface-20x12x4-fmt80", bytes(20 * 12 * 4))
     compared()

@@ -206,6 +206,8 @@ def test_relaxed_arithmetic_is_held_to_a_tolerance(splice):
     loose = only(splice(*PORT, "--arithmetic", "relaxed"))
     assert (loose["verdict"], loose["tolerance"]["psnr"], loose["installed"]) == ("within-tolerance", 40, True)
     assert "psnr = 40" in Path(loose["recipe"]).read_text()
+    assert codes(splice("lift", loose["recipe"], "-o", "mine", "--json").json) == ["relaxed-source"]
+    assert codes(splice("lift", loose["recipe"], "-o", "mine", "--arithmetic", "finite", "--json").json) == []
     assert only(splice(*PORT, "--arithmetic", "relaxed", "--psnr", 150))["verdict"] == "different"
 
 
