@@ -27,7 +27,7 @@ _HINT = "the CPU's result stands; inputs that avoid these would let the card be 
 
 
 @dataclass(frozen=True)
-class _Pair:
+class _RunPair:
     """One launch on both. With `is_partial`, the CPU ran only some of its blocks."""
 
     code: CodeObject
@@ -88,7 +88,7 @@ def confirm_on_card(verdict: Verdict, launch: Launch, device: Device, options: O
         verdict.differences.append(Difference("fault", fault.diagnostic.message, level=MACHINE))
 
 
-def _run_both(code: CodeObject, launch: Launch, device: Device, options: Options) -> _Pair:
+def _run_both(code: CodeObject, launch: Launch, device: Device, options: Options) -> _RunPair:
     """The CPU goes first: a kernel that faults or never ends there is kept from the user's display."""
     modelled = Options(blocks=options.blocks, step_limit=options.step_limit, threads=options.threads, gpu=code.gpu)
     on_cpu = execute(code, launch, modelled)
@@ -96,7 +96,7 @@ def _run_both(code: CodeObject, launch: Launch, device: Device, options: Options
     assert isinstance(on_card, CardOutcome)
     _, served = launches_by_exports(launch, code.kernels, code.exported)
     is_partial = options.blocks is not None and len(set(options.blocks)) < served.block_count
-    return _Pair(code, launch, on_cpu, on_card, is_partial)
+    return _RunPair(code, launch, on_cpu, on_card, is_partial)
 
 
 def _add(verdict: Verdict, difference: Difference, on_card: Outcome, excuse: str | None) -> None:
@@ -107,7 +107,7 @@ def _add(verdict: Verdict, difference: Difference, on_card: Outcome, excuse: str
         verdict.differences.append(replace(difference, message=message, level=MACHINE))
 
 
-def _differences(pair: _Pair) -> Iterator[tuple[Difference, str | None]]:
+def _differences(pair: _RunPair) -> Iterator[tuple[Difference, str | None]]:
     """Each with what excuses it, if anything does."""
     expected = pair.on_cpu.memory
     found = {}
@@ -121,14 +121,14 @@ def _differences(pair: _Pair) -> Iterator[tuple[Difference, str | None]]:
         yield difference, _executed(pair.on_cpu, _ORDERED)
 
 
-def _unsteadiness(pair: _Pair) -> Iterator[tuple[Difference, str | None]]:
+def _unsteadiness(pair: _RunPair) -> Iterator[tuple[Difference, str | None]]:
     hidden = _hidden_variables(pair)
     excuse = _executed(pair.on_cpu, _ORDERED) or (f"the state kept in {hidden}" if hidden else None)
     for name in pair.on_card.unsteady:
         yield Difference("memory", f"`{name}` differs from one run to the next", buffer=name), excuse
 
 
-def _blame_on_filtering(pair: _Pair, device: Device, options: Options) -> str | None:
+def _blame_on_filtering(pair: _RunPair, device: Device, options: Options) -> str | None:
     """How AMD's linear filter rounds is unmeasured. It is an excuse only if the two agree without it."""
     images = pair.launch.images
     unfiltered = {name: replace(image, filter="point") for name, image in images.items() if image.filter == "linear"}
@@ -155,7 +155,7 @@ def _executed(on_cpu: Outcome, kind: re.Pattern[str]) -> str | None:
     return f"the GPU's {', '.join(opcodes)} bit for bit" if opcodes else None
 
 
-def _variable_differences(pair: _Pair) -> Iterator[Difference]:
+def _variable_differences(pair: _RunPair) -> Iterator[Difference]:
     """One that starts out with an address is left out, as that depends on where the object was loaded."""
     for name, variable in (pair.on_card.variables or {}).items():
         modelled = (pair.on_cpu.variables or {})[name]
@@ -166,7 +166,7 @@ def _variable_differences(pair: _Pair) -> Iterator[Difference]:
         yield from memory_differences(as_buffer, {name: modelled.final}, {name: found})
 
 
-def _hidden_variables(pair: _Pair) -> str:
+def _hidden_variables(pair: _RunPair) -> str:
     """Those that the kernel changes and the object does not export. They can be neither compared nor restored."""
     names = []
     for name, variable in (pair.on_cpu.variables or {}).items():

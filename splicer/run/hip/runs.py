@@ -16,8 +16,6 @@ from splicer.run.hip.runtime import AmdCard, HipRuntime
 from splicer.run.interface import Outcome, VariableBytes
 from splicer.run.rdna.code_object import CodeObject
 
-Bytes = NDArray[np.uint8]
-
 WARM_UP_RUNS = 5
 TIMED_RUNS = 15
 
@@ -54,11 +52,11 @@ class CardOutcome(Outcome):
 class _Resident:
     """A buffer, an image or a variable on the card."""
 
-    initial: Bytes
-    download: Callable[[], Bytes]
-    upload: Callable[[Bytes], None]
+    initial: NDArray[np.uint8]
+    download: Callable[[], NDArray[np.uint8]]
+    upload: Callable[[NDArray[np.uint8]], None]
 
-    def take(self) -> Bytes:
+    def take(self) -> NDArray[np.uint8]:
         """What a run left there. The first bytes go back if it changed any, so a constant is never written to."""
         final = self.download()
         if not np.array_equal(final, self.initial):
@@ -124,7 +122,7 @@ def run_on_card(hip: HipRuntime, card: AmdCard, code: CodeObject, launches: Sequ
     )
 
 
-def _at_address(hip: HipRuntime, address: int, initial: Bytes) -> _Resident:
+def _at_address(hip: HipRuntime, address: int, initial: NDArray[np.uint8]) -> _Resident:
     return _Resident(initial, partial(hip.download, address, initial.size), partial(hip.upload, address))
 
 
