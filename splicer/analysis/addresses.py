@@ -21,7 +21,7 @@ from splicer.ptx import (
 )
 from splicer.ptx.matrices import wmma_access
 
-_DEEPEST = 200
+_DEEPEST = 50  # instructions that are followed in one recursion
 _ZEROS = (0,) * WARP_LANES
 
 
@@ -82,11 +82,15 @@ class Traced:
     is_converted: bool = False  # has been through a cvta
 
 
+class _TooDeep(Exception):
+    """Holds the instruction and register at which a recursion stopped."""
+
+
 class Addresses:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self._results: dict[tuple[Instruction, Register], Traced] = {}
-        self._open: list[Instruction] = []
+        self._depth = 0
 
     def trace(self, operand: Operand, position: int) -> Traced:
         if isinstance(operand, Address | Offset):
@@ -126,8 +130,8 @@ class Addresses:
 
     def _register(self, register: Register, position: int) -> Traced:
         writers = self.kernel.definitions.reaching(register, position)
-        first = [writer for writer in writers if writer.position < position and writer not in self._open]
-        if not first or len(self._open) > _DEEPEST:
+        first = [writer for writer in writers if writer.position < position]
+        if not first:
             return Traced()
         found = [self._result(writer, register) for writer in first]
         if len(first) < len(writers):  # the others come round a loop, whose first pass is what gets described
@@ -138,10 +142,21 @@ class Addresses:
         return Traced(roots.pop() if len(roots) == 1 else None, is_converted=any(t.is_converted for t in found))
 
     def _result(self, instruction: Instruction, register: Register) -> Traced:
-        if (instruction, register) not in self._results:
-            self._open.append(instruction)
-            self._results[instruction, register] = self._evaluate(instruction, register)
-            self._open.pop()
+        """A chain may be as long as the kernel, so its far end is worked out first, a stretch at a time."""
+        pending = [(instruction, register)]
+        while (instruction, register) not in self._results:
+            if self._depth == _DEEPEST:
+                raise _TooDeep(instruction, register)
+            self._depth += 1
+            try:
+                self._results[pending[-1]] = self._evaluate(*pending[-1])
+                pending.pop()
+            except _TooDeep as deeper:
+                if self._depth > 1:
+                    raise
+                pending.append(deeper.args)
+            finally:
+                self._depth -= 1
         return self._results[instruction, register]
 
     def _evaluate(self, instruction: Instruction, register: Register) -> Traced:

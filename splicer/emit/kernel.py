@@ -19,10 +19,12 @@ def calling_kernel(
     all_uniform: bool = False,
     flushes_f32: bool = False,
     block: BlockShape | None = None,
+    waves: int | None = None,
 ) -> str:
     """LLVM IR. `threads` bounds the block's size, which decides how many registers the body may use.
 
-    `block` is the only shape that it may be launched in, which the code object then records.
+    `block` is the only shape that it may be launched in, which the code object then records. So many `waves` must fit
+    a SIMD, even if the body spills for it.
     """
     signature = cut.signature
     kernel = cut.range.kernel
@@ -41,6 +43,7 @@ def calling_kernel(
         offsets=_shared_offsets(cut),
         threads=threads,
         block=block,
+        waves=waves,
         is_strict=is_strict,
         flushes_f32=flushes_f32,
     )

@@ -23,11 +23,13 @@ from splicer.lift.passes.fence_stretches import fence_stretches
 from splicer.lift.passes.fold_first_trips import fold_first_trips
 from splicer.lift.passes.fuse_codes import fuse_codes
 from splicer.lift.passes.halve_clamps import halve_clamps
+from splicer.lift.passes.load_again import load_again
 from splicer.lift.passes.merge_loads import merge_loads
 from splicer.lift.passes.order_atomics import order_atomics
 from splicer.lift.passes.pair_tiles import pair_tiles
 from splicer.lift.passes.place import place
 from splicer.lift.passes.prepare_weights import prepare_weights
+from splicer.lift.passes.relax_halves import relax_halves
 from splicer.lift.passes.round_in_halves import round_in_halves
 from splicer.lift.passes.schedule import schedule
 from splicer.lift.passes.schedule_probes import schedule_probes
@@ -63,11 +65,13 @@ PASSES: tuple[Callable[[Graph, Gpu], None], ...] = (
     place,
     bound_sums,
     round_in_halves,
+    relax_halves,
     prepare_weights,
     carry_offsets,
     merge_loads,
     sink,
     schedule,
+    load_again,
     split_operands,
     carry_sums,
     fence_stretches,

@@ -1,5 +1,6 @@
 """How many vector registers a block's values take."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -12,6 +13,9 @@ from splicer.support.gpus import Gpu
 # Of a wave's 256 registers, the rest go to WMMA's sums, to temporaries and to the gaps that vectors leave.
 BUDGET = 176
 LOOSE_BUDGET = 168  # up to which registers are spent on saving instructions or waits
+# Code that runs once gains more from eight waves on a SIMD, which leaves each 192 registers, than from small savings.
+FRUGAL_BUDGET = 136
+ROOMY_BUDGET = 120  # up to which registers are spent on saving loads
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,11 @@ class Pressure:
 
     outlives: set[Value]
     sizes: dict[Type, int]
+    spendable: int  # the budget for small savings
+    weightless: Container[Node] = ()  # whose results are not counted
 
     def size(self, value: Value) -> int:
-        return 0 if value.known.is_uniform else self.sizes[value.type]
+        return 0 if value.known.is_uniform or value.node in self.weightless else self.sizes[value.type]
 
     def profile(self, order: list[Node]) -> list[int]:
         """The registers in use just after each node."""
@@ -56,4 +62,7 @@ def pressures(graph: Graph, gpu: Gpu, *, as_shares: bool = False) -> dict[BasicB
         if as_shares:
             sizes[operand] = min(sizes[operand], SHARE_REGISTERS)
     outliving = live_at_ends(graph, needed(graph, by_probes=False))
-    return {block: Pressure(values, sizes) for block, values in outliving.items()}
+    return {
+        block: Pressure(values, sizes, LOOSE_BUDGET if block in graph.flow.looping else FRUGAL_BUDGET)
+        for block, values in outliving.items()
+    }

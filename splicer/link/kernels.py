@@ -4,9 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from math import ceil, prod
 
-from splicer.analysis.uniformity import BlockShape
+from splicer.analysis.uniformity import WARP_LANES, BlockShape
 from splicer.emit.kernel import calling_kernel
 from splicer.emit.sources import BodySource
 from splicer.link.bodies import compile_kernels, link_modules, undefined_in
@@ -16,6 +17,8 @@ from splicer.plan.exports import prep_name
 from splicer.support.gpus import Gpu
 from splicer.support.templates import render
 from splicer.toolchain.codegen import MachineCode, generate
+
+_WANTED_WAVES = 8  # on a SIMD
 
 
 @dataclass(frozen=True)
@@ -55,15 +58,24 @@ def generate_callers(
     block: BlockShape | None = None,
 ) -> dict[str, MachineCode]:
     """For each cut, a kernel that calls its body, with `threads` in a block at most."""
-    kernels = {
-        cut.name: calling_kernel(
-            cut, threads, is_strict=is_strict, all_uniform=all_uniform, flushes_f32=flushes_f32, block=block
-        )
-        for cut in cuts
-    }
-    libraries = libraries_for(undefined_in(bitcode), gpu).bitcodes
+    calling = partial(
+        calling_kernel, is_strict=is_strict, all_uniform=all_uniform, flushes_f32=flushes_f32, block=block
+    )
+    kernels = {cut.name: calling(cut, threads) for cut in cuts}
+    bitcodes = [bitcode, *libraries_for(undefined_in(bitcode), gpu).bitcodes]
     made: dict[str, MachineCode] = {}
     for cut in cuts:
-        code = generate(kernels[cut.name], [bitcode, *libraries], gpu)
+        code = generate(kernels[cut.name], bitcodes, gpu)
+        if block and not is_strict and _nearly_fits(code, block, gpu):
+            tighter = generate(calling(cut, threads, waves=_WANTED_WAVES), bitcodes, gpu)
+            code = code if tighter.cost()["scratch_bytes"] else tighter
         made[cut.name] = KernelCode(code.assembly, code.kernel_ir, code.bitcodes, (prep_name(cut.range.kernel.name),))
     return made
+
+
+def _nearly_fits(code: MachineCode, block: BlockShape, gpu: Gpu) -> bool:
+    """Whether a few registers keep a whole entry one wave short. With no limit, LLVM leaves gaps among them."""
+    cost = code.cost()
+    block_waves = ceil(prod(block) / WARP_LANES)
+    now, at_best = (gpu.waves_per_simd(vgprs, cost["lds_bytes"], block_waves) for vgprs in (cost["vgprs"], 0))
+    return not cost["scratch_bytes"] and now == _WANTED_WAVES - 1 < at_best

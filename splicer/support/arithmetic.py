@@ -4,7 +4,7 @@ from splicer.support.errors import SpliceError, suggest
 
 EXACT = "exact"  # the same bits on all inputs
 FINITE = "finite"  # the same bits, unless an f16 is infinite or a NaN arises
-RELAXED = "relaxed"  # as finite, and sums stay in f32 along a chain of products and into FP8
+RELAXED = "relaxed"  # as finite, and sums stay in f32 along a chain and into FP8; products of halves fuse
 ARITHMETICS = (EXACT, FINITE, RELAXED)
 DEFAULT_PSNR = 40.0  # in dB: what `port` asks of a relaxed kernel, unless it is told otherwise
 

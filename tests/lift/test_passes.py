@@ -6,7 +6,7 @@ import pytest
 
 from splicer.lift.pipeline import STEP_NAMES
 from tests.lift.dumps import dump as dump_of
-from tests.lift.kernels import TILE, mma, recipe
+from tests.lift.kernels import TILE, mma, perceptron, recipe
 
 LOAD_B = "ld.global.v4.u32 {%r5, %r6, %r7, %r8}, [%rd4+48];\n"
 TRANSPOSES = "".join(f"movmatrix.sync.aligned.m8n8.trans.b16 %r{20 + i}, %r{20 + i};\n" for i in range(4))
@@ -140,6 +140,48 @@ def test_prepare_weights(dump):
 
     assert len(weights("%laneid").of("share_of")) == 4  # A's loads, at the kernel's top, depend on no block either
     assert len(weights("%ctaid.x").of("share_of")) == 2
+
+
+def test_codes_are_prepared_only_if_one_load_does_not_fetch_them(dump):
+    def stores(step):
+        inside = f"mov.u32 %r30, %laneid; mad.wide.u32 %rd6, %r30, {step}, %rd1;\n"
+        inside += "".join(f"ld.global.u32 %r{5 + index}, [%rd6+{512 * index}];\n" for index in range(4))
+        by_block = "mov.u32 %r31, %ctaid.x;" + "".join(f"xor.b32 %r{a}, %r{a}, %r31;" for a in (1, 2, 3, 4))
+        found = dump("prepare_weights", inside + TILE, before=by_block, whole=True)
+        return [node for node in found.of("store") if "prepared" in node]
+
+    assert not stores(4)
+    assert len(stores(16)) == 2
+
+
+def test_relax_halves(dump):
+    products = "".join(f"mul.rn.f16x2 %r{30 + index}, %r{1 + index}, %r{5 + index};\n" for index in range(4))
+    inside = f"{products}sub.rn.f16x2 %r20, %r9, %r30; add.rn.f16x2 %r21, %r31, %r31;\n{encode(22, 32, 33)}"
+
+    def work(arithmetic):
+        found = dump("relax_halves", inside, "--arithmetic", arithmetic)
+        return sorted(re.findall(r"float\((\w+)", found.text)), len(found.of("encode_products"))
+
+    assert work("relaxed") == (["add", "fma", "mul", "neg"], 1)  # a product that is used twice stays
+    assert work("finite") == (["add", "mul", "mul", "mul", "mul", "sub"], 0)
+
+
+def test_load_again(dump):
+    def loads(step, held):
+        return len(dump(step, perceptron(rows=4, layers=6, held=held), after="").of("load_words"))
+
+    assert loads("load_again", held=110) > 2 * loads("schedule", held=110)
+    assert loads("load_again", held=0) == loads("schedule", held=0)
+
+
+def test_short_of_registers_each_tile_of_rows_goes_through_all_layers(dump):
+    def lines_of_tiles(held):
+        text = dump("schedule", perceptron(rows=4, layers=6, held=held), after="").text
+        return [int(line) for line in re.findall(r"= wmma.*// line (\d+)", text)]
+
+    roomy, tight = lines_of_tiles(0), lines_of_tiles(110)
+    assert tight[11] > sorted(tight)[-9]  # the first rows' twelve tiles end in the last layer
+    assert roomy[11] < sorted(roomy)[-9]
 
 
 def test_split_operands(dump):
@@ -285,6 +327,15 @@ def test_sink(dump):
     assert loop.block_of("float") != loop.block_of("store")
 
 
+def test_work_that_frees_registers_is_not_put_off(dump):
+    def is_put_off(work):
+        found = dump("sink", f"{work} setp.eq.u32 %p1, %r9, 0;\n@%p1 bra JOIN;\nst.global.u32 [%rd5], %r9;\nJOIN:")
+        return not found.of("float", found.blocks[found.block_of("compare")])
+
+    assert not is_put_off("mul.f32 %r20, %r5, %r6;")
+    assert is_put_off("mul.f32 %r20, %r1, %r1; add.f32 %r21, %r1, %r1;")
+
+
 def test_schedule(dump):
     loads = "".join(f"ld.global.u32 %r{30 + index}, [%rd4+{16 * index}];\n" for index in range(3))
     stores = "".join(f"st.local.u32 [depot+{4 * index}], %r{30 + index};\n" for index in range(3))
@@ -299,6 +350,21 @@ def test_fence_stretches(dump):
 
     assert len(dump("fence_stretches", held(120)).of("keep_order")) > 1
     assert not dump("fence_stretches", held(40)).of("keep_order")
+    assert (
+        1
+        < len(
+            dump("fence_stretches", "mul.lo.u32 %r20, %r20, %r20;\n" * 2500, before="mov.u32 %r20, %r1;").of(
+                "keep_order"
+            )
+        )
+        < 5
+    )
+
+
+def test_a_constant_pointer_is_known_after_any_number_of_steps(splice, tmp_path):
+    before = "mov.u64 %rd6, table;\n" + "add.u64 %rd6, %rd6, 4;\n" * 600
+    path = recipe(tmp_path, "ld.const.u32 %r20, [%rd6];", before=before, functions=".const .b32 table[1000];\n")
+    assert "cvta.const" in splice("diff", path).out
 
 
 def test_schedule_probes(dump):

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.helpers import CASES, ROOT, SAMPLES, write_recipe
-from tests.lift.kernels import STORE, TILE, mma, recipe
+from tests.lift.kernels import STORE, TILE, mma, perceptron, recipe
 
 pytestmark = pytest.mark.slow
 
@@ -89,6 +89,31 @@ def test_finite_arithmetic_differs_where_a_sum_overflows(splice, tmp_path):
     launch.write_text(launch.read_text().replace("std = 1", "std = 100"))
     assert verified(splice, path)["verdict"] == "different"
     assert verified(splice, path, "--arithmetic", "exact")["verdict"] == "identical"
+
+
+@pytest.mark.slow
+@BOTH
+def test_weights_that_are_loaded_again_give_the_same_bytes(splice, tmp_path, target):
+    def judged(held):
+        path = recipe(tmp_path, perceptron(rows=4, layers=6, held=held), after="", whole=True)
+        verdict = verified(splice, path, "--target", target)
+        assert (verdict["verdict"], verdict["level"]) == ("identical", "machine")
+        return verdict["cost"]["bytes_loaded"]
+
+    assert judged(held=110) > 2 * judged(held=0)  # so LLVM has not merged the loads
+
+
+@pytest.mark.slow
+@BOTH
+def test_relaxed_products_stay_close(splice, tmp_path, target):
+    work = "mul.rn.f16x2 %r30, %r20, %r21; sub.rn.f16x2 %r30, %r22, %r30;\n"
+    work += "mul.rn.f16x2 %r31, %r21, %r22; sub.rn.f16x2 %r31, %r31, %r23;\n"
+    work += "".join(f"mul.rn.f16x2 %r{20 + i}, %r{30 + i % 2}, %r{32 + i};\n" for i in range(4))
+    scales = "".join(f"mov.b32 %r{32 + i}, {0x20002400 + 0x01000100 * i};" for i in range(4))
+    inside = f"{TILE}{work}{QUANTISED}{mma(20, 9, c='0, 0')}{mma(22, 11, c='0, 0')}"
+    path = recipe(tmp_path, inside, before=scales, body="arithmetic = 'relaxed'\n[tolerance]\npsnr = 40")
+    assert verified(splice, path, "--target", target)["verdict"] in ("identical", "within-tolerance")
+    assert "encode_products" in (tmp_path / "out" / "body.hip").read_text() or target == "gfx1100"
 
 
 def test_relaxed_arithmetic_is_judged_by_the_tolerance(splice, tmp_path):

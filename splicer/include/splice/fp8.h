@@ -78,6 +78,21 @@ SPLICE_FN u32 encode4_from_above(u32 low, u32 high) {
 #endif
 }
 
+// encode4 of a * b and c * d, whose products are not rounded to f16 where the hardware converts.
+template <bool Relu> SPLICE_FN u32 encode_products(u32 a, u32 b, u32 c, u32 d) {
+#if SPLICE_GENERATION >= 12
+    auto product = [](u32 x, u32 y, int half) SPLICE_LAMBDA {
+        f32 left = SPLICE_AS(f16x2, x)[half], right = SPLICE_AS(f16x2, y)[half];
+        return detail::clamped<Relu>(__builtin_fmaf(left, right, fenced(-0.0f)));
+    };
+    u32 first = detail::encode_in_range<false>(product(a, b, 0), product(a, b, 1));
+    return detail::encode_in_range<true>(product(c, d, 0), product(c, d, 1), first);
+#else
+    auto product = [](u32 x, u32 y) SPLICE_LAMBDA { return SPLICE_AS(u32, SPLICE_AS(f16x2, x) * SPLICE_AS(f16x2, y)); };
+    return encode4<e4m3, Relu>(product(a, b), product(c, d));
+#endif
+}
+
 // Makes every NaN among encode4's codes 0x7f, for codes that are stored or looked at.
 SPLICE_FN u32 positive_nans(u32 codes) {
     if (SPLICE_GENERATION < 12 || SPLICE_FINITE) return codes;

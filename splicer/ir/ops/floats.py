@@ -122,6 +122,16 @@ class EncodeFour(PureOp):
 
 
 @operation
+class EncodeProducts(PureOp):
+    """`EncodeFour` to e4m3 of two products of f16x2, which are not rounded on the way. It takes the four factors."""
+
+    is_relu: bool
+
+    def types(self) -> TypeRule:
+        return words(4), words(1)
+
+
+@operation
 class PositiveNans(PureOp):
     """Four e4m3 codes, with each NaN made the one that NVIDIA gives."""
 

@@ -218,6 +218,8 @@ def _floats(op: Op, arguments: Names) -> str | None:
             return _call("encode4_from_above", [], arguments)
         case floats.EncodeFour():
             return _call("encode4", [op.code, op.is_relu], arguments)
+        case floats.EncodeProducts():
+            return _call("encode_products", [op.is_relu], arguments)
         case floats.PositiveNans():
             return _call("positive_nans", [], arguments)
         case floats.DecodeTwo():

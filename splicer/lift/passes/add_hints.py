@@ -1,19 +1,21 @@
 """Tell LLVM what it must leave as it is. Needs `schedule_probes`."""
 
+from collections.abc import Hashable
+
 from splicer.ir.builder import GraphBuilder
 from splicer.ir.graph import Graph, Node, Value
 from splicer.ir.ops import EffectOp, Type
-from splicer.ir.ops.floats import EncodeFour, EncodeTwo, Float
+from splicer.ir.ops.floats import EncodeFour, EncodeProducts, EncodeTwo, Float
 from splicer.ir.ops.hints import KeepAccesses, KeepPacked, KeepSingle, SaturateConversions
 from splicer.ir.ops.matrices import EncodeSums, RoundedOperand, ShareOf, Wmma, WordsOfSums
 from splicer.ir.ops.memory import LoadWords
 from splicer.ir.uses import needed
-from splicer.lift.pressure import LOOSE_BUDGET, Pressure, pressures
+from splicer.lift.pressure import Pressure, pressures
 from splicer.support.arithmetic import EXACT
 from splicer.support.gpus import Gpu
 
 _SHORT_WAIT = 8
-_ENCODERS = (EncodeTwo, EncodeFour, EncodeSums, RoundedOperand, ShareOf)
+_ENCODERS = (EncodeTwo, EncodeFour, EncodeProducts, EncodeSums, RoundedOperand, ShareOf)
 
 
 def add_hints(graph: Graph, gpu: Gpu) -> None:
@@ -21,6 +23,7 @@ def add_hints(graph: Graph, gpu: Gpu) -> None:
     real = set(needed(graph, by_probes=False))
     roles = _cross_lane_roles(needed(graph), real)
     saturates = graph.arithmetic != EXACT and any(isinstance(node.op, _ENCODERS) for node in needed(graph))
+    loaded: set[Hashable] = set()
     for block, pressure in pressures(graph, gpu).items():
         order = block.order
         assert order is not None
@@ -38,6 +41,14 @@ def add_hints(graph: Graph, gpu: Gpu) -> None:
             if node in roles and roles[node] != last_role:
                 last_role = roles[node]
                 block.order.append(build.node(KeepAccesses()))
+            if isinstance(node.op, LoadWords) and node in real:
+                if (node.op, node.after, block, *node.arguments) in loaded:  # LLVM would keep the first one's words
+                    block.order.append(build.node(KeepAccesses()))
+                    loaded.clear()
+                loaded.add((node.op, node.after, block, *node.arguments))
+            if isinstance(node.op, EncodeProducts):  # or LLVM would round each sum twice: to the word, and apart
+                words = [word for word in dict.fromkeys(node.arguments) if isinstance(word.op, Wmma | WordsOfSums)]
+                block.order += [build.node(KeepPacked(1), [word]) for word in words]
             block.order.append(node)
             if words := [value for value in node.results if value in packed]:
                 block.order.append(build.node(KeepPacked(len(words)), words))
@@ -59,12 +70,12 @@ def _to_keep_packed(order: list[Node], pressure: Pressure) -> set[Value]:
     LLVM leaves a rounded result in a register of its own until the next product widens it. That saves two
     instructions a word and takes twice the registers, so it is allowed while there is room, shortest waits first.
     """
-    room = [LOOSE_BUDGET - taken for taken in pressure.profile(order)]
+    room = [pressure.spendable - taken for taken in pressure.profile(order)]
     lives = pressure.lives(order)
     tiles = {node for node in order if isinstance(node.op, Wmma | WordsOfSums) and node.op.form.d == "f16"}
     computed_with: set[Value] = set()  # packed arithmetic keeps its operands packed by itself
     for node in order:
-        if isinstance(node.op, Float) and node.op.format == "f16x2":
+        if isinstance(node.op, EncodeProducts) or (isinstance(node.op, Float) and node.op.format == "f16x2"):
             computed_with.update(node.arguments)
     results = [
         value for value in lives if value.node in tiles and value.type is Type.U32 and value not in computed_with

@@ -102,7 +102,10 @@ def _that_fit(handovers: list[_Handover], order: list[Node], pressure: Pressure)
         end = place[handover.user]
         spans = {tile: slice(carried_to[tile], end) for tile in handover.tiles if carried_to[tile] < end}
         is_short = wait(handover) <= _SHORT_WAIT
-        if is_short or all(min(room[span]) >= _EXTRA_REGISTERS for span in spans.values()):
+        wanted = _EXTRA_REGISTERS
+        if not isinstance(handover.user.op, Wmma):  # a conversion saves an eighth of what a tile does
+            wanted += LOOSE_BUDGET - pressure.spendable
+        if is_short or all(min(room[span]) >= wanted for span in spans.values()):
             chosen.append(handover)
             for tile, span in spans.items():
                 room[span] = [left - _EXTRA_REGISTERS for left in room[span]]

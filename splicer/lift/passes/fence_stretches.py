@@ -14,13 +14,13 @@ from splicer.ir.ops.hints import KeepOrder
 from splicer.ir.ops.matrices import Wmma
 from splicer.ir.ops.memory import LoadWords
 from splicer.ir.ordering import Prerequisites, prerequisites
-from splicer.lift.pressure import BUDGET, LOOSE_BUDGET, pressures
+from splicer.lift.pressure import BUDGET, ROOMY_BUDGET, pressures
 from splicer.support.gpus import Gpu
 
 _STRETCH_WORK = 64
 _ROOMY_STRETCH_WORK = 1024
 _TILE_WORK = 12
-_TIGHT_FACTOR = 4  # past the budget, stretches are this much shorter
+_TIGHT_FACTOR = 4  # where registers are short, stretches are this much shorter
 _MOST_EARLY = 16  # registers for loads that are done a stretch ahead
 
 
@@ -30,17 +30,20 @@ def fence_stretches(graph: Graph, gpu: Gpu) -> None:
         assert block.order is not None
         profile = pressure.profile(block.order)
         is_roomy = max(profile, default=0) < BUDGET // 2
-        starts = _starts(block.order, profile, _ROOMY_STRETCH_WORK if is_roomy else _STRETCH_WORK)
+        tight_from = BUDGET if block in graph.flow.looping else ROOMY_BUDGET
+        starts = _starts(block.order, profile, _ROOMY_STRETCH_WORK if is_roomy else _STRETCH_WORK, tight_from)
         if len(starts) <= 1:
             continue
-        stretches = _stretches(block.order, starts, prerequisites(block, block.order), profile)
+        stretches = _stretches(block.order, starts, prerequisites(block, block.order), profile, pressure.spendable)
         block.order = []
         for stretch in filter(None, stretches):
             build.move_to(block, stretch[0].position)
             block.order += [build.node(KeepOrder()), *stretch]
 
 
-def _stretches(order: list[Node], starts: list[int], before: Prerequisites, profile: list[int]) -> list[list[Node]]:
+def _stretches(
+    order: list[Node], starts: list[int], before: Prerequisites, profile: list[int], spendable: int
+) -> list[list[Node]]:
     stretches: list[list[Node]] = []
     home: dict[Node, int] = {}
     room = 0
@@ -53,14 +56,14 @@ def _stretches(order: list[Node], starts: list[int], before: Prerequisites, prof
                 room -= len(node.results)
                 home[node] = current - 1
             stretches[home[node]].append(node)
-        room = min(_MOST_EARLY, LOOSE_BUDGET - max(profile[start : 2 * end - start]))
+        room = min(_MOST_EARLY, spendable - max(profile[start : 2 * end - start]))
     return stretches
 
 
-def _starts(order: list[Node], profile: list[int], stretch_work: int) -> list[int]:
+def _starts(order: list[Node], profile: list[int], stretch_work: int, tight_from: int) -> list[int]:
     weights = []
     for node, taken in zip(order, profile, strict=True):
         weight = _TILE_WORK if isinstance(node.op, Wmma) else 1
-        weights.append(weight * _TIGHT_FACTOR if taken > BUDGET else weight)
+        weights.append(weight * _TIGHT_FACTOR if taken > tight_from else weight)
     work = list(accumulate(weights))
     return list(dict.fromkeys(bisect_right(work, done) for done in range(0, sum(weights), stretch_work)))

@@ -7,7 +7,7 @@ launch, makes it once for each warp of a block, and stores each lane's words sid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from math import prod
+from math import gcd, prod
 
 from splicer.analysis.uniformity import WARP_LANES, BlockShape
 from splicer.ir.builder import GraphBuilder
@@ -23,22 +23,23 @@ from splicer.plan.exports import PREP_THREADS
 from splicer.support.gpus import Gpu
 
 _LANE_BYTES = 16
+_ROW_WORDS = _LANE_BYTES // 4
 _ROW_BYTES = _LANE_BYTES * WARP_LANES  # four words of every lane
-_ROWS_IN_A_TASK = 16
+_WORDS_IN_A_TASK = 64
 
 
 @dataclass(frozen=True)
 class _Item:
-    """The words that `op` makes of `arguments`, wherever `conditions` hold."""
+    """The words that `op` makes of `arguments`, or with no `op` those themselves, wherever `conditions` hold."""
 
-    op: Op
+    op: Op | None
     arguments: tuple[Value, ...]
     conditions: tuple[Condition, ...]
     varies_with_warp: bool
 
     @property
-    def rows(self) -> int:
-        return len(self.op.types()[1]) // 4
+    def words(self) -> int:
+        return len(self.op.types()[1] if self.op else self.arguments)
 
 
 def prepare_weights(graph: Graph, gpu: Gpu) -> None:
@@ -59,11 +60,14 @@ def prepare_weights(graph: Graph, gpu: Gpu) -> None:
 
 def _item_for(node: Node, independence: Independence, gpu: Gpu) -> _Item | None:
     match node.op:
-        case Fp8Operand() | RoundedOperand() as operand:
-            op: Op = ShareOf(operand)
+        case Fp8Operand() if gpu.native_fp8:
+            op: Op | None = None
             arguments = node.arguments
-            if gpu.native_fp8 and all(isinstance(word.op, LoadWords) for word in arguments):  # it is ready as it is
+            if _are_neighbours(*arguments):
                 return None
+        case Fp8Operand() | RoundedOperand() as operand:
+            op = ShareOf(operand)
+            arguments = node.arguments
         case Wmma(takes_sums=False) as tile if tile.form.c == "f16":
             op = SeedOf(tile.form)
             arguments = node.arguments[2 * tile.steps :]
@@ -76,12 +80,19 @@ def _item_for(node: Node, independence: Independence, gpu: Gpu) -> _Item | None:
     return _Item(op, arguments, conditions, independence.varies_with_warp([*arguments, *tested]))
 
 
+def _are_neighbours(first: Value, second: Value) -> bool:
+    """Whether one load fetches both. WMMA takes neighbouring registers, so words that lie apart have to be moved."""
+    if not isinstance(first.op, LoadWords) or not isinstance(second.op, LoadWords):
+        return False
+    return first.node.arguments == second.node.arguments and second.op.offset == first.op.offset + 4
+
+
 class _PreparedLayout:
     """What all warps share comes first, and then each warp's own, all in rows."""
 
     def __init__(self, items: list[_Item], shape: BlockShape | None) -> None:
         self.warps = prod(shape) // WARP_LANES if shape else 1
-        self.offsets: dict[_Item, int] = {}
+        self.offsets: dict[_Item, list[int]] = {}  # of each word
         common = self._lay_out([item for item in items if not item.varies_with_warp], 0)
         self.warp_bytes = self._lay_out([item for item in items if item.varies_with_warp], common) - common
         self.size = common + self.warps * self.warp_bytes
@@ -93,11 +104,15 @@ class _PreparedLayout:
             own = build.binary("add", own, build.binary("mul", warp, build.constant(self.warp_bytes)))
         return build.binary("add", build.source(PreparedData()), build.resize(own, Type.U64))
 
-    def _lay_out(self, items: list[_Item], offset: int) -> int:
+    def _lay_out(self, items: list[_Item], start: int) -> int:
+        """Two items of two words share a row, and so a load."""
+        taken = 0
         for item in items:
-            self.offsets[item] = offset
-            offset += item.rows * _ROW_BYTES
-        return offset
+            taken += -taken % min(item.words, _ROW_WORDS)
+            places = (divmod(word, _ROW_WORDS) for word in range(taken, taken + item.words))
+            self.offsets[item] = [start + row * _ROW_BYTES + 4 * word for row, word in places]
+            taken += item.words
+        return start + -(-taken // _ROW_WORDS) * _ROW_BYTES
 
 
 def _load_prepared(graph: Graph, nodes: list[Node], users: dict[_Item, list[Node]], layout: _PreparedLayout) -> None:
@@ -108,11 +123,12 @@ def _load_prepared(graph: Graph, nodes: list[Node], users: dict[_Item, list[Node
             build.move_to(user.block, user.position)
             address = layout.address(build, _own_warp(build, graph.shape) if item.varies_with_warp else None)
             words: list[Value] = []
-            for row in range(item.rows):
-                for byte in range(0, _LANE_BYTES, 4):
-                    load = LoadWords("prepared", layout.offsets[item] + row * _ROW_BYTES + byte, _LANE_BYTES, False)
-                    words += build.node(load, [address]).results
-            if isinstance(user.op, Wmma):
+            for offset in layout.offsets[item]:
+                load = LoadWords("prepared", offset, gcd(offset, _LANE_BYTES), False)
+                words += build.node(load, [address]).results
+            if item.op is None:
+                operands[user.results[0]] = build.node(user.op, words).results[0]
+            elif isinstance(user.op, Wmma):
                 seed = build.node(SumsOfSeed(), words).results
                 op = Wmma(user.op.form, takes_sums=True)
                 build.change(user, op, [*user.arguments[: 2 * op.steps], *seed])
@@ -169,7 +185,7 @@ class _PrepWriter:
         groups: dict[object, list[list[_Item]]] = {}
         for item in self.layout.offsets:
             tasks = groups.setdefault((item.conditions, item.varies_with_warp), [[]])
-            if sum(each.rows for each in tasks[-1]) >= _ROWS_IN_A_TASK:
+            if sum(each.words for each in tasks[-1]) >= _WORDS_IN_A_TASK:
                 tasks.append([])
             tasks[-1].append(item)
         found = []
@@ -201,10 +217,13 @@ class _PrepWriter:
         build.move_to(chain[-1], 0)
         address = self.layout.address(build, self.warp if first.varies_with_warp else None)
         for item in task:
-            words = build.node(item.op, [self._copy(argument) for argument in item.arguments]).results
-            for row in range(item.rows):
-                store = Store("prepared", Type.U32, 4, self.layout.offsets[item] + row * _ROW_BYTES)
-                chain[-1].effects.append(build.node(store, [address, *words[4 * row : 4 * row + 4]]))
+            words: Sequence[Value] = [self._copy(argument) for argument in item.arguments]
+            if item.op:
+                words = build.node(item.op, words).results
+            for start in range(0, item.words, _ROW_WORDS):
+                row = words[start : start + _ROW_WORDS]
+                store = Store("prepared", Type.U32, len(row), self.layout.offsets[item][start])
+                chain[-1].effects.append(build.node(store, [address, *row]))
         chain[-1].jumps = [Jump(None, self.graph.exit)]
 
     def _copy(self, value: Value) -> Value:

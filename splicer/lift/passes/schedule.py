@@ -3,18 +3,23 @@
 NVIDIA's kernels finish each product before the next begins, and leave it to ptxas to fit that into registers. Here
 tiles and effects keep the program's order, and a chain once started is finished, but all else is put off until it is
 needed, and whatever frees registers is done as soon as it can be. What only probes need is left out.
+
+Where that leaves no room to spare, the block goes by rows instead, and counts on `load_again` for their weights.
 """
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from heapq import heappop, heappush
 
 from splicer.ir.graph import Graph, Node, Value
-from splicer.ir.ops import EffectOp, SourceOp
+from splicer.ir.ops import EffectOp, ReadOp, SourceOp
 from splicer.ir.ops.matrices import OperandOp, OuterProduct, Wmma
 from splicer.ir.ordering import Prerequisites, cone, prerequisites
 from splicer.ir.uses import by_block, needed
-from splicer.lift.pressure import BUDGET, Pressure, pressures
+from splicer.lift.pressure import BUDGET, ROOMY_BUDGET, Pressure, pressures
+from splicer.lift.reloadable import reloadable
+from splicer.lift.row_order import by_rows
 from splicer.support.gpus import Gpu
 
 # A value with more users than this is not about to die, so its users' worth need not be looked at again.
@@ -28,14 +33,38 @@ _ONE_STEP = 8  # the registers that one more k step's operands take
 def schedule(graph: Graph, gpu: Gpu) -> None:
     pressure = pressures(graph, gpu, as_shares=True)
     for block, nodes in by_block(graph, needed(graph, by_probes=False)).items():
-        block.order = _best_order(prerequisites(block, nodes), pressure[block])
+        before = prerequisites(block, nodes)
+        block.order = _best_order(before, pressure[block])
+        weights = reloadable(graph, block, nodes, pressure[block].outlives, gpu)
+        if weights and pressure[block].peak(block.order) > ROOMY_BUDGET:
+            bare = replace(pressure[block], weightless=weights)
+            block.order = _best_order(_with_writes_held_back(before, weights, block.order), bare, is_by_rows=True)
 
 
-def _best_order(before: Prerequisites, pressure: Pressure) -> list[Node]:
+def _with_writes_held_back(before: Prerequisites, weights: set[Node], order: list[Node]) -> Prerequisites:
+    """Nothing can be loaded again after a write to its space, so a write stays behind the uses that it follows now."""
+    held_back = dict(before)
+    spaces: dict[Node, set[str]] = {}
+    users: dict[str, list[Node]] = {}
+    for node in order:
+        used = set().union(*(spaces.get(argument.node, ()) for argument in node.arguments))
+        if node in weights:
+            spaces[node] = {node.op.space} if isinstance(node.op, ReadOp) else used
+            continue
+        if isinstance(node.op, EffectOp):
+            held_back[node] = before[node] + [
+                user for space in sorted(node.op.writes()) for user in users.pop(space, ())
+            ]
+        for space in used:
+            users.setdefault(space, []).append(node)
+    return held_back
+
+
+def _best_order(before: Prerequisites, pressure: Pressure, *, is_by_rows: bool = False) -> list[Node]:
     """The first that fits the registers, or else the one that comes nearest."""
     tried = []
     for thrift_from in _THRIFT_FROM:
-        order = _Scheduler(before, pressure).run(thrift_from)
+        order = _Scheduler(before, pressure, is_by_rows=is_by_rows).run(thrift_from)
         peak = pressure.peak(order)
         if peak <= BUDGET:
             return order
@@ -46,7 +75,7 @@ def _best_order(before: Prerequisites, pressure: Pressure) -> list[Node]:
 class _Scheduler:
     """A goal is a tile, an operand, an effect, or a value that outlives the block. All else is done for some goal."""
 
-    def __init__(self, before: Prerequisites, pressure: Pressure) -> None:
+    def __init__(self, before: Prerequisites, pressure: Pressure, *, is_by_rows: bool = False) -> None:
         self.before = before
         self.size = pressure.size
         self.done: dict[Node, None] = {}
@@ -58,27 +87,27 @@ class _Scheduler:
         self.uses_left.update(pressure.outlives)
         arriving = (value for value in self.uses_left if value.node not in before or isinstance(value.op, SourceOp))
         self.in_use = sum(map(self.size, arriving))
-        self.goals = [
-            node
-            for node in before
-            if isinstance(node.op, _MILESTONES | OperandOp) or not pressure.outlives.isdisjoint(node.results)
-        ]
+        behind = _milestones_behind(before)
+        goals = sorted((node for node in before if _is_goal(node, pressure)), key=_program_order)
+        stretches = by_rows(goals, behind) if is_by_rows else [goals]
+        self.stretch = {goal: number for number, stretch in enumerate(stretches) for goal in stretch}
+        self.goals = list(self.stretch)
+        self.rank = {goal: rank for rank, goal in enumerate(self.goals)}
 
         # A goal is worth weighing once the tiles and effects behind it are done.
-        behind = _milestones_behind(before)
         self.waiting_on = {goal: set(behind[goal]) for goal in self.goals}
         self.unblocks: dict[Node, list[Node]] = {}
         for goal in self.goals:
             for earlier in behind[goal]:
                 self.unblocks.setdefault(earlier, []).append(goal)
         self.watchers: dict[Node, set[Node]] = {}  # the goals whose cost changes when a node is done
-        self.to_weigh: list[tuple[int, int, Node]] = []
+        self.to_weigh: list[tuple[int, Node]] = []
         self.queued: set[Node] = set()
         self.costs: dict[Node, int] = {}
 
     def run(self, thrift_from: int) -> list[Node]:
         self._reconsider(goal for goal in self.goals if not self.waiting_on[goal])
-        in_order = sorted((goal for goal in self.goals if not isinstance(goal.op, OperandOp)), key=_program_order)
+        in_order = [goal for goal in self.goals if not isinstance(goal.op, OperandOp)]
         self._take_free_goals()
         for goal in in_order:
             while goal not in self.done:
@@ -91,10 +120,11 @@ class _Scheduler:
         if self.in_use < thrift_from:
             started = [tile for tile in tiles if isinstance(tile.arguments[-1].op, Wmma)]
             cheap = [tile for tile in started if self.costs[tile] <= _ONE_STEP]
-            return min(cheap, key=_program_order, default=in_program)
+            return min(cheap, key=self.rank.__getitem__, default=in_program)
         if not isinstance(in_program.op, Wmma):
             return in_program
-        return min(tiles, key=lambda tile: (self.costs[tile], *_program_order(tile)), default=in_program)
+        near = [tile for tile in tiles if self.stretch[tile] <= self.stretch[in_program]]
+        return min(near, key=lambda tile: (self.costs[tile], self.rank[tile]), default=in_program)
 
     def _take_free_goals(self) -> None:
         while self.to_weigh:
@@ -140,7 +170,13 @@ class _Scheduler:
         for goal in goals:
             if goal not in self.queued and goal not in self.done:
                 self.queued.add(goal)
-                heappush(self.to_weigh, (*_program_order(goal), goal))
+                heappush(self.to_weigh, (self.rank[goal], goal))
+
+
+def _is_goal(node: Node, pressure: Pressure) -> bool:
+    if node in pressure.weightless:
+        return False
+    return isinstance(node.op, _MILESTONES | OperandOp) or not pressure.outlives.isdisjoint(node.results)
 
 
 def _milestones_behind(before: Prerequisites) -> dict[Node, frozenset[Node]]:

@@ -1,12 +1,13 @@
 """Move each floating node to the last block that all its users pass through: out of loops, never into one.
 
+Work that would be done just as often there stays, if its results take fewer registers than what it is made of.
 Needs `place`.
 """
 
 from collections.abc import Sequence
 
 from splicer.ir.builder import GraphBuilder
-from splicer.ir.graph import BasicBlock, Graph, Node
+from splicer.ir.graph import BasicBlock, Graph, Node, Value
 from splicer.ir.ops import LaneOp, PureOp, SourceOp
 from splicer.ir.ops.boundary import Constant
 from splicer.ir.uses import User, block_of, needed, uses
@@ -19,12 +20,13 @@ def sink(graph: Graph, gpu: Gpu) -> None:
     users: dict[Node, list[User]] = {}
     for value, user in uses(graph, nodes):
         users.setdefault(value.node, []).append(user)
+    origin = {node: node.block for node in nodes}
     for node in reversed(nodes):  # what floats is younger than its arguments, so its users have moved by now
         if not isinstance(node.op, PureOp | SourceOp | LaneOp) or isinstance(node.op, Constant):
             continue
-        real = [user for user in users[node] if node in for_probes or user not in for_probes]
+        ordinary = [user for user in users[node] if node in for_probes or user not in for_probes]
         probing = [user for user in users[node] if node not in for_probes and user in for_probes]
-        home = _last_block(graph, node, real)
+        home = _last_block(graph, node, ordinary)
         # A probe must not change an ordinary build, so one that would hold the node back gets a copy.
         if stranded := [user for user in probing if not graph.flow.dominates(home, block_of(user))]:
             copy = _copy_for(graph, node, stranded)
@@ -32,6 +34,55 @@ def sink(graph: Graph, gpu: Gpu) -> None:
             for argument in node.arguments:
                 users[argument.node].append(copy)
         node.block = home
+
+    real = [node for node in nodes if node not in for_probes]
+    value_users: dict[Value, list[User]] = {}
+    for value, user in uses(graph, real):
+        value_users.setdefault(value, []).append(user)
+    for group in _groups([node for node in real if _is_only_later(graph, node, origin[node])]):
+        if _shrinks(group, value_users):
+            for node in group:
+                _return(graph, node, origin)
+
+
+def _is_only_later(graph: Graph, node: Node, origin: BasicBlock) -> bool:
+    """Whether it has moved, and runs no less often for that."""
+    flow = graph.flow
+    if node.block is origin or isinstance(node.op, SourceOp) or node.results[0].known.is_invariant:
+        return False
+    return flow.loops_round[node.block] == flow.loops_round[origin] and node.block in flow.post_dominators(origin)
+
+
+def _groups(nodes: list[Node]) -> list[set[Node]]:
+    """Those that pass a value on, or share an argument that differs between lanes, belong together."""
+    group_of: dict[Node, set[Node]] = {}
+    for node in nodes:
+        group_of.setdefault(node, {node})
+        for argument in filter(_takes_registers, node.arguments):
+            small, large = sorted((group_of.setdefault(argument.node, set()), group_of[node]), key=len)
+            if small is not large:
+                large |= small | {argument.node}
+                group_of.update(dict.fromkeys([*small, argument.node], large))
+    moved = set(nodes)
+    return [group & moved for group in {id(group): group for group in group_of.values()}.values()]
+
+
+def _shrinks(group: set[Node], users: dict[Value, list[User]]) -> bool:
+    arguments = {argument for node in group for argument in node.arguments if argument.node not in group}
+    freed = [value for value in arguments if group.issuperset(users[value])]
+    made = [value for node in group for value in node.results if not group.issuperset(users.get(value, ()))]
+    return sum(map(_takes_registers, made)) < sum(map(_takes_registers, freed))
+
+
+def _takes_registers(value: Value) -> bool:
+    return not value.known.is_uniform and not value.known.is_invariant
+
+
+def _return(graph: Graph, node: Node, origin: dict[Node, BasicBlock]) -> None:
+    node.block = origin[node]
+    for argument in node.arguments:
+        if not graph.flow.dominates(argument.node.block, node.block):
+            _return(graph, argument.node, origin)
 
 
 def _copy_for(graph: Graph, node: Node, users: Sequence[User]) -> Node:

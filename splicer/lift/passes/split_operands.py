@@ -11,7 +11,7 @@ from splicer.ir.graph import BasicBlock, Graph, Node, Value
 from splicer.ir.ops import Type
 from splicer.ir.ops.hints import Renew
 from splicer.ir.ops.matrices import Fp8Operand, HalfOperand, OperandOfShare, OperandOp, RoundedOperand, ShareOf
-from splicer.lift.pressure import BUDGET, LOOSE_BUDGET, Pressure, pressures
+from splicer.lift.pressure import BUDGET, Pressure, pressures
 from splicer.numerics.wmma_kinds import SHARE_REGISTERS, operand_registers
 from splicer.support.gpus import Gpu
 
@@ -40,7 +40,7 @@ def _kept_whole(block: BasicBlock, pressure: Pressure) -> set[tuple[Value, Node]
     for operand, indices in places.items():
         waits += [(start, end, operand) for start, end in pairwise(indices)]
 
-    room = [LOOSE_BUDGET - taken for taken in pressure.profile(order)]
+    room = [pressure.spendable - taken for taken in pressure.profile(order)]
     whole = 2 * SHARE_REGISTERS
     kept = set()
     for start, end, operand in sorted(waits, key=lambda wait: (wait[1] - wait[0], wait[0])):
