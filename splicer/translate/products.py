@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from splicer.ir.graph import Value
-from splicer.ir.ops import Type
 from splicer.ir.ops.floats import Convert
 from splicer.ir.ops.matrices import FusedProduct, WarpProduct
 from splicer.numerics.wmma_kinds import takes_wmma
@@ -60,28 +59,27 @@ def _count_bits(
 ) -> HeldMatrix:
     """Four products of nibbles, each over every fourth bit.
 
-    For `xor` the nibbles are 1 or -1, so that a product is 1 where the bits differ and -1 where they agree. With k
-    added, the sum is then twice the count.
+    For `xor` the nibbles are 4 or -4, which differ only in their top bit. A product is 16 where the bits differ and -16
+    where they agree, so with 16 k added the sum is 32 times the count.
     """
     is_xor = operator == "xor"
     op = WarpProduct(replace(form, k=form.k // 4, a="s4", b="s4"))
     factors = [*a, *(map(thread.invert, b) if is_xor else b)]
-    sums = [thread.constant(form.k)] * len(c) if is_xor else c
+    sums = [thread.constant(16 * form.k)] * len(c) if is_xor else c
     for bit in range(4):
         nibbles = [_nibbles(thread, word, bit, as_signs=is_xor) for word in factors]
         sums = thread.node(op, [*nibbles, *sums]).results
     if not is_xor:
         return sums
-    return [thread.binary("add", start, thread.shift_right(twice, 1)) for start, twice in zip(c, sums, strict=True)]
+    return [thread.binary("add", start, thread.shift_right(total, 5)) for start, total in zip(c, sums, strict=True)]
 
 
 def _nibbles(thread: Thread, word: Value, bit: int, *, as_signs: bool) -> Value:
-    """That bit of each nibble: as 0 or 1, or with `as_signs` as 1 or -1."""
-    ones = thread.constant(_LOWEST_OF_NIBBLES, Type.U32)
-    bits = thread.binary("and", thread.shift_right(word, bit), ones)
+    """That bit of each nibble: as 0 or 1, or with `as_signs` as 4 or -4."""
     if not as_signs:
-        return bits
-    return thread.binary("or", thread.binary("sub", thread.shift_left(bits, 4), bits), ones)
+        return thread.binary("and", thread.shift_right(word, bit), thread.constant(_LOWEST_OF_NIBBLES))
+    signs = thread.binary("and", thread.shift_left(word, 3 - bit), thread.constant(8 * _LOWEST_OF_NIBBLES))
+    return thread.binary("or", signs, thread.constant(4 * _LOWEST_OF_NIBBLES))
 
 
 def _product(thread: Thread, instruction: Instruction) -> None:
