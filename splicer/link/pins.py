@@ -78,8 +78,8 @@ def _pin_line(line: str, operation: _LlvmOperation, makers: dict[str, _LlvmOpera
         return _pin_result(line, operation)
     if _narrows_product(operation, makers):
         return _pin_operands(line, operation, operation.operands[:1])
-    # A word that proves to be a constant is cut to its lower 16 bits, even when the upper two codes are asked for.
-    if operation.name.startswith(_FP8_PAIRS) and operation.operands[1] == "true":
+    # A word that proves to be a constant is cut to 16 bits, and then encoded as if it were an f16.
+    if operation.name.startswith(_FP8_PAIRS):
         return _pin_codes(line, operation)
     return [line]
 
@@ -186,7 +186,7 @@ def _pin_operands(line: str, operation: _LlvmOperation, operands: list[str]) -> 
 def _pin_codes(line: str, operation: _LlvmOperation) -> list[str]:
     codes = operation.operands[0]
     name = _named("codes", operation.result)
-    return [*_pin(name, "i32", codes), line.replace(f" {codes}, i1 true)", f" {name}, i1 true)")]
+    return [*_pin(name, "i32", codes), line.replace(f" {codes}, i1 ", f" {name}, i1 ")]
 
 
 def _pin(result: str, type_name: str, value: str, *, is_convergent: bool = False) -> list[str]:

@@ -27,6 +27,7 @@ KERNELS = {
     "redux-of-some-lanes": IN_HALF_A_WARP.format("redux.sync.max.u32"),
     "match-of-some-lanes": IN_HALF_A_WARP.format("match.any.sync.b32"),
     "upper-codes-of-a-constant": CONSTANT_CODES,
+    "codes-that-look-like-a-half": CONSTANT_CODES.replace("0x38b84000", "0x003c003c").replace(", high; }", ", low; }"),
     "atomic-that-changes-nothing": "red.global.add.u32 [%rd2], 0;\nred.global.add.u32 [%rd2], %r3;",
 }
 
