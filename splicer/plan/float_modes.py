@@ -43,7 +43,8 @@ class Demand:
 _ARITHMETIC = ("add", "sub", "mul", "fma", "mad", "div")
 _COMPARISONS = ("min", "max", "set", "setp")
 _FUNCTIONS = ("rcp", "sqrt", "rsqrt", "ex2", "lg2")
-_COMPUTING = frozenset([*_ARITHMETIC, *_COMPARISONS, *_FUNCTIONS, "sin", "cos", "tanh", "cvt", "mma", "atom", "red"])
+_OTHERS = ("sin", "cos", "tanh", "cvt", "mma", "wmma", "atom", "red", "slct", "testp")
+_COMPUTING = frozenset([*_ARITHMETIC, *_COMPARISONS, *_FUNCTIONS, *_OTHERS])
 
 
 def ieee_demand(mode: FloatMode) -> Demand:
@@ -124,7 +125,7 @@ def modes_used(form: Form) -> frozenset[FloatMode]:
     if not floats or form.opcode not in (*_COMPUTING, "tex"):
         return frozenset()
     modes = set(ROUNDING_MODES)
-    if floats != {"f32"}:
+    if floats != {"f32"} or form.opcode == "wmma":  # whose f16 factors go unsaid
         modes.add(FloatMode.OTHER_SUBNORMALS)
     # bf16 has f32's range, and is computed in it. To f16 and FP8, an f32 subnormal is zero anyway.
     meets_narrow_range = form.opcode in ("cvt", "tex") and not floats <= {"f32", "f64", "tf32", "bf16", "bf16x2"}

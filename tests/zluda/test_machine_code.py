@@ -175,6 +175,18 @@ def test_the_rewritten_statements_give_the_same_results(tmp_path, target):
     assert ours["data"].tobytes() == theirs["data"].tobytes() != rows.tobytes()
 
 
+@pytest.mark.parametrize(("words", "is_added"), [(8, False), (280, True)])
+def test_scratch_for_what_lives_across_a_cut_is_named(tmp_path, words, is_added):
+    loads, stores = (
+        " ".join(access.format(f"%r{i + 2}", f"[%rd1+{4 * i}]") for i in range(words))
+        for access in ("ld.volatile.global.u32 {0}, {1};", "st.volatile.global.u32 {1}, {0};")
+    )
+    ptx = rewrite_kernel(f"{loads}\nadd.u32 %r2, %r2, 1;\n{stores}", stride=2048)
+    build = prepare(planned(tmp_path, ptx, "e4m3", cut="lines = [13, 13]"), BuildOptions(zluda=ZOC))
+    assert build.machine_code["body"].cost()["scratch_bytes"] == 0
+    assert ("added-scratch" in [warning.code for warning in build.warnings]) == is_added
+
+
 def test_a_parameter_lies_where_cuda_puts_it(tmp_path):
     build = prepare(planned(tmp_path, DATA / "zoc" / "ptr.ptx", "e4m3"), BuildOptions(zluda=ZOC))
     assert re.findall(r"\.offset: +(\d+)", build.translated.assembly)[:2] == ["0", "8"]

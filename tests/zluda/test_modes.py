@@ -12,6 +12,7 @@ from splicer.plan.float_modes import ROUNDING_MODES, demands_of, disputed_modes
 from splicer.plan.kernel_modes import KernelModes
 from splicer.ptx import parse_module
 from tests.helpers import DATA, HEADER, write_recipe
+from tests.rewrites.support import planned
 from tests.zluda.support import (
     ZOC,
     all_probes,
@@ -38,6 +39,7 @@ ret;
 """
 INTEGERS, FLOATS = "add.u32 %r, %r, 1;", "mul.rn.f32 %r, %r, %r; mul.rn.f16x2 %r, %r, %r;"
 FLUSHING, KEEPING = "mul.ftz.f32 %f, %f, %f;", "add.f32 %f, %f, %f;"
+FOUR, EIGHT = ("{" + ", ".join(["%r"] * count) + "}" for count in (4, 8))
 SURVIVORS = [
     "",
     FLUSHING,
@@ -86,6 +88,19 @@ def test_a_kernel_that_only_flushes_keeps_its_instructions_unless_a_body_needs_s
         (rewrite,) = plan_for(tmp_path, setup, FLOATS, FLUSHING).rewrites
         assert (rewrite.spec.use, rewrite.is_implied, len(rewrite.matches)) == ("float-modes", True, 1)
     assert plan_for(tmp_path, D4R, FLOATS, FLUSHING).rewrites == []
+
+
+@pytest.mark.parametrize(
+    ("statement", "request_"),
+    [
+        ("slct.b32.f32 %r, %r, 1, %f;", "add.rn.f32"),
+        (f"wmma.mma.sync.aligned.row.col.m16n16k16.f16.f16 {FOUR}, {EIGHT}, {EIGHT}, {FOUR};", "add.rn.f16x2"),
+    ],
+    ids=["slct", "wmma"],
+)
+def test_a_helper_that_meets_subnormals_asks_that_they_be_kept(tmp_path, statement, request_):
+    plan = planned(tmp_path, HEADER + KERNEL.format(inside=statement, after=""), "upstream")
+    assert request_ in splice_module(plan).text
 
 
 def test_accuracy_makes_a_mixture_strict(splice, tmp_path):

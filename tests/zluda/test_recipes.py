@@ -23,13 +23,13 @@ def test_the_code_object_that_came_through_zoc_is_identical(splice, tmp_path, re
     assert (verdict["verdict"], verdict["level"]) == ("identical", "machine")
     assert report["hsaco"] in verdict["files"]
     assert any("subnormals" in text for text in verdict["assumptions"])
-    assert not {"strict-fp", "outlined"} & {warning["code"] for warning in report["warnings"]}
+    assert not {"strict-fp", "outlined", "added-scratch"} & {warning["code"] for warning in report["warnings"]}
 
     (kernel,) = read_code_object(tmp_path / "out" / report["hsaco"]).kernels.values()
     assert (kernel.scratch_bytes, kernel.most_threads) == (report["final"]["scratch_bytes"], report["max_threads"])
     for cut in report["cuts"]:
         assert report["final"]["instructions"] > cut["instructions"]
-        assert cut["scratch_bytes"] or not kernel.scratch_bytes
+        assert kernel.scratch_bytes <= cut["scratch_bytes"]
 
 
 def test_both_sides_of_an_oracle_come_through_zoc_and_write_the_same_records(splice, tmp_path):
