@@ -114,11 +114,14 @@ template <class Code = e4m3, bool Relu = false> SPLICE_FN u16 encode2(f32 low, f
     return encode2<Code, Relu>(SPLICE_AS(u32, cut) | join(u16(f32(cut.x) != low), u16(f32(cut.y) != high)));
 }
 
-// Two e4m3 codes as halves of 2^-8 their value, which takes no arithmetic. NaN stays NaN.
+// Two e4m3 codes as halves of 2^-8 their value. NaN stays NaN.
 template <bool Upper> SPLICE_FN u32 widen_scaled(u32 codes) {
-    u32 spread = __builtin_amdgcn_perm(0, codes, Upper ? 0x030c020c : 0x010c000c), magnitude = spread >> 1 & 0x3f803f80;
-    if (SPLICE_FINITE) return SPLICE_AS(u32, SPLICE_AS(Vector<s16, 2>, spread) >> 1) & 0xbfffbfff;
-    return (spread & 0x80008000) | magnitude | ((magnitude + 0x00800080) & 0x40004000);
+    u32 spread = __builtin_amdgcn_perm(0, codes, Upper ? 0x030c020c : 0x010c000c);
+    u32 scaled = SPLICE_AS(u32, SPLICE_AS(Vector<s16, 2>, spread) >> 1) & 0xbfffbfff;
+    if (SPLICE_FINITE) return scaled;
+    // The NaN's code has become 1.875. Only that overflows the product, and an infinity times 0 is NaN.
+    f16x2 halves = SPLICE_AS(f16x2, scaled);
+    return SPLICE_AS(u32, __builtin_elementwise_fma(halves * f16x2(36864), f16x2(0), halves));
 }
 
 // What encoding two halves and then widen_scaled would give, without making the codes. Taking a number's power of two

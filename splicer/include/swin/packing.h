@@ -6,7 +6,10 @@ namespace swin {
 
 // Conversions of one element.
 SPLICE_FN u8 as_code(Bytes<GLOBAL> from, u32 i) { return from[i]; }
-SPLICE_FN u16 as_widened(Bytes<GLOBAL> from, u32 i) { return widen_scaled<false>(from[i]); }
+SPLICE_FN u16 as_widened(Bytes<GLOBAL> from, u32 i) {
+    u8 code = from[i];
+    return (code & 0x7f) == 0x7f ? code << 8 | 0x80 : widen_scaled<false>(code);  // the NaN that `splice pack` writes
+}
 SPLICE_FN u16 as_half(Bytes<GLOBAL> from, u32 i) { return at<u16>(from + 2 * i); }
 SPLICE_FN f32 as_sum(Bytes<GLOBAL> from, u32 i) { return widened(at<f16>(from + 2 * i)) / (1 << SHIFT); }
 

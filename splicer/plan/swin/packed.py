@@ -17,7 +17,7 @@ def _pack_field(field: WeightField, source: bytes, *, is_scaled: bool) -> bytes:
     elements = np.frombuffer(source, f"<u{field.element.source_bytes}", field.count, field.source)[places]
     if field.element is WIDENED:
         halves = encode(decode(elements, "e4m3") * 2.0**-8, "f16")
-        kept_nan = elements.astype("<u2") << 8 | 0x80  # its sign and fraction, as `widen_scaled` leaves them
+        kept_nan = elements.astype("<u2") << 8 | 0x80  # its sign and fraction, as `as_widened` leaves them
         return np.where(is_nan(elements, "e4m3"), kept_nan, halves).astype("<u2").tobytes()
     if field.element is SUM:
         with np.errstate(invalid="ignore"):  # a signalling NaN
