@@ -7,8 +7,8 @@ from enum import Flag, auto
 from splicer.analysis.uniformity import WARP_LANES
 from splicer.ir.graph import BasicBlock, Graph, Node, Value
 from splicer.ir.ops import LaneOp, PureOp, Type
-from splicer.ir.ops.bits import Integer, Select
-from splicer.ir.ops.boundary import Constant, LaneId, Phi, ThreadId
+from splicer.ir.ops.bits import HighHalf, Integer, Select
+from splicer.ir.ops.boundary import Constant, LaneId, PassWord, Phi, ThreadId
 from splicer.ir.ops.floats import Float, FloatCompare
 from splicer.ir.ops.memory import Atomic, GuardedEffect, LoadParameter, LoadWords, Store
 
@@ -97,6 +97,8 @@ def _store_addresses(nodes: list[Node]) -> list[Value]:
         op = node.op.inner if isinstance(node.op, GuardedEffect) else node.op
         if isinstance(op, Store | Atomic) and op.space in ("global", "generic"):
             addresses.append(node.arguments[0])
+        elif isinstance(op, PassWord) and isinstance(node.arguments[0].op, HighHalf):  # the callee may store there
+            addresses += node.arguments[0].node.arguments
     return addresses
 
 

@@ -13,13 +13,13 @@ from splicer.oracle.runs import ProbedRun, compare_outputs, run_side
 from splicer.plan import Plan
 from splicer.recipe.model import STAGE_TYPES
 from splicer.retarget import Flavor, retarget
-from splicer.run import CPU, Device, Fault, Options
+from splicer.run import CPU, Device, Fault, Options, execute
 from splicer.support.errors import Diagnostic
 from splicer.verify.assumptions import assumptions, excuse_hopper_rounding, has_native_mma
 from splicer.verify.buffers import weigh_outputs
 from splicer.verify.nans import NanTracer
 from splicer.verify.register_types import float_type
-from splicer.verify.sides import Subject, runnable
+from splicer.verify.sides import Subject, prep_launches, runnable
 from splicer.verify.trial import kernel_forms
 from splicer.verify.verdict import Difference, Verdict
 
@@ -79,12 +79,15 @@ def _run_both(verdict: Verdict, subject: ProbedSubject, device: Device, numerics
     flavor = Flavor.GPU if device.is_hardware else Flavor.CPU
     plain = subject.plain.linked
     options = _options(subject, device, numerics)
-    unprobed = plain.plan.kernel.module, runnable(plain, flavor)
+    launch = subject.launch
+    spliced = runnable(plain, flavor)
+    unprobed = (plain.plan.kernel.module, []), (spliced, prep_launches(plain, spliced, launch))
     runs: list[ProbedRun] = []
     try:
         for side, probed in enumerate(subject.sides):
-            modules = unprobed[side], runnable(probed, flavor)
-            runs.append(run_side(verdict, subject.probes, side, modules, subject.launch, options))
+            module, before = unprobed[side]
+            outcome = execute(module, launch, options, before=before)
+            runs.append(run_side(verdict, subject.probes, side, outcome, runnable(probed, flavor), launch, options))
     except Fault as fault:
         _add_fault(verdict, fault, in_splice=bool(runs) and not device.is_hardware)
         return None

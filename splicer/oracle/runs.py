@@ -1,4 +1,4 @@
-"""Running an oracle's pair, and each of the two without probes, since a probe can change what it watches."""
+"""Running an oracle's pair, each against its run without probes, since a probe can change what it watches."""
 
 from dataclasses import dataclass, replace
 
@@ -7,7 +7,7 @@ from splicer.launch.contents import contents
 from splicer.oracle.payload import ProbePayload
 from splicer.oracle.probe_file import SIDES, ProbeFile
 from splicer.ptx import Module
-from splicer.run import Options, execute
+from splicer.run import Options, Outcome, execute
 from splicer.support.errors import Diagnostic
 from splicer.verify.buffers import MemoryContents, memory_differences
 from splicer.verify.nans import NanTracer
@@ -24,13 +24,12 @@ class ProbedRun:
 
 
 def run_side(
-    verdict: Verdict, probes: ProbeFile, side: int, modules: tuple[Module, Module], launch: Launch, options: Options
+    verdict: Verdict, probes: ProbeFile, side: int, plain: Outcome, module: Module, launch: Launch, options: Options
 ) -> ProbedRun:
-    """`modules` is one side without probes and with them. If their outputs differ, the verdict gains a doubt."""
+    """`module` has the probes, and `plain` ran without them. If the outputs differ, the verdict gains a doubt."""
     place = probes.place
     name = f"the {SIDES[side]} kernel"
-    plain = execute(modules[0], launch, options)
-    probed = execute(modules[1], place.launch(launch), options)
+    probed = execute(module, place.launch(launch), options)
     memory = dict(probed.memory)
     here = slice(place.start, place.end)
     payload = probes.payload(side, memory[place.buffer][here][: probes.layout.size].copy(), name)

@@ -12,11 +12,11 @@ from splicer.plan.cut import surviving_instructions
 from splicer.ptx import Form, is_float
 from splicer.ptx.matrices import is_mma
 from splicer.retarget import Flavor
-from splicer.run import Device, Fault, Options, execute
+from splicer.run import Device, Fault, Options, Outcome, execute
 from splicer.support.errors import Diagnostic
 from splicer.verify.assumptions import is_approximate
 from splicer.verify.buffers import memory_differences
-from splicer.verify.sides import runnable
+from splicer.verify.sides import prep_launches, runnable
 from splicer.verify.verdict import Difference, Verdict
 
 _HOPPER = ("H100", "H200", "H800", "GH200")
@@ -28,7 +28,7 @@ def compare_on_gpu(verdict: Verdict, linked: Linked, launch: Launch, gpu: Device
         verdict.doubts.append(Diagnostic("template-on-gpu", message, hint="verify it with `--device cpu`"))
         return
     try:
-        on_cpu = execute(runnable(linked, Flavor.GPU_TWIN), launch, Options(numerics="hopper"))
+        on_cpu = _run(linked, Flavor.GPU_TWIN, launch, Options(numerics="hopper"))
     except Fault as fault:
         if fault.diagnostic.code != "trap":
             raise
@@ -38,7 +38,7 @@ def compare_on_gpu(verdict: Verdict, linked: Linked, launch: Launch, gpu: Device
         verdict.doubts.append(Diagnostic("partial-mask", message, hint="verify it with `--device cpu`"))
         return
     try:
-        on_gpu = execute(runnable(linked, Flavor.GPU), launch, Options(device=gpu.name))
+        on_gpu = _run(linked, Flavor.GPU, launch, Options(device=gpu.name))
     except Fault as fault:
         verdict.differences.append(Difference("fault", fault.diagnostic.message))
         return
@@ -53,6 +53,11 @@ def compare_on_gpu(verdict: Verdict, linked: Linked, launch: Launch, gpu: Device
             named += " and more"
         reason = f"the CPU cannot match the GPU's {named} bit for bit"
         verdict.excuse("inexact-on-gpu", reason, "verify it with `--device cpu`", start=before)
+
+
+def _run(linked: Linked, flavor: Flavor, launch: Launch, options: Options) -> Outcome:
+    module = runnable(linked, flavor)
+    return execute(module, launch, options, before=prep_launches(linked, module, launch))
 
 
 def _may_differ(form: Form, device: str) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from splicer.analysis.flow import jump_targets
 from splicer.analysis.kernel import Kernel
 from splicer.emit.ptx_body import redirected
+from splicer.launch import Launch
 from splicer.link.linked import Linked
 from splicer.plan import Cut, Plan
 from splicer.plan.declared import open_scopes, visible_registers
@@ -16,6 +17,7 @@ from splicer.retarget import Flavor, Retargeted, merge, retarget
 from splicer.run import ComputeShader, Watch
 from splicer.run.interface import RegisterHalf
 from splicer.run.rdna.code_object import CodeObject
+from splicer.run.served import served_launches
 from splicer.support.errors import Diagnostic
 from splicer.support.file_names import BITCODE_FILE, SPLICED_FILE
 from splicer.support.source import Source
@@ -54,6 +56,11 @@ class MachineSide:
 def runnable(linked: Linked, flavor: Flavor = Flavor.CPU) -> Module:
     """The spliced module with its bodies in it."""
     return _with_bodies(linked, retarget(linked.bitcode, flavor), ())
+
+
+def prep_launches(linked: Linked, module: Module, launch: Launch) -> list[Launch]:
+    """What must run before the entry of a `runnable` module, or else its prepared weights would be zeros."""
+    return served_launches(module, launch)[0] if any(body.prep for body in linked.bodies.values()) else []
 
 
 def compared_registers(cut: Cut) -> list[Register]:

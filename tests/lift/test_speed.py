@@ -63,6 +63,19 @@ def test_weights_that_the_kernel_writes_through_their_own_pointer_are_not_prepar
     assert (verdict["verdict"], report(tmp_path)["prepared"]) == ("identical", False)
 
 
+def test_weights_whose_pointer_goes_to_a_function_are_not_prepared(splice, tmp_path):
+    poke = ".func poke(.reg .b64 place, .reg .b32 word) { st.global.u32 [place+48], word; ret; }\n"
+    inside = f"call poke, (%rd4, %r9);\nld.global.v4.u32 {{%r5, %r6, %r7, %r8}}, [%rd4+48];\n{TILE}"
+    verdict = verified(splice, recipe(tmp_path, inside, functions=poke, whole=True), "--target", "gfx1100")
+    assert (verdict["verdict"], report(tmp_path)["prepared"]) == ("identical", False)
+
+
+def test_the_oracle_prepares_the_weights_of_its_run_without_probes(splice, tmp_path):
+    ran = splice("oracle", recipe(tmp_path, TILE, whole=True), "--target", "gfx1100", "--json")
+    assert any("prepared" in text for text in ran.json["assumptions"])
+    assert (ran.code, ran.json["verdict"]) == (0, "identical")
+
+
 def test_a_kernel_that_writes_its_prepared_weights_through_another_pointer_is_caught(splice, tmp_path):
     path = recipe(tmp_path, TILE, whole=True)
     launch = tmp_path / "k.launch.toml"

@@ -14,6 +14,7 @@ from splicer.retarget import Flavor
 from splicer.run import Options, execute
 from splicer.verify import gpu_check
 from tests.helpers import CASES, ROOT, SAMPLES, TARGETS, case_recipe, write_recipe
+from tests.lift import kernels as small
 from tests.verify import h100
 from tests.verify.kernels import SCALE, SCALE_BODY, plant
 
@@ -75,14 +76,15 @@ def test_a_phase_is_verified_without_a_launch(splice, tmp_path):
 @pytest.fixture
 def stand_in_gpu(monkeypatch):
     """The CPU runs the GPU's PTX, which is plain enough for it. Setting `flips` spoils a byte."""
-    gpu = SimpleNamespace(flips=False, launches=0)
+    gpu = SimpleNamespace(flips=False, launches=0, out=None)
 
-    def run(module, launch, options):
-        outcome = execute(module, launch, Options(numerics="hopper"))
+    def run(module, launch, options, before):
+        outcome = execute(module, launch, Options(numerics="hopper"), before=before)
         if options.device == "cuda":
             assert "__splice_lane_read" not in module.source.text
             gpu.launches += 1
             outcome.memory["out"][0] ^= gpu.flips
+            gpu.out = outcome.memory["out"]
         return outcome
 
     monkeypatch.setattr(gpu_check, "execute", run)
@@ -103,3 +105,12 @@ def test_a_gpu_is_compared_with_the_same_kernel_on_the_cpu(splice, tmp_path, sta
     assert stand_in_gpu.launches == 3
     assert verdict(f"setp.lt.u32 %p1, %r1, 8;\n@%p1 ret;{SCALE}")["problems"][0]["code"] == "partial-mask"
     assert stand_in_gpu.launches == 3
+
+
+def test_a_gpu_runs_the_prep_kernel_first(splice, tmp_path, stand_in_gpu):
+    """Without it the weights are zeros on both devices, which then agree about nothing."""
+    recipe = small.recipe(tmp_path, small.TILE, whole=True)
+    ran = splice("verify", recipe, "--target", "gfx1100", "--device", "cuda", "--json")
+    assert ran.json["verdict"] == "identical"
+    assert ran.json["cost"]["prep_cycles"]
+    assert stand_in_gpu.out.any()
