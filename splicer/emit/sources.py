@@ -36,6 +36,7 @@ class BodySource:
     prep: str | None = None  # the name of one of `files`, which is a translation unit of its own
     arithmetic: str | None = None  # of a generated body
     flushes_f32: bool = False  # it counts on its kernel to flush f32 subnormals
+    unordered_atomics: tuple[int, ...] = ()  # the lines of those that its lanes do in another order than the threads
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,7 @@ def _lifted_source(cut: Cut, tuning: Tuning) -> BodySource:
         assumptions=lifted.assumptions,
         arithmetic=tuning.arithmetic,
         flushes_f32=lifted.flushes_f32,
+        unordered_atomics=lifted.unordered_atomics,
     )
     if lifted.prep is None:
         return source

@@ -108,7 +108,8 @@ def _pointers(addresses: Iterable[Value]) -> set[Value]:
     seen = set(pending)
     while pending:
         node = pending.pop().node
-        if isinstance(node.op, Phi | Select) or (isinstance(node.op, Integer) and node.results[0].type is Type.U64):
+        is_step = isinstance(node.op, Integer) and node.op.operator != "mul"  # what is multiplied is an index
+        if isinstance(node.op, Phi | Select) or (is_step and node.results[0].type is Type.U64):
             pending += [argument for argument in node.arguments if argument not in seen]
             seen.update(node.arguments)
     return {value for value in seen if isinstance(value.op, LoadParameter) and value.type is Type.U64}

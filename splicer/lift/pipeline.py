@@ -25,7 +25,7 @@ from splicer.lift.passes.fuse_codes import fuse_codes
 from splicer.lift.passes.halve_clamps import halve_clamps
 from splicer.lift.passes.load_again import load_again
 from splicer.lift.passes.merge_loads import merge_loads
-from splicer.lift.passes.order_atomics import order_atomics
+from splicer.lift.passes.order_atomics import lines_left_unordered, order_atomics
 from splicer.lift.passes.pair_tiles import pair_tiles
 from splicer.lift.passes.place import place
 from splicer.lift.passes.prepare_weights import prepare_weights
@@ -97,6 +97,7 @@ class Lifted:
     assumptions: tuple[str, ...]
     prep: PrepSource | None
     flushes_f32: bool
+    unordered_atomics: tuple[int, ...]  # their lines
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,8 @@ def lift(cut: Cut, tuning: Tuning) -> Lifted:
     if preparation := program.body.preparation:
         prep = PrepSource(print_prep(preparation, cut), preparation.blocks)
         assumptions.append(f"on other launches too, `{cut.name}` writes none of the weights that are prepared for it")
-    return Lifted(text, lanes.name, lanes.notes, tuple(assumptions), prep, program.body.flushes_f32)
+    unordered = tuple(sorted(set().union(*map(lines_left_unordered, program.graphs))))
+    return Lifted(text, lanes.name, lanes.notes, tuple(assumptions), prep, program.body.flushes_f32, unordered)
 
 
 def dump(cut: Cut, tuning: Tuning, last_step: str) -> str:

@@ -80,13 +80,12 @@ def _run_both(verdict: Verdict, subject: ProbedSubject, device: Device, numerics
     plain = subject.plain.linked
     options = _options(subject, device, numerics)
     launch = subject.launch
-    spliced = runnable(plain, flavor)
-    unprobed = (plain.plan.kernel.module, []), (spliced, prep_launches(plain, spliced, launch))
+    unprobed = plain.plan.kernel.module, runnable(plain, flavor)
     runs: list[ProbedRun] = []
     try:
         for side, probed in enumerate(subject.sides):
-            module, before = unprobed[side]
-            outcome = execute(module, launch, options, before=before)
+            before = prep_launches(plain, unprobed[side], launch) if side else []
+            outcome = execute(unprobed[side], launch, options, before=before)
             runs.append(run_side(verdict, subject.probes, side, outcome, runnable(probed, flavor), launch, options))
     except Fault as fault:
         _add_fault(verdict, fault, in_splice=bool(runs) and not device.is_hardware)

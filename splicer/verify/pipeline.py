@@ -40,6 +40,7 @@ def verify(subject: Subject, options: Options) -> Verdict:
         verdict.assumptions += assumptions(subject, bodies, options.numerics)
         _try_bitcode(verdict, subject.linked, bodies, options)
         _try_word_bounds(verdict, subject.linked, options)
+        _name_unordered_atomics(verdict, subject.linked)
         excuse_hopper_rounding(verdict, subject.linked, options.numerics)
         try_machine_code(verdict, subject, bodies, options)
         verdict.assumptions += assumptions_without_machine_code(verdict, subject, bodies)
@@ -61,6 +62,16 @@ def _try(verdict: Verdict, trial: Trial) -> TrialRuns | None:
         verdict.warnings += lines_never_run(cuts, trial.original.module, runs.original)
         verdict.doubts += bodies_always_skipped(cuts, trial.original.module, runs.original)
     return runs
+
+
+def _name_unordered_atomics(verdict: Verdict, linked: Linked) -> None:
+    first = next(iter(verdict.differences), None)
+    for name, body in linked.bodies.items():
+        if first and first.is_numeric and body.unordered_atomics:
+            cause = f"the order in which lanes do the atomic on line {body.unordered_atomics[0]}, which PTX leaves open"
+            remedy = f'`{name}` keeps the threads\' order with `body = "gather"`'
+            verdict.differences[0] = replace(first, message=f"{first.message}; one possible cause is {cause}; {remedy}")
+            return
 
 
 def _try_word_bounds(verdict: Verdict, linked: Linked, options: Options) -> None:

@@ -124,6 +124,17 @@ def test_atomics_keep_the_order_of_the_threads(proven, tmp_path):
     assert proven(recipe(tmp_path, inside), "--target", "gfx1100")["level"] == "machine"
 
 
+@pytest.mark.parametrize("guard", ["@%p1", "@!%p1 bra SKIP;"])
+def test_a_difference_names_the_atomic_whose_order_is_not_kept(proven, splice, tmp_path, guard):
+    inside = f"{TILE}setp.lt.u32 %p1, %r0, 24; {guard} atom.global.add.u32 %r20, [%rd2+60], 1;\nSKIP: mov.b32 %r21, 0;"
+    ran = splice("verify", recipe(tmp_path, inside), "--json")
+    message = ran.json["differences"][0]["message"]
+    (module,) = tmp_path.glob("*.ptx")
+    line = int(re.search(r"the atomic on line (\d+)", message)[1])
+    assert "atom.global" in module.read_text().splitlines()[line - 1]
+    assert proven(recipe(tmp_path, inside, body="body = 'gather'"))["lanes"] == "gathered"
+
+
 def test_a_guard_is_renamed_only_if_the_block_is_known(proven, splice, tmp_path):
     assert proven(recipe(tmp_path, FIRST_WARP_ONLY, threads=64))["lanes"] == "renamed"
     report = splice("build", recipe(tmp_path, FIRST_WARP_ONLY, launch=False), "--json").json

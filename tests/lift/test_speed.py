@@ -70,6 +70,19 @@ def test_weights_whose_pointer_goes_to_a_function_are_not_prepared(splice, tmp_p
     assert (verdict["verdict"], report(tmp_path)["prepared"]) == ("identical", False)
 
 
+def test_a_stride_of_64_bits_that_the_output_shares_is_no_written_pointer(splice, tmp_path):
+    inside = f"""ld.param.u64 %rd6, [stride]; shl.b64 %rd7, %rd6, 4; add.s64 %rd8, %rd4, %rd7; add.s64 %rd5, %rd5, %rd7;
+        ld.global.v4.u32 {{%r5, %r6, %r7, %r8}}, [%rd8]; ld.global.v4.u32 {{%r1, %r2, %r3, %r4}}, [%rd8+16];
+        {TILE}"""
+    path = recipe(tmp_path, inside, whole=True)
+    (module,) = tmp_path.glob("*.ptx")
+    module.write_text(module.read_text().replace(".param .u64 out", ".param .u64 out, .param .u64 stride"))
+    launch = tmp_path / "k.launch.toml"
+    launch.write_text(launch.read_text() + "[[params]]\n0 = {u64 = 2}\n")
+    verdict = verified(splice, path, "--target", "gfx1100")
+    assert (verdict["verdict"], report(tmp_path)["prepared"]) == ("identical", True)
+
+
 def test_the_oracle_prepares_the_weights_of_its_run_without_probes(splice, tmp_path):
     ran = splice("oracle", recipe(tmp_path, TILE, whole=True), "--target", "gfx1100", "--json")
     assert any("prepared" in text for text in ran.json["assumptions"])

@@ -9,7 +9,7 @@ from splicer.ir.builder import GraphBuilder
 from splicer.ir.graph import Graph, Node, Value
 from splicer.ir.ops import Type
 from splicer.ir.ops.lanes import ReadLane
-from splicer.ir.ops.memory import Atomic
+from splicer.ir.ops.memory import Atomic, GuardedEffect
 from splicer.ir.uses import needed, replace_uses, uses
 from splicer.ptx import is_float
 from splicer.support.gpus import Gpu
@@ -34,10 +34,19 @@ def order_atomics(graph: Graph, gpu: Gpu) -> None:
         atomic.arguments = tuple(_read(build, value, "hardware_lane_of") for value in atomic.arguments)
 
 
+def lines_left_unordered(graph: Graph) -> set[int]:
+    """Of the atomics whose order would show, if several lanes did them together."""
+    effects = [effect for block in graph.blocks for effect in block.effects]
+    left = [effect for effect in effects if isinstance(effect.op, GuardedEffect) or not effect.block.is_convergent]
+    if not left or not graph.are_lanes_renamed:
+        return set()
+    used = {value for value, _ in uses(graph, needed(graph))}
+    return {graph.code.statements[effect.position].line for effect in left if _tells_order(effect, used)}
+
+
 def _tells_order(atomic: Node, used: set[Value]) -> bool:
-    op = atomic.op
-    assert isinstance(op, Atomic)
-    if op.operator in ("load", "store"):
+    op = atomic.op.inner if isinstance(atomic.op, GuardedEffect) else atomic.op
+    if not isinstance(op, Atomic) or op.operator in ("load", "store"):
         return False
     return is_float(op.format) or op.operator in ("exch", "cas") or not used.isdisjoint(atomic.results)
 
