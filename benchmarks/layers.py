@@ -1,7 +1,7 @@
 """What one window of each Swin layer costs: the baseline, the generated body and the hand-laid template.
 
 Each does the whole kernel's work. Its code object runs one window inside the image, and instructions and cycles are
-summed over its waves. Nothing runs on an AMD GPU: cycles are modelled, and are no times.
+summed over its waves. The verdict is of that window. Nothing runs on an AMD GPU: cycles are modelled, and are no times.
 
     python -m benchmarks.layers [--layer enc1] [--target gfx1201] [--way template]
 """
@@ -10,10 +10,12 @@ import argparse
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from extracted.samples import launches
-from splicer.api.build import BuildOptions, prepare
+from splicer.api.build import Build, BuildOptions, prepare
 from splicer.api.check import load_plan
+from splicer.api.verify import VerifyOptions, judge
 from splicer.plan.exports import BLOCK_Z
 from splicer.run import Options, execute
 from splicer.run.rdna.code_object import parse_code_object
@@ -27,7 +29,7 @@ WAYS = {
     "generated": 'body = "auto"',
     "unprepared": 'body = "auto"\nprepare = false',
     "finite": 'body = "auto"\narithmetic = "finite"',
-    "relaxed": 'body = "auto"\narithmetic = "relaxed"',
+    "relaxed": 'body = "auto"\narithmetic = "relaxed"\n[tolerance]\npsnr = 30',
     "template": 'template = "{template}"',
     "mix": 'template = "{template}"\ndefines = {{ ARITHMETIC = "mix" }}',
 }
@@ -35,11 +37,11 @@ INNER_WINDOW = 4  # of 3 x 3
 COLUMNS = (
     "layer", "target", "code", "cycles", "x template", "in WMMA", "instructions", "of which waits", "WMMAs",
     "LDS permutes", "other lane moves", "waves", "VGPRs", "LDS a wave", "scratch a lane", "waves a SIMD",
-    "prep cycles", "bytes loaded", "code bytes",
+    "prep cycles", "bytes loaded", "code bytes", "verdict",
 )  # fmt: skip
 
 
-def measure(layer: str, target: str, way: str) -> dict[str, int]:
+def measure(layer: str, target: str, way: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         recipe = Path(folder, "recipe.toml")
         Path(folder, "launch.toml").write_text(getattr(launches, layer)(24, 24, shift=(0, 0)))
@@ -72,7 +74,14 @@ def measure(layer: str, target: str, way: str) -> dict[str, int]:
         "prep cycles": cost.prep_cycles,
         "bytes loaded": cost.bytes_loaded,
         "code bytes": len(build.code_object),
+        "verdict": _verdict(build),
     }
+
+
+def _verdict(build: Build) -> str:
+    verdict = judge(build, VerifyOptions(blocks=[INNER_WINDOW])).to_json()
+    psnrs = [distance["psnr"] for distance in verdict["distances"]]
+    return f"{verdict['verdict']}, {verdict['level']}" + (f", {min(psnrs):.1f} dB" if psnrs else "")
 
 
 def _count(mix: Mapping[str, int], *parts: str) -> int:
@@ -92,7 +101,7 @@ def main() -> None:
                 if yardstick is None and "{template}" in WAYS[way]:
                     continue
                 costs = yardstick if way == "template" else measure(layer, target, way)
-                cells = {name: f"{value:,}" for name, value in costs.items()}
+                cells = {name: f"{value:,}" if name != "verdict" else value for name, value in costs.items()}
                 cells["x template"] = f"{costs['cycles'] / yardstick['cycles']:.2f}" if yardstick else "-"
                 print(
                     "| " + " | ".join([layer, target, way, *(cells[name] for name in COLUMNS[3:])]) + " |", flush=True

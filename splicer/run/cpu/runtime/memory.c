@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     u8 *base, *unset;
     u32 mask, region, stride;
+    u32 straddles;  // some lane's local access does not start at a word, so its bytes may lie in two slots
     Slot offsets;
 } Place;
 
@@ -59,7 +60,7 @@ static Place *locate(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size, u32
     if (flags & ACCESS_WRITE && !region->is_writable) return fault(m, FAULT_READ_ONLY, first, wide(low, high), size), (Place *)0;
     if (flags & ACCESS_WRITE && index != REGION_LOCAL && lanes & m->bypassing)
         return fault(m, FAULT_BARRIER_BYPASSED, __builtin_ctz(lanes & m->bypassing), 0, m->bypassed_op), (Place *)0;
-    if (flags & ACCESS_UNALIGNED) alignment = index == REGION_LOCAL ? MIN(size, 4) : 1;
+    if (flags & ACCESS_UNALIGNED) alignment = 1;
     u32 start = region->start, room = region->size - size, mask = 0, bad = 0;
     EACH_LANE {
         u32 bit = s->high[l] == high ? lanes & 1u << (u32)l : 0, offset = (bit ? s->low[l] : low) - start;
@@ -73,11 +74,12 @@ static Place *locate(Machine *m, Staging *s, u32 lanes, u32 flags, u32 size, u32
         fault(m, is_outside ? FAULT_OUT_OF_BOUNDS : FAULT_MISALIGNED, l, wide(s->low[l], high), is_outside ? size : alignment);
         return 0;
     }
-    place->mask = mask, place->region = index, place->stride = 4;
+    place->mask = mask, place->region = index, place->stride = 4, place->straddles = 0;
     place->base = region->data, place->unset = 0;
     if (index == REGION_SHARED) place->base = m->worker->shared, place->unset = m->worker->shared_unset;
     if (index == REGION_LOCAL) {
         place->base = m->values, place->unset = m->unset, place->stride = sizeof(Slot);
+        if (size > alignment) EACH_LANE place->straddles |= place->offsets[l] & 3;
         EACH_LANE place->offsets[l] = (place->offsets[l] >> 2) * sizeof(Slot) + 4 * l + (place->offsets[l] & 3);
     }
     return place;
@@ -91,7 +93,17 @@ INLINE void write_word(u8 *at, u32 size, u32 word) {
     else *(Word *)at = word;
 }
 
+INLINE u32 place_of_byte(const Place *place, u32 lane, u32 byte) {
+    u32 from_word = (place->offsets[lane] & 3) + byte;
+    return (place->offsets[lane] & ~3u) + (from_word >> 2) * place->stride + (from_word & 3);
+}
+
 static void read_words(const Place *place, const u8 *base, u32 size, Slot *words, int keep_others) {
+    if (place->straddles) {
+        EACH_BIT(l, place->mask) for (u32 i = 0; i < size; i++)
+            words[i / 4][l] = (i % 4 ? words[i / 4][l] : 0) | (u32)base[place_of_byte(place, l, i)] << i % 4 * 8;
+        return;
+    }
     for (u32 i = 0; 4 * i < size; i++, base += place->stride) {
         if (keep_others || size < 4) EACH_BIT(l, place->mask) words[i][l] = read_word(base + place->offsets[l], size);
         else for (int l = 0; l < 32; l++) words[i][l] = *(const Word *)(base + place->offsets[l]);
@@ -99,6 +111,10 @@ static void read_words(const Place *place, const u8 *base, u32 size, Slot *words
 }
 
 static void write_words(const Place *place, u8 *base, u32 size, Slot *words) {
+    if (place->straddles) {
+        EACH_BIT(l, place->mask) for (u32 i = 0; i < size; i++) base[place_of_byte(place, l, i)] = words[i / 4][l] >> i % 4 * 8;
+        return;
+    }
     for (u32 i = 0; 4 * i < size; i++, base += place->stride)
         EACH_BIT(l, place->mask) write_word(base + place->offsets[l], size, words[i][l]);
 }
