@@ -81,7 +81,9 @@ def new(
     if loaded and loaded.entry == kernel.name:
         require_launchable(kernel.function, loaded.block, loaded.spans.get("block"), "the launch")
     stated = None if block is None else _stated_block(kernel, block, loaded)
-    facts = Facts(kernel, required_block(kernel.function) or stated or (loaded.block if loaded else None))
+    shape = required_block(kernel.function) or stated or (loaded.block if loaded else None)
+    draft = launch_draft(kernel, shape) if draft_launch else None
+    facts = Facts(kernel, draft.block if draft else shape)
     notes: list[Diagnostic] = []
     if not (lines or phases or whole):
         lines, notes = _choose_lines(facts, body)
@@ -89,7 +91,6 @@ def new(
     resolved = resolve_range(kernel, bounds, lines, None)
     if problems := resolved.problems or facts.obstacles(resolved.range, is_generated=BODIES_BY_WORD[body].is_generated):
         raise Refused.because(problems)
-    draft = launch_draft(kernel, facts.shape) if draft_launch else None
     if draft:
         launch = draft_path(output)
         notes.append(_left_to_complete(draft, launch))

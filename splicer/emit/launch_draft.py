@@ -57,6 +57,7 @@ class LaunchDraft:
     text: str
     fields: list[DraftField]
     guesses: list[str]
+    block: BlockShape
     is_block_guessed: bool
 
     def to_json(self) -> dict[str, object]:
@@ -82,12 +83,13 @@ def launch_draft(kernel: Kernel, block: BlockShape | None) -> LaunchDraft:
         "the fields that could not be listed": parameters.unresolved,
     }
     guesses = [what for what, is_left in left.items() if is_left]
+    drafted_block = block or _guess_block(kernel, specials)
     text = render(
         "launch/draft.toml.j2",
         kernel=kernel,
         guesses=guesses,
         grid_ids=sorted(name for name in specials if name.startswith("%ctaid")),
-        block=block or _guess_block(kernel, specials),
+        block=drafted_block,
         is_block_guessed=block is None,
         shared=shared,
         fields=fields,
@@ -95,7 +97,7 @@ def launch_draft(kernel: Kernel, block: BlockShape | None) -> LaunchDraft:
         buffer_bytes=_BUFFER_BYTES,
         side=_SIZE,
     )
-    return LaunchDraft(text, fields, guesses, block is None)
+    return LaunchDraft(text, fields, guesses, drafted_block, block is None)
 
 
 def _guess_block(kernel: Kernel, specials: set[str]) -> BlockShape:

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from splicer.analysis.uniformity import WARP_LANES
+from splicer.numerics.dense_fragments import fragment_layout
 from splicer.numerics.formats import FORMATS, decode
-from splicer.numerics.wmma_fragments import fragment_layout
 from splicer.plan.probes.records import Record
 from splicer.plan.probes.stages import StageTile
 from splicer.ptx import TYPE_BITS, is_signed

@@ -10,7 +10,7 @@ from splicer.ir.ops import TYPE_OF_WIDTH, Type
 from splicer.ir.ops.floats import Convert
 from splicer.ir.ops.lanes import Agreed
 from splicer.ir.ops.memory import FragmentLoad, Load, Store
-from splicer.numerics.wmma_fragments import fragment_layout
+from splicer.numerics.dense_fragments import fragment_layout
 from splicer.ptx import TYPE_BITS, Form, Instruction, Operand
 from splicer.ptx.isa import form_of
 from splicer.ptx.matrices import MatrixForm, WmmaAccess, WmmaFragment, wmma_access, wmma_product

@@ -181,6 +181,13 @@ def test_new_cuts_inside_a_loop_that_cannot_be_lifted_and_no_hint_says_whole(spl
     assert "whole = true" not in json.dumps(result)
 
 
+def test_new_chooses_by_the_block_that_it_drafts(splice, tmp_path):
+    gemm(tmp_path, before="mov.u32 %r40, %ntid.x; bar.sync 1, %r40;")
+    written, result = chosen(splice, tmp_path, "--draft-launch")
+    assert written["cut"][0]["whole"]
+    assert "partial-cut" not in [warning["code"] for warning in result["warnings"]]
+
+
 def test_new_says_when_the_shape_would_let_it_take_the_whole_entry(splice, tmp_path):
     gemm(tmp_path, before="bar.sync 1, 64;")
     _, result = chosen(splice, tmp_path)

@@ -76,7 +76,11 @@ def kernels():
 @pytest.mark.parametrize("language", ["hip", pytest.param("glsl", marks=needs_glslang)])
 @pytest.mark.parametrize(
     ("layer", "width", "outer", "heads", "target"),
-    [("enc1", 160, 160, 8, "gfx1201"), ("dec0", 96, 128, 4, "gfx1100")],
+    [
+        ("enc1", 160, 160, 8, "gfx1201"),
+        ("dec0", 96, 128, 4, "gfx1100"),
+        pytest.param("enc1", 128, 160, 4, "gfx1201", marks=pytest.mark.exhaustive),
+    ],
 )
 def test_a_wide_layer(splice, tmp_path, monkeypatch, kernels, language, layer, width, outer, heads, target):
     block = list(block_fields(width, heads))
