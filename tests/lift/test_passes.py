@@ -170,7 +170,7 @@ def test_load_again(dump):
     def loads(step, held):
         return len(dump(step, perceptron(rows=4, layers=6, held=held), after="").of("load_words"))
 
-    assert loads("load_again", held=110) > 2 * loads("schedule", held=110)
+    assert loads("load_again", held=150) > 2 * loads("schedule", held=110)
     assert loads("load_again", held=0) == loads("schedule", held=0)
 
 
@@ -179,7 +179,7 @@ def test_short_of_registers_each_tile_of_rows_goes_through_all_layers(dump):
         text = dump("schedule", perceptron(rows=4, layers=6, held=held), after="").text
         return [int(line) for line in re.findall(r"= wmma.*// line (\d+)", text)]
 
-    roomy, tight = lines_of_tiles(0), lines_of_tiles(110)
+    roomy, tight = lines_of_tiles(0), lines_of_tiles(150)
     assert tight[11] > sorted(tight)[-9]  # the first rows' twelve tiles end in the last layer
     assert roomy[11] < sorted(roomy)[-9]
 

@@ -126,7 +126,7 @@ def test_weights_that_are_loaded_again_give_the_same_bytes(splice, tmp_path, tar
         assert (verdict["verdict"], verdict["level"]) == ("identical", "machine")
         return verdict["cost"]["bytes_loaded"]
 
-    assert judged(held=110) > 2 * judged(held=0)  # so LLVM has not merged the loads
+    assert judged(held=150) > 2 * judged(held=0)  # so LLVM has not merged the loads
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from splicer.ir.builder import GraphBuilder
 from splicer.ir.graph import Graph, Node
 from splicer.ir.ops import EffectOp
 from splicer.ir.ops.memory import LoadWords
-from splicer.lift.pressure import ROOMY_BUDGET, Pressure, pressures
+from splicer.lift.pressure import CROWDED, ROOMY_BUDGET, Pressure, pressures
 from splicer.lift.reloadable import reloadable
 from splicer.support.gpus import Gpu
 
@@ -19,7 +19,7 @@ def load_again(graph: Graph, gpu: Gpu) -> None:
     build = GraphBuilder(graph)
     for block, pressure in pressures(graph, gpu, as_shares=True).items():
         assert block.order is not None
-        if pressure.peak(block.order) <= ROOMY_BUDGET:
+        if pressure.peak(block.order) <= CROWDED:
             continue
         nodes = reloadable(graph, block, block.order, pressure.outlives, gpu)
         loads = {node for node in nodes if isinstance(node.op, LoadWords)}

@@ -17,7 +17,7 @@ from splicer.ir.ops import EffectOp, ReadOp, SourceOp
 from splicer.ir.ops.matrices import OperandOp, OuterProduct, Wmma
 from splicer.ir.ordering import Prerequisites, cone, prerequisites
 from splicer.ir.uses import by_block, needed
-from splicer.lift.pressure import BUDGET, ROOMY_BUDGET, Pressure, pressures
+from splicer.lift.pressure import BUDGET, CROWDED, Pressure, pressures
 from splicer.lift.reloadable import reloadable
 from splicer.lift.row_order import by_rows
 from splicer.support.gpus import Gpu
@@ -36,9 +36,11 @@ def schedule(graph: Graph, gpu: Gpu) -> None:
         before = prerequisites(block, nodes)
         block.order = _best_order(before, pressure[block])
         weights = reloadable(graph, block, nodes, pressure[block].outlives, gpu)
-        if weights and pressure[block].peak(block.order) > ROOMY_BUDGET:
+        if weights and pressure[block].peak(block.order) > CROWDED:
             bare = replace(pressure[block], weightless=weights)
-            block.order = _best_order(_with_writes_held_back(before, weights, block.order), bare, is_by_rows=True)
+            rows = _best_order(_with_writes_held_back(before, weights, block.order), bare, is_by_rows=True)
+            if bare.peak(rows) <= bare.peak(block.order) + _ONE_STEP:  # not so if weights must be kept, once widened
+                block.order = rows
 
 
 def _with_writes_held_back(before: Prerequisites, weights: set[Node], order: list[Node]) -> Prerequisites:
