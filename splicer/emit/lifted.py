@@ -13,7 +13,7 @@ from splicer.support.arithmetic import RELAXED
 from splicer.support.errors import Diagnostic
 from splicer.support.file_names import header_name, source_name
 
-_ABOUT_OTHER_BODIES = ("body", "template", "include", "defines", "arithmetic", "prepare")
+_ABOUT_OTHER_BODIES = ("body", "template", "language", "include", "defines", "arithmetic", "prepare")
 
 
 def lifted_files(plan: Plan, options: SourceOptions, folder: Path) -> tuple[dict[str, str], list[Diagnostic]]:

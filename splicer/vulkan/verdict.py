@@ -29,6 +29,9 @@ _FEW = 0.01  # of an output's values
 def judge_shader(plan: Plan, shader: ComputeShader, options: Options) -> Verdict:
     verdict = Verdict()
     with verdict.doubting_if_inconclusive():
+        uses_card = device_named(options.device).is_hardware
+        if uses_card:
+            card.require_loader()  # say at once if there is none
         verdict.assumptions += [*_assumptions(shader, options.numerics), *launch_assumptions(plan.launch)]
         verdict.assumptions += [warning.message for warning in plan.warnings if warning.code == "sample-launch"]
         if loose := loose_roundings(shader.spirv):
@@ -36,9 +39,6 @@ def judge_shader(plan: Plan, shader: ComputeShader, options: Options) -> Verdict
             verdict.differences.append(Difference("warning", message, cut=plan.cuts[0].name))
         if plan.launch is None:
             raise Inconclusive("a shader can be judged only on a launch", hint="use `--launch`", code="needs-launch")
-        uses_card = device_named(options.device).is_hardware
-        if uses_card:
-            card.require_loader()  # say at once if there is none
         _compare_with_original(verdict, plan, shader, plan.launch, options)
         if uses_card and not verdict.differences and not verdict.doubts:
             _confirm_on_card(verdict, plan, shader, plan.launch, options.device)

@@ -81,6 +81,12 @@ def test_bad_input_says_what_is_wrong(splice, tmp_path, cut, flags, message):
     assert message in ran.text
 
 
+@pytest.mark.slow
+def test_what_is_lifted_from_a_shaders_recipe_is_a_hip_recipe(splice):
+    assert splice("lift", "dec0-vulkan", "-o", "own").code == 0
+    assert splice("check", "own/dec0-vulkan.toml").code == 0
+
+
 def test_only_a_shader_runs_under_vulkan(splice):
     ran = splice("verify", "mlp", "--device", "vulkan")
     assert ran.code == 2

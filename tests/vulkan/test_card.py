@@ -63,6 +63,6 @@ def test_a_cards_differences_are_weighed(output, count, expected):
 def test_a_missing_binding_is_named_before_anything_runs(splice, monkeypatch):
     monkeypatch.setitem(sys.modules, "vulkan", None)
     ran = splice("verify", "dec0-vulkan", "--device", "vulkan", "--accuracy", "--json")
-    assert (ran.code, ran.json["comparisons"]) == (3, [])
+    assert (ran.code, ran.json["comparisons"], ran.json["assumptions"]) == (3, [], [])
     assert "[vulkan]" in ran.out
     assert "`--accuracy` does nothing to a shader" in Path("build/dec0-vulkan/report.json").read_text()
