@@ -52,6 +52,7 @@ class Module:
     header_end: int = 0  # offset just past `.version`, `.target` and `.address_size`
     functions: dict[str, Function] = field(default_factory=dict, repr=False)  # a definition replaces its prototype
     declarations: list[Span] = field(default_factory=list, repr=False)
+    pragmas: list[Span] = field(default_factory=list, repr=False)  # those outside all functions
 
     @property
     def entries(self) -> list[Function]:

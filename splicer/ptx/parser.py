@@ -92,7 +92,9 @@ def _read_statement(module: Module, found: re.Match[str], kind: str, span: Span)
             whole = Span(source, span.start, end)
             header = Span(source, span.start, span.end - 1)
             module.functions[name] = Function(module, name, function[1] == "entry", whole, header, body)
-    elif not span.text.startswith((".section", ".pragma", ".alias")):
+    elif span.text.startswith(".pragma"):
+        module.pragmas.append(span)
+    elif not span.text.startswith((".section", ".alias")):
         module.declarations.append(span)
     return end
 

@@ -64,6 +64,7 @@ REWRITTEN = {
     "address of an element": "mov.u64 %rd2, table[3]; ld.global.u32 %r5, [%rd2];",
     "generic name and offset": "cvta.shared.u64 %rd2, tile+68; ld.u32 %r5, [%rd2];",
     "generic parameter": "cvta.param.u64 %rd2, data; ld.u64 %rd3, [%rd2]; ld.global.u32 %r5, [%rd3];",
+    "vector register": ".reg .v2 .b32 both; ld.global.v2.b32 both, [%rd1]; add.u32 %r5, both.x, both.y;",
     "election": "elect.sync %r5|%p1, -1; selp.b32 %r6, 7, 9, %p1;",
     "wide words": ".reg .b128 wide; ld.global.b128 wide, [%rd1]; st.shared.b128 [%r9+16], wide; bar.sync 0;"
     "ld.shared.u32 %r5, [%r9+28];",
@@ -210,6 +211,12 @@ def test_check_names_what_stays(splice, tmp_path, unused_zoc, statement, code, w
     assert words in warning["message"]
 
 
+def test_an_exit_is_named_only_in_a_called_function(tmp_path):
+    ptx = kernel("call leave; exit;", before=".func leave() { exit; }\n.func idle() { exit; }\n")
+    (warning,) = planned(tmp_path, ptx, "upstream").warnings
+    assert (warning.code, warning.span.start) == ("still-refused", ptx.index("exit;"))
+
+
 @pytest.mark.parametrize(("name", "form"), [("tex", "tex.2d.v4.f32.s32"), ("cp", "cp.async.ca.shared.global")])
 def test_zoc_implies_the_upstream_rewrite(splice, tmp_path, unused_zoc, name, form):
     recipe = write_recipe(tmp_path, DATA / "zoc" / f"{name}.ptx", more=using("e4m3"))
@@ -239,6 +246,38 @@ def test_zoc_takes_each_recorded_kernel_unless_check_names_a_statement(tmp_path,
             assert [name for name in undefined_symbols(ir) if name.startswith("__zluda_ptx_impl_")] == []
             taken += 1
     assert taken >= 3
+
+
+ODD_DIRECTIVES = """.version 8.4
+.target sm_89, texmode_unified
+.address_size 64
+.pragma "nounroll";
+.shared .align 8 .b32 s[4], t[4];
+.func idle() { }
+.func fail() { trap; ret; }
+.entry k(.param .u64 data) .pragma "nounroll";
+{
+.reg .b32 a, b; .local .b32 l[2], m[2];
+mov.u32 a, %tid.x; st.shared.u32 [s], a; ld.shared.u32 b, [t]; st.local.u32 [l], a; st.local.u32 [m], b; call idle;
+.reg .pred p; setp.eq.u32 p, a, 2000; @p call fail;
+}
+"""
+
+
+def test_directives_that_zoc_cannot_read_are_respelled(tmp_path):
+    text = splice_module(planned(tmp_path, ODD_DIRECTIVES, "upstream")).text
+    assert "texmode" not in text
+    assert ".pragma" not in text
+    assert ".shared .align 8 .b32 s[4]; .shared .align 8 .b32 t[4];" in text
+    assert ".reg .b32 a, b; .local .b32 l[2]; .local .b32 m[2];" in text
+    assert [function.body.instructions[-1].text for function in parse_module(text).functions.values()] == ["ret;"] * 3
+    assert text.count("@__splice_never ret;") == 1
+
+
+@needs_zoc
+def test_zoc_takes_the_respelled_directives(tmp_path):
+    text = splice_module(planned(tmp_path, ODD_DIRECTIVES, "upstream")).text
+    assert "@k(" in translated(tmp_path, text, ".linked.ll")
 
 
 def test_a_pointers_alignment_is_not_left_to_move_its_parameter(tmp_path):

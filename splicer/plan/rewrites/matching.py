@@ -81,6 +81,9 @@ class _FunctionMatcher:
         """The first rewrite that can take it does. If none can, each that it concerns says why."""
         declined = []
         for rewrite in rewrites:
+            if rewrite.spec.use == UPSTREAM and self._exits_from_a_call(instruction):
+                declined.append((rewrite, "it is in a called function"))
+                continue
             if not RULES[rewrite.spec.use].concerns(instruction):
                 continue
             cut = self._cut_at(instruction)
@@ -109,6 +112,10 @@ class _FunctionMatcher:
             if any(self._cut_at(reader) is not home for reader in readers_of(instruction, self.kernel)):
                 return "a cut's boundary lies between it and its truncation"
         return outcome
+
+    def _exits_from_a_call(self, instruction: Instruction) -> bool:
+        """Stock ZLUDA takes `exit` only in an entry."""
+        return instruction.form.opcode == "exit" and not self.kernel.function.is_entry and not self.is_elsewhere
 
     def _cut_at(self, instruction: Instruction) -> Cut | None:
         return next((cut for cut in self.cuts if instruction.position in cut.range), None)

@@ -265,8 +265,13 @@ def _is_refused_operand(operand: Operand, form: Form) -> bool:
         case Address(base=Register(bits=32)):
             return form.space in ("const", "param")
         case Vector():
-            return any(isinstance(item, Special) for item in operand.items)
+            return any(isinstance(item, Special) or _is_part_of_vector(item) for item in operand.items)
     return False
+
+
+def _is_part_of_vector(operand: Operand) -> bool:
+    """ZLUDA reads `v.x` by itself, and not between braces."""
+    return isinstance(operand, Register) and "." in operand.name
 
 
 def _is_parameter(operand: Operand) -> bool:
