@@ -15,7 +15,7 @@ BUDGET = 176
 LOOSE_BUDGET = 168  # up to which registers are spent on saving instructions or waits
 # Code that runs once gains more from eight waves on a SIMD, which leaves each 192 registers, than from small savings.
 FRUGAL_BUDGET = 136
-CROWDED = 152  # past this a block is unlikely to fit those 192, and loads words again in place of keeping them
+CROWDED = 128  # past this a block is unlikely to fit those 192, and loads words again in place of keeping them
 ROOMY_BUDGET = 120  # up to which such a block spends registers on saving loads
 
 
