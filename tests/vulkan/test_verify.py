@@ -53,7 +53,7 @@ def test_preset_d(splice, tmp_path):
     ("part", "right", "wrong", "target", "found"),
     [
         ("block.glsl", "barrier();  // and all have been read", "", "gfx1201", "shared-race"),
-        ("fp8.glsl", "lower = half_wave() != 0 ? other : q;", "lower = q;", "gfx1100", "wmma-halves"),
+        ("fp8.glsl", "lower = subgroupShuffle(q, lane_row());", "lower = q;", "gfx1100", "wmma-halves"),
     ],
 )
 def test_a_planted_fault_shows(splice, tmp_path, part, right, wrong, target, found):
