@@ -11,7 +11,7 @@ from splicer.api.changes import CostChange, LastBuild
 from splicer.api.jobs import BuildJob, Done, perform, recall
 from splicer.api.options import BUILDS, BuildOptions
 from splicer.api.pool import run_jobs
-from splicer.launch.catalogue import NOT_CAPTURED
+from splicer.launch.model import NOT_CAPTURED
 from splicer.recipe import KernelFile, find_kernel, find_kernels, find_recipe, named_recipes, read_recipe
 from splicer.support import bundled
 from splicer.support.cache import digest

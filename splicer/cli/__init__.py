@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -35,9 +36,20 @@ COMMANDS: tuple[str, ...] = (
     # one a line
 )
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _name in COMMANDS:
-    app.command(_name)(getattr(import_module(f"{__name__}.{_name}"), _name))
+
+def make_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(splice)
+    for name in commands:
+        app.command(name)(getattr(import_module(f"{__name__}.{name}"), name))
+    return app
+
+
+def __getattr__(name: str) -> typer.Typer:
+    """`app` has every command, and is made only for those who ask."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return make_app()
 
 
 def _print_version(asked: bool) -> None:
@@ -46,7 +58,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def splice(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -76,6 +87,8 @@ def main() -> None:
 
 def dispatch(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
+    # Setting up all commands would take a tenth of a quick one's time.
+    app = make_app(arguments[:1]) if arguments and arguments[0] in COMMANDS else make_app()
     try:
         with reporting_exhaustion():
             return int(app(arguments, prog_name="splice", standalone_mode=False) or Exit.DONE)

@@ -13,14 +13,12 @@ from splicer.launch.capture_folder import (
     replay_folders,
 )
 from splicer.launch.capture_manifest import read_manifest
-from splicer.launch.model import CapturedLaunch, Field, HasEntries, Launch
+from splicer.launch.model import NOT_CAPTURED, CapturedLaunch, Field, HasEntries, Launch
 from splicer.launch.reader import read_launch
 from splicer.launch.replay import Replay, read_replay
 from splicer.support.errors import Diagnostic, SpliceError, some_of
 from splicer.support.files import PathLike, list_folder
 from splicer.support.tables import read_table
-
-NOT_CAPTURED = "not-captured"
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ SCALAR_CODES = {
     **{"f16": "e", "f32": "f", "f64": "d"},
 }
 FILL_BYTES = {**{name: struct.calcsize(code) for name, code in SCALAR_CODES.items()}, "bf16": 2, "e4m3": 1, "e5m2": 1}
+NOT_CAPTURED = "not-captured"  # the code of the error for an entry that has no launch
 FILTERS = ("point", "linear")
 ADDRESS_MODES = ("clamp", "wrap", "mirror", "border")
 

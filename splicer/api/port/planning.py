@@ -8,7 +8,7 @@ from splicer.api.port.captured import CaptureChoice, EntryLaunches
 from splicer.api.port.job import PortJob
 from splicer.api.port.options import PortOptions
 from splicer.api.port.results import Ported, PortedKernel
-from splicer.launch.catalogue import NOT_CAPTURED
+from splicer.launch.model import NOT_CAPTURED
 from splicer.port.drafts import Draft
 from splicer.port.launches import ChosenLaunch, skipped_launch
 from splicer.port.recipes import WrittenRecipes
