@@ -33,6 +33,7 @@ def optimise(kernel_ir: str, bitcodes: Sequence[bytes], gpu_name: str) -> tuple[
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.set_option("splice", "-ignore-tti-inline-compatible")
+    llvm.set_option("splice", "-cgpp-huge-func=0")  # or CodeGenPrepare starts the function again after many a change
     machine = llvm.Target.from_triple(TRIPLE).create_target_machine(
         cpu=gpu_name, features=FEATURES, opt=3, reloc="pic", codemodel="default"
     )
