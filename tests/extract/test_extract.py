@@ -194,5 +194,5 @@ def test_nvjpeg(splice, library, packing):
 @pytest.mark.wheels
 def test_cublaslt():
     modules = read_index(wheels.CUBLASLT.extracted())
-    assert (len(modules), sum(found.mma for found in modules)) == (288, 14_416)  # as grep counts `mma.sync`
+    assert (len(modules), sum(found.mma for found in modules)) == (288, 14_416 + 128)  # grep: `mma`, `wmma.mma`
     assert (wheels.FP8_GEMM, 64) in [(found.name, found.mma) for found in modules[285].entries]
