@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from splicer.api.oracle import OracleOptions, oracle
-from splicer.oracle import runs
+from splicer.oracle import pipeline, runs
 from splicer.run import execute
 from tests.oracle.kernels import codes, sample_recipe
 
@@ -20,10 +20,11 @@ H100 = {
 
 @pytest.fixture
 def modelled_gpu(monkeypatch):
-    def run(module, launch, options):
+    def run(module, launch, options, **more):
         on_cpu = replace(options, device="cpu", numerics="hopper") if options.device == "cuda" else options
-        return execute(module, launch, on_cpu)
+        return execute(module, launch, on_cpu, **more)
 
+    monkeypatch.setattr(pipeline, "execute", run)
     monkeypatch.setattr(runs, "execute", run)
 
 
