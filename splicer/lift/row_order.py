@@ -4,7 +4,7 @@ A product's rows come from the same rows of A and C, so a chain of products fall
 weights. They meet only where a result serves as B, as attention's keys do.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from itertools import pairwise
 
 from splicer.ir.graph import Node
@@ -13,7 +13,7 @@ from splicer.ir.ops.matrices import OperandOp, Wmma
 Behind = Mapping[Node, frozenset[Node]]
 
 
-def by_rows(goals: Sequence[Node], behind: Behind) -> list[list[Node]]:
+def by_rows(goals: Sequence[Node], behind: Behind, reloadable: Container[Node]) -> list[list[Node]]:
     """The stretches between meetings, each in that order.
 
     `goals` are in the program's order. `behind` has the nearest tiles and effects that each node rests on.
@@ -30,7 +30,7 @@ def by_rows(goals: Sequence[Node], behind: Behind) -> list[list[Node]]:
         else:
             starts.append(last_column + 1)
             meeting = index
-    return [_strand_by_strand(goals[start:end], behind) for start, end in pairwise([*starts, len(goals)])]
+    return [_strand_by_strand(goals[start:end], behind, reloadable) for start, end in pairwise([*starts, len(goals)])]
 
 
 def _behind_operand(goal: Node, matrix: str, behind: Behind) -> set[Node]:
@@ -41,12 +41,21 @@ def _behind_operand(goal: Node, matrix: str, behind: Behind) -> set[Node]:
     return {tile for operand in operands for tile in behind.get(operand.node, ())}
 
 
-def _strand_by_strand(stretch: Sequence[Node], behind: Behind) -> list[Node]:
+def _keeps_weights(tile: Node, behind: Behind, reloadable: Container[Node]) -> bool:
+    """Whether its B is neither a product's result nor cheap to load again, and so would wait for all other rows."""
+    assert isinstance(tile.op, Wmma)
+    columns = tile.arguments[tile.op.steps].node
+    is_result = any(isinstance(earlier.op, Wmma) for earlier in behind.get(columns, ()))
+    return columns in behind and not is_result and columns not in reloadable
+
+
+def _strand_by_strand(stretch: Sequence[Node], behind: Behind, reloadable: Container[Node]) -> list[Node]:
     """Only tiles join strands, and any other goal goes with the last strand that it rests on.
 
     A strand that is one sum has nothing to pass on, and keeps the program's order.
     """
-    joined_to = {goal: goal for goal in stretch if isinstance(goal.op, Wmma)}
+    tiles = [goal for goal in stretch if isinstance(goal.op, Wmma)]
+    joined_to = {tile: tile for tile in tiles if not _keeps_weights(tile, behind, reloadable)}
 
     def strand_of(tile: Node) -> Node:
         while joined_to[tile] is not tile:
@@ -64,6 +73,8 @@ def _strand_by_strand(stretch: Sequence[Node], behind: Behind) -> list[Node]:
     for index, goal in enumerate(stretch):
         if goal in joined_to:
             turn[goal] = starts.setdefault(strand_of(goal), index) if strand_of(goal) in deep else index
+        elif isinstance(goal.op, Wmma):
+            turn[goal] = index
         elif isinstance(goal.op, OperandOp):
             turn[goal] = -1  # it is weighed before the tiles, and waits for them by itself
         else:

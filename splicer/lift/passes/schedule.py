@@ -39,7 +39,7 @@ def schedule(graph: Graph, gpu: Gpu) -> None:
         if weights and pressure[block].peak(block.order) > CROWDED:
             bare = replace(pressure[block], weightless=weights)
             rows = _best_order(_with_writes_held_back(before, weights, block.order), bare, is_by_rows=True)
-            if bare.peak(rows) <= bare.peak(block.order) + _ONE_STEP:  # not so if weights must be kept, once widened
+            if bare.peak(rows) <= bare.peak(block.order) + _ONE_STEP:
                 block.order = rows
 
 
@@ -91,7 +91,7 @@ class _Scheduler:
         self.in_use = sum(map(self.size, arriving))
         behind = _milestones_behind(before)
         goals = sorted((node for node in before if _is_goal(node, pressure)), key=_program_order)
-        stretches = by_rows(goals, behind) if is_by_rows else [goals]
+        stretches = by_rows(goals, behind, pressure.weightless) if is_by_rows else [goals]
         self.stretch = {goal: number for number, stretch in enumerate(stretches) for goal in stretch}
         self.goals = list(self.stretch)
         self.rank = {goal: rank for rank, goal in enumerate(self.goals)}
